@@ -1,0 +1,334 @@
+//! Configuration: `.pm/config.yaml` laid over the user's own `pmb/config.yaml`.
+
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use values::{Span, Step, one_or_many};
+
+use crate::error::{Error, Result};
+use crate::yaml;
+
+/// The configuration's name within the board.
+pub const FILE: &str = "config.yaml";
+
+/// The configuration of a pmb project.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// claude, codex, gemini, opencode, or a name under `agents`. Default: the first of them on PATH.
+    pub agent: Option<String>,
+    /// The agent that reviews. Default: the same agent, started afresh.
+    pub reviewer: Option<String>,
+    /// Agents of your own, and presets with settings.
+    pub agents: BTreeMap<String, AgentConfig>,
+    /// The agent that takes a task's last attempt, and takes over at a usage limit.
+    pub fallback: Option<String>,
+    /// Commands that make a worktree ready.
+    #[serde(deserialize_with = "one_or_many")]
+    pub setup: Vec<Step>,
+    /// Ignored files that worktrees need. They are never committed.
+    #[serde(deserialize_with = "one_or_many")]
+    pub copy: Vec<String>,
+    /// Commands that must pass for every task and every ship.
+    #[serde(deserialize_with = "one_or_many")]
+    pub gates: Vec<Step>,
+    /// Paths that an agent may change only if the task's scope names them.
+    #[serde(deserialize_with = "one_or_many")]
+    pub protect: Vec<String>,
+    /// The closing tasks of a new milestone, each the name of a template.
+    #[serde(deserialize_with = "one_or_many")]
+    pub closing: Vec<String>,
+    pub review: Review,
+    /// How many tasks may run side by side.
+    pub jobs: usize,
+    /// How many checks may run at once, across all loops of the repository. Default: the number of cores, two at least.
+    pub check_jobs: Option<usize>,
+    pub ship: ShipMode,
+    /// Refuse to run from any other branch.
+    pub base: Option<String>,
+    /// The subject of a shipped commit. It can use `id` and `title`.
+    pub commit_template: String,
+    pub numbering: Numbering,
+    pub limits: Limits,
+    /// A command that gets an event as JSON on stdin when a run ships, blocks or ends.
+    pub notify: Option<String>,
+    pub github: GitHubConfig,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            agent: None,
+            reviewer: None,
+            agents: BTreeMap::new(),
+            fallback: None,
+            setup: Vec::new(),
+            copy: Vec::new(),
+            gates: Vec::new(),
+            protect: Vec::new(),
+            closing: ["parity", "simplify", "coverage", "closeout"].map(String::from).into(),
+            review: Review::Auto,
+            jobs: 3,
+            check_jobs: None,
+            ship: ShipMode::Push,
+            base: None,
+            commit_template: "feat({{ id }}): {{ title }}".into(),
+            numbering: Numbering::Workstream,
+            limits: Limits::default(),
+            notify: None,
+            github: GitHubConfig::default(),
+        }
+    }
+}
+
+/// An agent: either a `command` or a `preset`.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentConfig {
+    /// A program and its arguments. With `preset`, it replaces the preset's program.
+    #[serde(deserialize_with = "one_or_many")]
+    pub command: Vec<String>,
+    /// claude, codex, gemini or opencode.
+    pub preset: Option<String>,
+    pub model: Option<String>,
+    /// Further arguments for a preset.
+    #[serde(deserialize_with = "one_or_many")]
+    pub args: Vec<String>,
+    /// Commands that the agent may run besides the task's checks, where it has no sandbox.
+    #[serde(deserialize_with = "one_or_many")]
+    pub allow: Vec<String>,
+    pub access: Access,
+}
+
+/// How much of the machine an agent may touch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    /// The vendor's safest mode that can edit and test.
+    #[default]
+    Safe,
+    /// No sandbox and no list of commands.
+    Full,
+}
+
+/// When a reviewer is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Review {
+    /// When a task's own check proves nothing, and at closeout.
+    Auto,
+    Always,
+    Never,
+}
+
+/// Where a finished milestone goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ShipMode {
+    /// To the base's upstream; without a remote, the same as local.
+    Push,
+    /// Into a pull request; the base is never written.
+    Pr,
+    /// Onto the local base; nothing leaves the machine.
+    Local,
+}
+
+/// Where milestone numbers are unique.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Numbering {
+    Workstream,
+    Board,
+}
+
+/// What a run may spend.
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// How often a failed task goes back to the agent before it is blocked.
+    pub reworks: u32,
+    /// The longest that one agent run may take.
+    pub task_time: Span,
+    /// The longest that an agent may print nothing.
+    pub silence: Span,
+    /// How long an agent may stay alive after its result.
+    pub linger: Span,
+    /// The longest that one check may take.
+    pub verify_time: Span,
+    /// The most that one run may cost, in US dollars, as far as the agents report cost.
+    pub run_cost: f64,
+    /// The most agent runs in one run, reviews included.
+    pub agent_runs: u32,
+    /// How long a silent lease holds before another clone takes it over.
+    pub lease: Span,
+    /// The most files that one task may change, the board aside.
+    pub changed_files: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let minutes = |n: u64| Span(Duration::from_secs(n * 60));
+        Self {
+            reworks: 2,
+            task_time: minutes(45),
+            silence: minutes(10),
+            linger: Span(Duration::from_secs(10)),
+            verify_time: minutes(30),
+            run_cost: 50.0,
+            agent_runs: 100,
+            lease: minutes(30),
+            changed_files: 100,
+        }
+    }
+}
+
+/// The GitHub mirror.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitHubConfig {
+    /// `owner/name`. Setting it turns the mirror on.
+    pub repo: Option<String>,
+    /// The API's address. Only the user's own configuration may set it.
+    pub api_url: Option<String>,
+    /// With `ship: pr`, merge the pull request once all its checks are green.
+    pub auto_merge: bool,
+}
+
+impl Config {
+    /// Lays the project's configuration, if it has one, over the user's.
+    pub fn load(project: Option<&str>) -> Result<Self> {
+        let mut merged = Value::Object(Default::default());
+        if let Some(path) = user_file() {
+            match std::fs::read_to_string(&path) {
+                Ok(source) => overlay(&mut merged, layer(&source).map_err(|error| error.at(path.display()))?),
+                Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
+                Err(cause) => return Err(Error::io("read", path.display(), &cause)),
+            }
+        }
+        if let Some(source) = project {
+            overlay(&mut merged, project_layer(source).map_err(|error| error.at(".pm/config.yaml"))?);
+        }
+        Self::from_layers(merged)
+    }
+
+    /// Reads one file by itself.
+    pub fn parse(source: &str) -> Result<Self> {
+        Self::from_layers(layer(source)?)
+    }
+
+    fn from_layers(merged: Value) -> Result<Self> {
+        let config: Self =
+            serde_json::from_value(merged).map_err(|cause| yaml::explain(&cause.to_string(), "bad-config"))?;
+        config.validate()?;
+        Ok(config)
+    }
+
+    fn validate(&self) -> Result<()> {
+        let bad = |message: &str| Err(Error::input("bad-config", message).hint("correct it in .pm/config.yaml"));
+        if self.jobs == 0 || self.check_jobs == Some(0) {
+            return bad("`jobs` and `check_jobs` must be 1 or more");
+        }
+        if self.limits.run_cost.is_nan() || self.limits.run_cost < 0.0 {
+            return bad("`limits.run_cost` must be an amount in dollars, 0 or more");
+        }
+        let name_part = |part: &str| {
+            !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        if self
+            .github
+            .repo
+            .as_deref()
+            .is_some_and(|repo| !repo.split_once('/').is_some_and(|(owner, name)| name_part(owner) && name_part(name)))
+        {
+            return bad("`github.repo` must read owner/name");
+        }
+        Ok(())
+    }
+}
+
+fn user_file() -> Option<PathBuf> {
+    let from_env = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(from_env("HOME")?.join(".config")))?;
+    Some(folder.join("pmb").join(FILE))
+}
+
+fn project_layer(source: &str) -> Result<Value> {
+    let layer = layer(source)?;
+    if layer.pointer("/github/api_url").is_some() {
+        return Err(Error::input(
+            "bad-config",
+            "a repository may not say where your GitHub token goes (`github.api_url`)",
+        )
+        .hint("set GITHUB_API_URL, or put the key in your own pmb/config.yaml"));
+    }
+    Ok(layer)
+}
+
+/// One file's keys. It is also read as a whole `Config`, since only then do errors carry line numbers.
+fn layer(source: &str) -> Result<Value> {
+    let mut layer: Value = yaml::parse(source, "bad-config")?;
+    if layer.is_null() {
+        return Ok(Value::Object(Default::default()));
+    }
+    drop_empty_keys(&mut layer);
+    if let Err(cause) = Config::deserialize(&layer) {
+        yaml::parse::<Config>(source, "bad-config")?;
+        return Err(yaml::explain(&cause.to_string(), "bad-config"));
+    }
+    Ok(layer)
+}
+
+/// A key whose lines are all commented out means the default.
+fn drop_empty_keys(value: &mut Value) {
+    if let Value::Object(keys) = value {
+        keys.retain(|_, value| !value.is_null());
+        keys.values_mut().for_each(drop_empty_keys);
+    }
+}
+
+fn overlay(below: &mut Value, above: Value) {
+    match (below, above) {
+        (Value::Object(below), Value::Object(above)) => {
+            for (key, value) in above {
+                overlay(below.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (below, above) => *below = above,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_names_its_line_and_the_nearest_one() {
+        let error = Config::parse("jobs: 2\nlimits:\n  rework: 3\n").unwrap_err();
+        assert_eq!((error.code, error.hint.as_deref()), ("bad-config", Some("did you mean `reworks`?")));
+        assert!(error.message.contains("line 3"), "{error}");
+    }
+
+    #[test]
+    fn typed_forms_read_the_same() {
+        let clean = Config::parse("gates: [{run: 'true'}]\nlimits: {task_time: 90m}").unwrap();
+        for form in [
+            "\u{feff}gates:\r\n  - true\r\nsetup:\r\nlimits:\r\n  task_time: 1.5h",
+            "gates: true\nlimits: {task_time: 90 min}",
+        ] {
+            assert_eq!(Config::parse(form).unwrap(), clean, "{form}");
+        }
+        assert_eq!(Config::parse("# nothing yet\n").unwrap(), Config::default());
+    }
+
+    #[test]
+    fn a_repository_cannot_choose_the_api_address() {
+        assert_eq!(project_layer("github: {api_url: 'http://example.com'}").unwrap_err().code, "bad-config");
+    }
+}

@@ -1,0 +1,108 @@
+//! The only module that knows which YAML library is in use.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+use crate::text;
+
+/// The deepest nesting of brackets that is read.
+pub const MAX_DEPTH: usize = 64;
+/// The most aliases in one document.
+pub const MAX_ALIASES: usize = 64;
+
+/// Reads a YAML or JSON document. A failure gets `code`, and names the nearest key if one is unknown.
+pub fn parse<T: DeserializeOwned>(source: &str, code: &'static str) -> Result<T> {
+    let source = text::without_bom(source);
+    within_limits(source).map_err(|reason| Error::input(code, reason))?;
+    serde_yaml::from_str(source).map_err(|cause| explain(&cause.to_string(), code))
+}
+
+pub fn print(value: &impl Serialize) -> Result<String> {
+    serde_yaml::to_string(value).map_err(|cause| Error::input("bad-value", cause))
+}
+
+/// Turns serde's complaint into an error, with a hint if a key or a word is misspelt.
+pub fn explain(complaint: &str, code: &'static str) -> Error {
+    let error = Error::input(code, complaint.replace("unknown field", "unknown key"));
+    let Some((_, rest)) = complaint.split_once("unknown ") else {
+        return error.hint("correct it there; text that holds `: ` or ` #`, or starts with a symbol, needs quotes");
+    };
+    let mut quoted = rest.split('`').skip(1).step_by(2);
+    match quoted.next().and_then(|word| text::nearest(word, quoted)) {
+        Some(nearest) => error.hint(format!("did you mean `{nearest}`?")),
+        None => error,
+    }
+}
+
+/// Refuses the shapes on which a YAML parser takes quadratic or exponential time.
+pub fn within_limits(source: &str) -> Result<(), String> {
+    let (mut depth, mut aliases, mut anchored) = (0_usize, 0, false);
+    let mut before = b' ';
+    for pair in source.as_bytes().windows(2) {
+        let starts_name =
+            matches!(before, b' ' | b'[' | b'{' | b',') && (pair[1].is_ascii_alphanumeric() || pair[1] == b'_');
+        match pair[0] {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b'&' if starts_name => anchored = true,
+            b'*' if starts_name && anchored => aliases += 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(format!("YAML is nested more than {MAX_DEPTH} levels deep"));
+        }
+        if aliases > MAX_ALIASES {
+            return Err(format!("YAML has more than {MAX_ALIASES} aliases"));
+        }
+        before = pair[0];
+    }
+    Ok(())
+}
+
+/// Writes one line of text as a scalar that any YAML parser reads back as that text.
+pub fn scalar(value: &str, in_brackets: bool) -> String {
+    let word = value.to_ascii_lowercase();
+    let keyword = matches!(word.as_str(), "y" | "n" | "yes" | "no" | "on" | "off" | "true" | "false" | "null");
+    let plain = (value.starts_with(char::is_alphabetic)
+        || value.starts_with("./")
+        || text::parse_duration(value)
+            .is_some_and(|_| value.starts_with(|c: char| c.is_ascii_digit()) && value.ends_with(char::is_alphabetic)))
+        && !keyword
+        && !value.ends_with([' ', ':'])
+        && !value.contains(": ")
+        && !value.contains(" #")
+        && !value.contains(needs_escape)
+        && !(in_brackets && value.contains([',', '[', ']', '{', '}', ':', '?', '"', '\'']));
+    if plain { value.to_owned() } else { double_quoted(value) }
+}
+
+pub fn double_quoted(value: &str) -> String {
+    let mut quoted = String::from('"');
+    for c in value.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\n' => quoted.push_str("\\n"),
+            c if needs_escape(c) => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
+            c => quoted.push(c),
+        }
+    }
+    quoted + "\""
+}
+
+fn needs_escape(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Lets gray_matter read front matter whose values are all text, so that `1.10` stays `1.10`.
+pub struct TextValues;
+
+impl gray_matter::engine::Engine for TextValues {
+    fn parse(block: &str) -> gray_matter::Result<gray_matter::Pod> {
+        let values: std::collections::HashMap<String, String> =
+            serde_yaml::from_str(block).map_err(|cause| gray_matter::Error::deserialize_error(&cause.to_string()))?;
+        Ok(gray_matter::Pod::Hash(
+            values.into_iter().map(|(key, value)| (key, gray_matter::Pod::String(value))).collect(),
+        ))
+    }
+}
