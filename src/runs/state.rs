@@ -1,0 +1,120 @@
+//! What a run's record adds up to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Entry;
+use crate::agent::Usage;
+
+/// A run, as far as it has got.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct RunState {
+    pub id: String,
+    pub workstream: String,
+    pub pid: u32,
+    pub agent: Option<String>,
+    pub started: Timestamp,
+    /// The time of its last entry.
+    pub updated: Timestamp,
+    pub in_flight: bool,
+    /// Nothing while it is in flight, and for good if it was killed.
+    pub exit: Option<i32>,
+    /// The milestone that it has taken and not shipped.
+    pub milestone: Option<String>,
+    /// The attempts that are going on now.
+    pub running: Vec<Attempt>,
+    /// Every attempt, in the order of their starts.
+    pub attempts: Vec<Attempt>,
+    /// Each item's last stage. An implementer's attempt starts the item afresh.
+    pub stages: BTreeMap<String, String>,
+    pub shipped: Vec<Shipped>,
+    /// The sum of the known costs, in US dollars.
+    pub cost: f64,
+    /// Whether some attempt cost an unknown amount besides.
+    pub cost_unknown: bool,
+    pub agent_runs: usize,
+}
+
+/// One run of an agent.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Attempt {
+    /// The id of its run.
+    pub run: String,
+    pub item: String,
+    pub role: String,
+    pub attempt: u32,
+    pub agent: String,
+    pub started: Timestamp,
+    pub transcript: PathBuf,
+    /// Nothing until it ends, and for good if pmb was killed first.
+    pub seconds: Option<f64>,
+    pub usage: Usage,
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Shipped {
+    pub milestone: String,
+    pub commit: String,
+    pub time: Timestamp,
+}
+
+impl RunState {
+    /// Nothing if the record does not say whose it is.
+    pub(super) fn fold(
+        id: &str,
+        dir: &Path,
+        in_flight: bool,
+        entries: impl Iterator<Item = (Timestamp, Entry)>,
+    ) -> Option<Self> {
+        let mut run = Self { id: id.to_owned(), in_flight, ..Self::default() };
+        entries.for_each(|(time, entry)| run.apply(dir, time, entry));
+        let is_running = |attempt: &Attempt| in_flight && attempt.seconds.is_none();
+        run.running = run.attempts.iter().filter(|attempt| is_running(attempt)).cloned().collect();
+        run.cost = run.attempts.iter().filter_map(|attempt| attempt.usage.cost).fold(0.0, |sum, cost| sum + cost);
+        run.cost_unknown = run.attempts.iter().any(|attempt| attempt.usage.cost.is_none() && !is_running(attempt));
+        run.agent_runs = run.attempts.len();
+        (!run.workstream.is_empty()).then_some(run)
+    }
+
+    fn apply(&mut self, dir: &Path, time: Timestamp, entry: Entry) {
+        self.updated = time;
+        match entry {
+            Entry::Opened { workstream, pid } => (self.workstream, self.pid, self.started) = (workstream, pid, time),
+            Entry::RunStarted { agent } => self.agent = agent,
+            Entry::MilestoneTaken { milestone } => self.milestone = Some(milestone),
+            Entry::AttemptStarted { item, role, attempt, agent, transcript } => {
+                if role == "implement" {
+                    self.stages.remove(&item);
+                }
+                let (run, transcript) = (self.id.clone(), dir.join(transcript));
+                self.attempts.push(Attempt {
+                    run,
+                    item,
+                    role,
+                    attempt,
+                    agent,
+                    started: time,
+                    transcript,
+                    ..Attempt::default()
+                });
+            }
+            Entry::AttemptEnded { item, role, attempt, usage, seconds, failure } => {
+                let mut open = self.attempts.iter_mut().rev().filter(|open| open.seconds.is_none());
+                if let Some(open) = open.find(|open| (&open.item, &open.role, open.attempt) == (&item, &role, attempt))
+                {
+                    (open.usage, open.seconds, open.failure) = (usage, Some(seconds), failure);
+                }
+            }
+            Entry::Stage { item, stage } => _ = self.stages.insert(item, stage),
+            Entry::Shipped { milestone, commit } => {
+                self.milestone.take_if(|taken| *taken == milestone);
+                self.shipped.push(Shipped { milestone, commit, time });
+            }
+            Entry::RunEnded { exit } => self.exit = Some(exit),
+        }
+    }
+}
