@@ -105,6 +105,8 @@ pub(super) struct Progress {
     pub trouble: Option<Failure>,
     /// How often in a row its login was refused.
     pub refusals: u32,
+    /// Whether the model has begun an answer whose tools have not all finished.
+    pub in_step: bool,
 }
 
 impl Progress {
@@ -123,6 +125,9 @@ impl Progress {
             (_, Some(result)) => result.err(),
             // Time that went on retries is the service's doing.
             (End::TimedOut, _) => self.trouble.or(Some(Failure::TimedOut)),
+            (End::Silent, _) if !self.in_step && preset.is_some_and(|preset| preset.waits_in_silence) => {
+                Some(Failure::RateLimit)
+            }
             (End::Silent, _) => self.trouble.or(Some(Failure::Silent)),
             _ if end.killed_for_memory() => Some(Failure::OutOfMemory),
             _ if self.trouble.is_some() => self.trouble,

@@ -109,6 +109,17 @@ fn retries_of_a_refused_login_are_cut_short() {
 }
 
 #[test]
+fn opencode_is_silent_between_steps_only_when_it_waits_for_its_service() {
+    for (events, failure) in [(1, Failure::Silent), (3, Failure::RateLimit)] {
+        let (preset, mut progress) = (Preset::named("opencode").unwrap(), Progress::default());
+        for line in fs::read_to_string(format!("{STREAMS}/opencode-success.jsonl")).unwrap().lines().take(events) {
+            preset.read_line(&mut progress, line);
+        }
+        assert_eq!(progress.into_reply(Some(preset), crate::process::End::Silent, "", SHORT.0).failure, Some(failure));
+    }
+}
+
+#[test]
 fn a_custom_command_gets_the_brief_and_its_stdout_is_the_message() {
     let secret = verify::secrets::tests::github_token();
     let script = format!("cat; echo \" $PMB_ROLE $PMB_TASK $PMB_ATTEMPT $PMB_MODEL {secret}\"; echo aside >&2");

@@ -14,6 +14,7 @@ pub(super) const PRESET: Preset = Preset {
     name: "claude",
     package: "@anthropic-ai/claude-code",
     login_exit: None,
+    waits_in_silence: false,
     lacks_sandbox,
     launch,
     read,
@@ -42,7 +43,7 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
         Mode::ReadOnly => launch.flags("--strict-mcp-config --permission-mode dontAsk --tools Read,Grep,Glob"),
         Mode::Edit(commands) => launch
             .flags("--strict-mcp-config --permission-mode acceptEdits --tools Read,Edit,Write,Glob,Grep,Bash,Skill")
-            .option("--settings", settings(commands, lacks_sandbox().is_none())),
+            .option("--settings", settings(commands, request.checks, lacks_sandbox().is_none())),
         // `bypassPermissions` is refused to root, which is the usual user of a container.
         Mode::Full => launch
             .flags("--permission-mode acceptEdits --allowedTools Bash,Read,Edit,Write,Skill,WebFetch,WebSearch")
@@ -55,10 +56,13 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
 }
 
 /// The rules go in as JSON, since `--allowedTools` would split a command at its commas.
-fn settings(commands: &[String], sandboxed: bool) -> Value {
+fn settings(commands: &[String], checks: &[String], sandboxed: bool) -> Value {
     let in_rule = |text: &str| text.replace('\\', "\\\\").replace('(', "\\(").replace(')', "\\)");
     let pattern = |command: &String| in_rule(&format!("{} *", command.replace('\\', "\\\\").replace('*', "\\*")));
-    let rules: Vec<String> = commands.iter().map(|command| format!("Bash({})", pattern(command))).collect();
+    // A check with a subshell or a substitution passes only by a rule for all of it.
+    let whole =
+        checks.iter().filter(|check| !commands.contains(check) && !check.contains('*')).map(|check| in_rule(check));
+    let rules: Vec<String> = commands.iter().map(pattern).chain(whole).map(|rule| format!("Bash({rule})")).collect();
     let sandbox = json!({
         "enabled": sandboxed,
         "autoAllowBashIfSandboxed": sandboxed,
@@ -141,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_command_in_a_rule_is_no_pattern() {
-        let rules = &settings(&["grep -q 'f(a,b)' *.rs".into()], false)["permissions"]["allow"];
+        let rules = &settings(&["grep -q 'f(a,b)' *.rs".into()], &[], false)["permissions"]["allow"];
         assert_eq!(*rules, json!([r"Bash(grep -q 'f\(a,b\)' \\*.rs *)"]));
     }
 }

@@ -14,6 +14,7 @@ pub(super) const PRESET: Preset = Preset {
     name: "codex",
     package: "@openai/codex",
     login_exit: None,
+    waits_in_silence: false,
     lacks_sandbox: || None,
     launch,
     read,

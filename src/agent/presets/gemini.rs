@@ -11,13 +11,14 @@ pub(super) const PRESET: Preset = Preset {
     name: "gemini",
     package: "@google/gemini-cli",
     login_exit: Some(41),
+    waits_in_silence: false,
     lacks_sandbox: || Some("has no sandbox"),
     launch,
     read,
     describe,
 };
 
-fn launch(mode: &Mode, _: &Request) -> Result<Launch> {
+fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
     // These JSON values are also TOML.
     let rule = |tools: Value, decision: &str, priority: u32| {
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n")
@@ -30,13 +31,13 @@ fn launch(mode: &Mode, _: &Request) -> Result<Launch> {
             "default"
         }
         Mode::Edit(commands) => {
+            let checks_use =
+                |signs: &[&str]| signs.iter().any(|sign| request.checks.iter().any(|check| check.contains(sign)));
             for command in commands {
                 policy += &rule(json!("run_shell_command"), "allow", 100);
-                policy += &format!(
-                    "commandPrefix = {}\nallowRedirection = {}\n",
-                    json!(command),
-                    command.contains(['<', '>'])
-                );
+                policy += &format!("commandPrefix = {}\n", json!(command));
+                policy += &format!("allowRedirection = {}\n", checks_use(&["<", ">"]));
+                policy += &format!("allowCommandSubstitution = {}\n", checks_use(&["$("]));
             }
             "auto_edit"
         }

@@ -4,6 +4,7 @@
 
 mod claude;
 mod codex;
+mod commands;
 mod gemini;
 mod opencode;
 
@@ -28,6 +29,8 @@ pub(super) struct Preset {
     pub package: &'static str,
     /// The exit code by which it says, without any event, that it has no login.
     pub login_exit: Option<i32>,
+    /// Whether it waits out a limit without a word, so that silence between steps is the service's doing.
+    pub waits_in_silence: bool,
     /// Why its commands are not confined on this machine, to follow its name.
     pub lacks_sandbox: fn() -> Option<&'static str>,
     pub launch: fn(&Mode, &Request) -> Result<Launch>,
@@ -84,39 +87,13 @@ impl Mode {
             Access::Full => Self::Full,
             Access::Safe => {
                 let mut commands: Vec<String> =
-                    request.checks.iter().chain(&settings.allow).flat_map(|line| simple_commands(line)).collect();
+                    request.checks.iter().chain(&settings.allow).flat_map(|line| commands::within(line)).collect();
                 commands.sort();
                 commands.dedup();
                 Self::Edit(commands)
             }
         }
     }
-}
-
-/// The parts of `a && b | c`. The CLIs want a rule for each.
-fn simple_commands(line: &str) -> Vec<String> {
-    let mut parts = vec![String::new()];
-    let (mut quote, mut escaped, mut previous) = (None, false, ' ');
-    let mut letters = line.chars().peekable();
-    while let Some(c) = letters.next() {
-        let redirects = c == '&' && (matches!(previous, '<' | '>') || letters.peek() == Some(&'>'));
-        let separates = quote.is_none() && !escaped && !redirects && matches!(c, '&' | '|' | ';' | '\n');
-        match (c, quote) {
-            _ if escaped => escaped = false,
-            ('\\', None | Some('"')) => escaped = true,
-            ('"' | '\'', None) => quote = Some(c),
-            _ if quote == Some(c) => quote = None,
-            _ => {}
-        }
-        match parts.last_mut() {
-            Some(part) if !separates => part.push(c),
-            _ => parts.push(String::new()),
-        }
-        previous = c;
-    }
-    // People write `cargo *` under `allow`, and further arguments are allowed anyway.
-    let parts = parts.iter().map(|part| part.trim().trim_end_matches(" *"));
-    parts.filter(|part| !part.is_empty()).map(String::from).collect()
 }
 
 /// What a preset adds to its program.
@@ -222,15 +199,4 @@ fn tool_call(name: &str, input: &Value) -> String {
 /// `! what went wrong`
 fn mishap(message: &str) -> Option<String> {
     (!message.trim().is_empty()).then(|| format!("! {}", text::shorten(&text::one_line(message), 300)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_check_is_split_where_the_shell_would() {
-        let parts = simple_commands("cd a && make 2>&1 | grep 'a|b;c' ; echo \"x\\\"&\" \\; y\ncargo *");
-        assert_eq!(parts, ["cd a", "make 2>&1", "grep 'a|b;c'", "echo \"x\\\"&\" \\; y", "cargo"]);
-    }
 }

@@ -12,6 +12,7 @@ pub(super) const PRESET: Preset = Preset {
     name: "opencode",
     package: "opencode-ai",
     login_exit: None,
+    waits_in_silence: true,
     lacks_sandbox: || Some("has no sandbox"),
     launch,
     read,
@@ -45,10 +46,12 @@ fn read(progress: &mut Progress, event: &Value) {
     match text_at(event, "/type") {
         "step_start" => {
             progress.works();
+            progress.in_step = true;
             progress.message.clear();
         }
         "text" => progress.append(&format!("{}\n", text_at(part, "/text"))),
         "step_finish" => {
+            progress.in_step = false;
             let input = ["/input", "/cache/read", "/cache/write"];
             progress.usage.add(usage(&part["tokens"], &input, &["/output", "/reasoning"], part["cost"].as_f64()));
             if part["reason"] == "stop" {
