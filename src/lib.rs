@@ -6,8 +6,15 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 pub mod agent;
+pub mod board;
 pub mod config;
+pub mod edit;
 pub mod error;
+pub mod fault;
+pub mod markdown;
+pub mod store;
+pub mod template;
+pub mod tree;
 pub mod process;
 pub mod runs;
 pub mod scope;

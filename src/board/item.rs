@@ -1,0 +1,226 @@
+//! One item, read from its file.
+
+use std::ops::Range;
+
+use super::facts::{CLOSEOUT, Facts};
+use super::{Evidence, Id, Kind, Place, Shelf, Status, readme};
+use crate::error::{Error, Result};
+use crate::markdown::front::{Flaw, Front};
+use crate::markdown::{self, Section};
+use crate::text;
+use crate::tree::{Tree, shown};
+
+/// The headings under which pmb writes an item's history.
+pub mod heading {
+    pub const ANSWER: &str = "Answer";
+    pub const BLOCKED: &str = "Blocked";
+    pub const COMMENTS: &str = "Comments";
+    pub const DECISION: &str = "Decision needed";
+    pub const DELIVERABLE: &str = "Deliverable";
+    pub const DROPPED: &str = "Dropped";
+    pub const EVIDENCE: &str = "Evidence";
+    pub const REOPENED: &str = "Reopened";
+    pub const UNBLOCKED: &str = "Unblocked";
+}
+
+/// A workstream, milestone, task or note. For the first two, the file is the README.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Item {
+    pub id: Id,
+    pub place: Place,
+    pub title: String,
+    /// For an open milestone read by itself, `Todo`; [`super::Milestone`] also looks at its tasks.
+    pub status: Status,
+    pub facts: Facts,
+    /// The whole file.
+    pub text: String,
+    /// Where the text after the front matter starts.
+    pub body: usize,
+    /// Why the status is `Broken`.
+    pub flaw: Option<Flaw>,
+}
+
+/// One acceptance criterion.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Criterion {
+    pub id: String,
+    pub text: String,
+}
+
+impl Item {
+    /// `None` if there is no such file. One that cannot be read gives a broken item, so that it hides nothing else.
+    pub fn read(tree: &dyn Tree, place: Place) -> Option<Self> {
+        let path = place.path();
+        match tree.text(&path) {
+            Ok(text) => text.map(|text| Self::parse(place, text)),
+            Err(error) => Some(Self::parse(place, String::new()).broken(Flaw { line: 1, message: error.message.replace(&shown(&path), "the file") })),
+        }
+    }
+
+    pub fn parse(place: Place, text: String) -> Self {
+        let id = place.id;
+        let ((facts, flaw), body) = match Front::parse(&text) {
+            Ok(Some(front)) => (Facts::read(&front, id), front.body),
+            Ok(None) => ((Facts::default(), None), 0),
+            Err(flaw) => ((Facts::default(), Some(flaw)), 0),
+        };
+        let mut item = Self { id, place, title: String::new(), status: Status::Todo, facts, text, body, flaw: None };
+        item.title = item.facts.title.take().filter(|_| id.kind() == Kind::Task).unwrap_or_else(|| item.title_in_body());
+        let missing = || (id.kind() == Kind::Task && item.facts.status.is_none()).then(|| Flaw { line: 1, message: "a task needs front matter with a `status`".into() });
+        match flaw.or_else(missing).or_else(|| item.conflict_marker()) {
+            Some(flaw) => item.broken(flaw),
+            None => Self { status: item.stated_status(), ..item },
+        }
+    }
+
+    fn broken(self, flaw: Flaw) -> Self {
+        Self { status: Status::Broken, flaw: Some(flaw), ..self }
+    }
+
+    fn conflict_marker(&self) -> Option<Flaw> {
+        memchr::memmem::find(self.text.as_bytes(), b"\n>>>>>>> ")?;
+        let marker = markdown::prose_lines(&self.text, self.body).find(|line| line.text.starts_with("<<<<<<< "))?;
+        Some(Flaw::at(&self.text, marker.start, "it holds an unresolved merge conflict"))
+    }
+
+    fn stated_status(&self) -> Status {
+        let dropped = || match self.id.kind() {
+            Kind::Milestone => readme::status_word(&self.text, self.body).is_some_and(|word| word.status == Some(Status::Dropped)),
+            _ => self.text.contains(heading::DROPPED) && self.latest(heading::DROPPED, &[heading::EVIDENCE, heading::REOPENED]).is_some(),
+        };
+        match (self.id.kind(), self.place.shelf) {
+            (Kind::Task, _) => self.facts.status.unwrap_or(Status::Broken),
+            (_, Shelf::Open) => Status::Todo,
+            (_, Shelf::Blocked) => Status::Blocked,
+            (_, Shelf::Done) if dropped() => Status::Dropped,
+            (_, Shelf::Done) => Status::Done,
+        }
+    }
+
+    fn title_in_body(&self) -> String {
+        let first_line = || markdown::prose_lines(&self.text, self.body).map(|line| line.text.trim()).find(|line| !line.is_empty());
+        match readme::heading(self.id, &self.text, self.body) {
+            Some(heading) => markdown::plain(&self.text[heading.title]),
+            None => first_line().filter(|_| self.id.kind() == Kind::Note).map_or_else(String::new, |line| text::shorten(&markdown::plain(line.trim_start_matches('#')), 120)),
+        }
+    }
+
+    /// The file, within the board.
+    pub fn path(&self) -> String {
+        self.place.path()
+    }
+
+    /// Refuses a broken item, since nothing may be written to one or decided from one.
+    pub fn intact(self) -> Result<Self> {
+        match &self.flaw {
+            Some(flaw) => Err(Self::broken_file(&self.path(), flaw)),
+            None => Ok(self),
+        }
+    }
+
+    pub fn broken_file(path: &str, flaw: &Flaw) -> Error {
+        Error::input("broken-file", format!("{}:{}: {}", shown(path), flaw.line, flaw.message)).hint("mend the file by hand; pmb never writes to one that it cannot read")
+    }
+
+    /// The 1-based line of a front matter key, or 1.
+    pub fn line_of(&self, key: &str) -> usize {
+        let start = Front::parse(&self.text).ok().flatten().and_then(|front| front.get(key).map(|entry| entry.lines.start));
+        text::line_at(&self.text, start.unwrap_or(0))
+    }
+
+    pub fn is_closeout(&self) -> bool {
+        self.facts.closing.as_deref() == Some(CLOSEOUT)
+    }
+
+    pub fn sections(&self) -> Vec<Section> {
+        markdown::sections(&self.text, self.body)
+    }
+
+    /// The Markdown under the first heading of this name.
+    pub fn section(&self, name: &str) -> Option<&str> {
+        self.sections().into_iter().find(|section| section.is(name)).map(|section| self.text[section.body].trim())
+    }
+
+    /// The last section of this name, unless one of `ended_by` follows it.
+    pub fn latest(&self, name: &str, ended_by: &[&str]) -> Option<Range<usize>> {
+        let last = self.sections().into_iter().rfind(|section| section.level == 2 && (section.is(name) || ended_by.iter().any(|other| section.is(other))))?;
+        last.is(name).then_some(last.body)
+    }
+
+    fn latest_text(&self, name: &str, ended_by: &[&str]) -> Option<&str> {
+        self.latest(name, ended_by).map(|body| self.text[body].trim())
+    }
+
+    /// The question that it is blocked on, as Markdown.
+    pub fn question(&self) -> Option<&str> {
+        self.latest_text(heading::DECISION, &[heading::ANSWER, heading::UNBLOCKED]).filter(|_| self.status == Status::Blocked)
+    }
+
+    /// Why it is blocked, on one line, if a reason was written down.
+    pub fn blocked_reason(&self) -> Option<String> {
+        let section = self.latest_text(heading::BLOCKED, &[heading::ANSWER, heading::UNBLOCKED]).filter(|_| self.status == Status::Blocked)?;
+        let entry = markdown::list_items(section).pop().filter(|_| section.starts_with(['-', '*']));
+        entry.or_else(|| markdown::paragraphs(section).into_iter().next())
+    }
+
+    /// The last answer, on one line and without its date, unless another question followed it.
+    pub fn answer(&self) -> Option<String> {
+        let entry = markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?).pop()?;
+        Some(entry.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok()).map_or(entry.as_str(), |(_, answer)| answer).to_owned())
+    }
+
+    /// What was recorded when it was last done.
+    pub fn evidence(&self) -> Option<Evidence> {
+        if self.status != Status::Done {
+            return None;
+        }
+        Evidence::parse(self.latest_text(heading::EVIDENCE, &[heading::REOPENED])?)
+    }
+
+    /// The section that says when it is done: a task's or note's acceptance criteria, or a milestone's definition of done.
+    pub fn done_when(&self) -> Option<&str> {
+        match self.id.kind() {
+            Kind::Milestone => self.section("Definition of done"),
+            _ => self.section("Acceptance criteria").or_else(|| self.section("Acceptance")),
+        }
+    }
+
+    /// AC1, AC2, … by position, unless they carry such ids themselves.
+    pub fn criteria(&self) -> Vec<Criterion> {
+        let section = self.done_when().unwrap_or_default();
+        let items = Some(markdown::list_items(section)).filter(|items| !items.is_empty()).unwrap_or_else(|| markdown::paragraphs(section));
+        let own_ids: Vec<_> = items.iter().map(|item| own_id(item)).collect();
+        let taken = |id: &str| own_ids.iter().flatten().any(|own| own.id == id);
+        let mut spare = (items.len() + 1..).map(|n| format!("AC{n}")).filter(|id| !taken(id));
+        let by_position = |(index, (text, own)): (usize, (&String, &Option<Criterion>))| {
+            own.clone().unwrap_or_else(|| {
+                let id = Some(format!("AC{}", index + 1)).filter(|id| !taken(id)).or_else(|| spare.next()).unwrap_or_default();
+                Criterion { id, text: text.clone() }
+            })
+        };
+        items.iter().zip(&own_ids).enumerate().map(by_position).collect()
+    }
+
+    /// A hash of what "done" means for it: criteria, `verify` and scope. Ticked boxes, wrapping and link targets do not count.
+    pub fn contract(&self) -> String {
+        let criteria = markdown::paragraphs(self.done_when().unwrap_or_default()).join(" ");
+        text::digest(serde_json::json!([criteria, self.facts.verify, self.facts.scope]).to_string())
+    }
+
+    /// The ids that it had before it was moved or renumbered, oldest first. A task that moved with its milestone has none of its own.
+    pub fn former_ids(&self) -> Vec<Id> {
+        markdown::marks(&self.text, "was").into_iter().filter_map(Id::parse).collect()
+    }
+
+    /// The value after a label such as `**Goal:**` or `Why:`, on one line.
+    pub fn labelled(&self, label: &str) -> Option<String> {
+        readme::labelled(&self.text, self.body, label)
+    }
+}
+
+fn own_id(item: &str) -> Option<Criterion> {
+    let rest = item.strip_prefix("AC")?.trim_start_matches('-');
+    let text = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number = &rest[..rest.len() - text.len()];
+    (!number.is_empty()).then(|| Criterion { id: format!("AC{number}"), text: text.trim_start_matches([':', '.', ')', '—', '-', ' ']).to_owned() })
+}

@@ -1,0 +1,99 @@
+//! Whether a task can start, and if not, why.
+
+use std::collections::{HashMap, VecDeque};
+use std::fmt;
+
+use jiff::civil::Date;
+
+use super::{Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status};
+use crate::error::Result;
+
+/// One reason why an item is not ready.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Wait {
+    /// It is not `todo`.
+    Status(Status),
+    /// Its milestone is not open.
+    Milestone(Status),
+    /// A dependency is not done. No status means that it is not on the board.
+    For(Dependency, Option<Status>),
+    Until(Date),
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Status(status) => write!(f, "is {status}"),
+            Self::Milestone(status) => write!(f, "is in a milestone that is {status}"),
+            Self::For(issue @ Dependency::Issue { .. }, _) => write!(f, "waits for {issue}, which has not been seen closed"),
+            Self::For(dependency, None) => write!(f, "waits for {dependency}, which is not on the board"),
+            Self::For(dependency, Some(Status::Todo)) => write!(f, "waits for {dependency}"),
+            Self::For(dependency, Some(status)) => write!(f, "waits for {dependency}, which is {status}"),
+            Self::Until(date) => write!(f, "waits until {date}"),
+        }
+    }
+}
+
+impl Board<'_> {
+    /// Ready means `todo`, in an open milestone, with every dependency done.
+    pub fn is_ready(&self, milestone: &Milestone, task: &Item) -> Result<bool> {
+        Ok(task.status == Status::Todo && self.waits(Some(milestone), task)?.is_empty())
+    }
+
+    /// All that holds a task or a note back.
+    pub fn waits(&self, milestone: Option<&Milestone>, item: &Item) -> Result<Vec<Wait>> {
+        let mut waits = Vec::new();
+        waits.extend((item.status != Status::Todo).then_some(Wait::Status(item.status)));
+        let readme = milestone.map(|milestone| &milestone.readme);
+        waits.extend(readme.filter(|readme| readme.place.shelf != Shelf::Open || readme.flaw.is_some()).map(|readme| Wait::Milestone(readme.status)));
+        let holders = || [item].into_iter().chain(readme);
+        waits.extend(holders().filter_map(|holder| holder.facts.not_before).filter(|date| *date > self.today()).map(Wait::Until));
+        for dependency in holders().flat_map(|holder| &holder.facts.depends_on) {
+            let status = match dependency {
+                Dependency::Item(id) => match milestone.and_then(|milestone| milestone.task(*id)) {
+                    Some(sibling) => Some(sibling.status),
+                    None => self.status(*id)?,
+                },
+                Dependency::Issue { .. } => self.closed_issues.contains(&dependency.to_string().to_lowercase()).then_some(Status::Done),
+                Dependency::Unknown(_) => None,
+            };
+            let ignored = status == Some(Status::Dropped) && item.facts.closing.is_some();
+            waits.extend((status != Some(Status::Done) && !ignored).then(|| Wait::For(dependency.clone(), status)));
+        }
+        if let Some(milestone) = milestone.filter(|milestone| item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id)) {
+            let unnamed = |other: &&Item| other.id != item.id && !item.facts.depends_on.contains(&Dependency::Item(other.id));
+            waits.extend(milestone.open_tasks().filter(unnamed).map(|other| Wait::For(Dependency::Item(other.id), Some(other.status))));
+        }
+        Ok(waits)
+    }
+
+    /// The shortest way by which an item waits for itself, from it back to it. Only what it waits for is read.
+    pub fn cycle_through(&self, start: Id) -> Result<Option<Vec<Id>>> {
+        let (mut awaited, mut came_from) = (HashMap::<Id, Vec<Id>>::new(), HashMap::new());
+        let mut queue = VecDeque::from([start]);
+        while let Some(id) = queue.pop_front() {
+            let unit = id.milestone().unwrap_or(id);
+            if !awaited.contains_key(&unit) {
+                let edges = match unit.kind() {
+                    Kind::Milestone => self.milestone(unit)?.map(|milestone| milestone.edges()),
+                    _ => self.file(unit)?.map(|note| note.facts.depends_on.iter().filter_map(|dependency| Some((unit, dependency.id()?))).collect()),
+                };
+                awaited.insert(unit, Vec::new());
+                edges.into_iter().flatten().for_each(|(waiter, next)| awaited.entry(waiter).or_default().push(next));
+            }
+            for &next in awaited.get(&id).into_iter().flatten() {
+                if next == start {
+                    let mut path: Vec<Id> = std::iter::successors(Some(id), |id| came_from.get(id).copied()).collect();
+                    path.reverse();
+                    path.push(start);
+                    return Ok(Some(path));
+                }
+                came_from.entry(next).or_insert_with(|| {
+                    queue.push_back(next);
+                    id
+                });
+            }
+        }
+        Ok(None)
+    }
+}

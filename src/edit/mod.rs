@@ -1,0 +1,167 @@
+//! Editing a board in memory. Operations change facts; [`Draft::derive`] then updates all that follows from them.
+
+mod derive;
+mod index;
+pub mod links;
+mod renumber;
+mod rows;
+
+use std::collections::BTreeSet;
+
+pub use derive::{Action, Fix, Listing, Weight, index_fixes, milestone_fixes, note_fixes};
+
+use crate::board::{Board, Id, Item, Kind, Place, Shelf, readme};
+use crate::error::{Error, Result};
+use crate::markdown::front::{self, Flaw};
+use crate::markdown::{self, Splice};
+use crate::store::ChangeSet;
+use crate::tree::{Overlay, Tree, path, shown};
+
+/// A tree with pending edits.
+#[derive(Clone)]
+pub struct Draft<'a> {
+    files: Overlay<'a>,
+    /// The items whose facts changed since the last derive.
+    touched: BTreeSet<Id>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(base: &'a dyn Tree) -> Self {
+        Self { files: Overlay::new(base), touched: BTreeSet::new() }
+    }
+
+    /// The files as they would be.
+    pub fn tree(&self) -> &dyn Tree {
+        &self.files
+    }
+
+    /// The board as it would be.
+    pub fn board(&self) -> Board<'_> {
+        Board::new(&self.files)
+    }
+
+    /// The files themselves, for edits that are about no item.
+    pub fn files(&mut self) -> &mut Overlay<'a> {
+        &mut self.files
+    }
+
+    /// Notes that an item's facts changed, for the next derive.
+    pub fn touch(&mut self, id: Id) {
+        self.touched.insert(id);
+    }
+
+    /// Derives, and gives all that differs from the base.
+    pub fn finish(mut self) -> Result<ChangeSet> {
+        self.derive()?;
+        ChangeSet::of(&self.files)
+    }
+
+    /// Adds an item's file, with the line endings of the README above it.
+    pub fn create(&mut self, place: Place, text: &str) -> Result<()> {
+        self.must_be_free(&place.path())?;
+        let above = place.id.parent().map(|parent| self.board().file(parent)).transpose()?.flatten();
+        self.files.write(&place.path(), markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text));
+        self.touch(place.id);
+        Ok(())
+    }
+
+    /// Changes an item's file. A broken one is refused, and so is an edit that would break it.
+    pub fn edit(&mut self, id: Id, change: impl FnOnce(&Item) -> Result<String, Flaw>) -> Result<()> {
+        let item = self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?;
+        self.edit_copy(item, change)?;
+        self.touch(id);
+        Ok(())
+    }
+
+    fn edit_copy(&mut self, item: Item, change: impl FnOnce(&Item) -> Result<String, Flaw>) -> Result<()> {
+        let item = item.intact()?;
+        let edited = Item::parse(item.place, change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?);
+        if let Some(flaw) = edited.flaw {
+            return Err(Error::input("bad-value", format!("{}: {}", item.id, flaw.message)).hint("nothing was changed; give another value"));
+        }
+        if edited.text != item.text {
+            self.files.write(&item.path(), edited.text);
+        }
+        Ok(())
+    }
+
+    /// Sets a key of the front matter.
+    pub fn set(&mut self, id: Id, key: &str, value: &str) -> Result<()> {
+        self.edit(id, |item| front::set(&item.text, key, value))
+    }
+
+    pub fn set_list(&mut self, id: Id, key: &str, values: &[String]) -> Result<()> {
+        self.edit(id, |item| front::set_list(&item.text, key, values))
+    }
+
+    pub fn set_title(&mut self, id: Id, title: &str) -> Result<()> {
+        if id.kind() == Kind::Task {
+            return self.set(id, "title", title);
+        }
+        self.edit(id, |item| Ok(with_title(item, title)))
+    }
+
+    /// Adds Markdown under a heading at the end of an item. If the file already ends with that section, it grows.
+    pub fn log(&mut self, id: Id, heading: &str, entry: &str) -> Result<()> {
+        self.edit(id, |item| {
+            let continues = item.sections().iter().rfind(|section| section.level <= 2).is_some_and(|last| last.level == 2 && last.is(heading));
+            let last_line = item.text.lines().next_back().unwrap_or_default();
+            Ok(if !continues {
+                markdown::append_block(&item.text, &format!("## {heading}\n\n{entry}"))
+            } else if entry.starts_with("- ") && last_line.starts_with("- ") && item.text.ends_with('\n') {
+                item.text.clone() + &markdown::with_newlines_of(&item.text, &format!("{entry}\n"))
+            } else {
+                markdown::append_block(&item.text, entry)
+            })
+        })
+    }
+
+    /// Moves a milestone or a note to another shelf.
+    pub fn shelve(&mut self, id: Id, shelf: Shelf) -> Result<()> {
+        let from = self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?.intact()?.place;
+        self.touch(id);
+        if from.shelf == shelf { Ok(()) } else { self.relocate(&from.extent(), &Place { shelf, ..from }.extent(), links::Reach::OpenBoard) }
+    }
+
+    /// Moves a file or a whole folder. Links follow, both in it and to it, and nothing is overwritten.
+    pub fn relocate(&mut self, from: &str, to: &str, reach: links::Reach) -> Result<()> {
+        let moved = if self.files.node(from)? == Some(crate::tree::Node::Folder) { self.files.files(from)? } else { vec![from.to_owned()] };
+        for (file, text) in links::following(self, &moved, from, to, reach)? {
+            self.files.write(&file, text);
+        }
+        for file in &moved {
+            let target = format!("{to}{}", path::below(file, from).unwrap_or_default());
+            self.must_be_free(&target)?;
+            self.files.rename(file, &target);
+        }
+        Ok(())
+    }
+
+    fn must_be_free(&self, path: &str) -> Result<()> {
+        match self.files.node(path)? {
+            Some(_) => Err(Error::refused("exists", format!("{} is already there", shown(path))).hint("`pmb check --fix` sorts out copies of one item")),
+            None => Ok(()),
+        }
+    }
+
+    /// Applies splices that were made for the file as it is now.
+    pub fn splice(&mut self, path: &str, splices: impl IntoIterator<Item = Splice>) -> Result<()> {
+        let text = self.files.text(path)?.unwrap_or_default();
+        self.files.write(path, markdown::splice(&text, splices));
+        Ok(())
+    }
+}
+
+/// The text of a workstream, milestone or note with another title in its heading.
+pub fn with_title(item: &Item, title: &str) -> String {
+    let written = markdown::escape(title);
+    let Some(heading) = readme::heading(item.id, &item.text, item.body) else {
+        let at = markdown::lines(&item.text, item.body).next().map_or(item.text.len(), |line| line.start);
+        let line = markdown::with_newlines_of(&item.text, &format!("# {} — {written}\n\n", readme::heading_name(item.id)));
+        return markdown::splice(&item.text, [Splice::insert(at, line)]);
+    };
+    let with = |text: String| markdown::splice(&item.text, [Splice::replace(heading.title.clone(), text)]);
+    // A title that looks like the item's own name, or an empty heading, needs the name in front to read back right.
+    let forms = [written.clone(), format!(" — {written}"), format!("{} — {written}", readme::heading_name(item.id)), format!(" {written}"), format!("{written} (worker1)")];
+    forms.into_iter().map(with).find(|text| Item::parse(item.place, text.clone()).title == title).unwrap_or_else(|| with(written))
+}

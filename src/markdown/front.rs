@@ -1,0 +1,278 @@
+//! Front matter, read by line. Real boards hold much that is not strict YAML, such as `title: Roof: new felt`,
+//! and an edit needs byte ranges, which no YAML parser here gives.
+
+use std::ops::Range;
+
+use super::{Splice, front_list, lines, newline, splice, trimmed};
+use crate::{text, yaml};
+
+/// Why a file cannot be read, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flaw {
+    pub line: usize,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn at(source: &str, offset: usize, message: impl Into<String>) -> Self {
+        Self { line: text::line_at(source, offset), message: message.into() }
+    }
+}
+
+/// The block between two `---` lines at the top of a file.
+#[derive(Debug)]
+pub struct Front<'a> {
+    source: &'a str,
+    pub entries: Vec<Entry<'a>>,
+    /// Where the closing `---` starts.
+    close: usize,
+    /// Where the text after the block starts.
+    pub body: usize,
+}
+
+/// One key with its value, which may span lines.
+#[derive(Debug, Clone)]
+pub struct Entry<'a> {
+    pub(super) source: &'a str,
+    pub key: &'a str,
+    /// Its whole lines.
+    pub lines: Range<usize>,
+    /// From after the colon to the end of its last line.
+    pub(super) rest: Range<usize>,
+}
+
+/// The spelling that keys are compared in: `Depends-On` and `dependsOn` are `dependson`.
+pub fn folded(key: &str) -> impl Iterator<Item = u8> + Clone {
+    key.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
+}
+
+impl<'a> Front<'a> {
+    /// `None` if the file has no front matter.
+    pub fn parse(source: &'a str) -> Result<Option<Self>, Flaw> {
+        let mut lines = lines(source, 0).filter(|line| !line.text.trim_ascii().is_empty());
+        let Some(opening) = lines.next().filter(|line| line.text.trim_ascii_end() == "---") else { return Ok(None) };
+        let (mut entries, mut key_indent) = (Vec::<Entry>::with_capacity(8), None);
+        for line in lines {
+            let content = line.text.trim_ascii();
+            if matches!(line.text.trim_ascii_end(), "---" | "...") {
+                let front = Self { source, entries, close: line.start, body: line.next };
+                return front.validated(opening.start).map(Some);
+            }
+            if content.starts_with('#') && key_indent.is_none_or(|indent| line.indent() <= indent) {
+                continue;
+            }
+            let nested = line.indent() > *key_indent.get_or_insert(line.indent());
+            match (key_of(content).filter(|_| !nested), entries.last_mut()) {
+                (Some(key), _) => {
+                    let rest = line.start + line.indent() + key.len() + 1..line.end();
+                    entries.push(Entry { source, key: key.trim_end().trim_matches(['"', '\'']), lines: line.start..line.next, rest });
+                }
+                (None, Some(entry)) if nested || entry.continues_with(content) => {
+                    (entry.lines.end, entry.rest.end) = (line.next, line.end());
+                }
+                _ if content.starts_with("<<<<<<<") => return Err(Flaw::at(source, line.start, "it holds an unresolved merge conflict")),
+                _ => return Err(Flaw::at(source, line.start, "this line is not `key: value`, or the closing `---` is missing")),
+            }
+        }
+        Err(Flaw::at(source, opening.start, "the front matter has no closing `---`"))
+    }
+
+    fn validated(self, start: usize) -> Result<Self, Flaw> {
+        const MAX_KEYS: usize = 256;
+        let flaw = |offset, message| Err(Flaw::at(self.source, offset, message));
+        if self.entries.len() > MAX_KEYS {
+            return flaw(start, format!("the front matter has more than {MAX_KEYS} keys"));
+        }
+        for (index, entry) in self.entries.iter().enumerate() {
+            if self.entries[..index].iter().any(|earlier| earlier.is(entry.key)) {
+                return flaw(entry.lines.start, format!("`{}` is given twice", entry.key));
+            }
+        }
+        // A title is text whatever it holds.
+        let values = self.entries.iter().find(|entry| entry.is("title")).map_or(start, |title| title.lines.end);
+        let before = self.entries.iter().take_while(|entry| !entry.is("title")).last().map_or(start, |entry| entry.lines.end);
+        match yaml::within_limits(&self.source[start..before]).and(yaml::within_limits(&self.source[values..self.close])) {
+            Ok(()) => Ok(self),
+            Err(reason) => flaw(start, reason),
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Entry<'a>> {
+        self.entries.iter().find(|entry| entry.is(key))
+    }
+
+    fn append(&self, key: &str, value: &str) -> Splice {
+        let first = self.entries.first().and_then(|entry| lines(self.source, entry.lines.start).next());
+        let indent = first.map_or("", |line| &line.text[..line.indent()]);
+        Splice::insert(self.close, format!("{indent}{key}: {value}{}", newline(self.source)))
+    }
+}
+
+fn key_of(content: &str) -> Option<&str> {
+    let (key, _) = content.split_once(':')?;
+    let name = key.trim_matches(['"', '\'']);
+    let wordy = name.chars().all(|c| c.is_alphanumeric() || "_-. /$".contains(c));
+    (wordy && !name.is_empty() && !name.starts_with('-')).then_some(key)
+}
+
+impl Entry<'_> {
+    pub fn is(&self, key: &str) -> bool {
+        folded(self.key).eq(folded(key))
+    }
+
+    pub fn flaw(&self, message: impl Into<String>) -> Flaw {
+        Flaw::at(self.source, self.lines.start, message)
+    }
+
+    /// Whether a line that is not indented still belongs to this value, as the items of a list may.
+    fn continues_with(&self, content: &str) -> bool {
+        let so_far = self.source[self.rest.clone()].trim_ascii();
+        content.starts_with("- ") || content.starts_with(['[', ']']) || (so_far.starts_with('[') && !so_far.ends_with(']'))
+    }
+
+    /// The value as written, from its first character to the end of its last line.
+    pub(super) fn written(&self) -> Range<usize> {
+        let mut range = trimmed(self.source, self.rest.clone());
+        while !self.is("title") && self.source[range.clone()].starts_with('#') {
+            let comment = self.source[range.clone()].find('\n').unwrap_or(range.len());
+            range = trimmed(self.source, range.start + comment..range.end);
+        }
+        range
+    }
+
+    /// The bytes of a single value, without the comment after it. A title runs to the end of its line.
+    fn token(&self) -> Range<usize> {
+        let written = self.written();
+        let text = &self.source[written.clone()];
+        let length = if self.is("title") && quoted_length(text).is_none() { text.len() } else { token_length(text) };
+        written.start..written.start + length
+    }
+
+    /// The value as one text; `None` if it is empty.
+    pub fn text(&self) -> Result<Option<String>, Flaw> {
+        let token = &self.source[self.token()];
+        match decode(token) {
+            _ if matches!(token, "" | "~" | "null") && !self.is("title") => Ok(None),
+            Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
+            Err(_) if self.is("title") => Ok(Some(token.to_owned())),
+            Err(reason) => Err(self.flaw(format!("`{}` is not readable: {reason}", self.key))),
+        }
+    }
+
+    /// The value as a list. A single value is a list of one.
+    pub fn list(&self) -> Result<Vec<String>, Flaw> {
+        let Some(items) = front_list::items(self)? else { return Ok(self.text()?.into_iter().collect()) };
+        let decoded = items.into_iter().map(|item| decode(&self.source[item]));
+        decoded.collect::<Result<_, _>>().map_err(|reason| self.flaw(format!("`{}` is not readable: {reason}", self.key)))
+    }
+
+    /// Puts new YAML in place of the value, and keeps the comment after it.
+    pub(super) fn replace(&self, old: Range<usize>, new: &str) -> Splice {
+        if old.is_empty() || old.start == self.rest.start {
+            let end = if old.is_empty() { self.rest.start } else { old.end };
+            return Splice::replace(self.rest.start..end, format!(" {new}"));
+        }
+        Splice::replace(old, new)
+    }
+}
+
+/// The length of a quoted value, if it is one and nothing but a comment follows.
+fn quoted_length(text: &str) -> Option<usize> {
+    let length = closing_quote(text)?;
+    let after = &text[length..];
+    (after.is_empty() || (after.starts_with(char::is_whitespace) && after.trim_start().starts_with('#'))).then_some(length)
+}
+
+/// The offset after the quote that closes the one that `text` starts with.
+pub(super) fn closing_quote(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let quote = *bytes.first().filter(|byte| matches!(byte, b'"' | b'\''))?;
+    let mut at = 1;
+    loop {
+        match (*bytes.get(at)?, quote) {
+            (b'\\', b'"') => at += 2,
+            (b'\'', b'\'') if bytes.get(at + 1) == Some(&b'\'') => at += 2,
+            (byte, _) if byte == quote => return Some(at + 1),
+            _ => at += 1,
+        }
+    }
+}
+
+fn is_block(text: &str) -> bool {
+    let header = || text.split_once('\n').and_then(|(first, _)| first.split_whitespace().next());
+    text.starts_with(['|', '>']) && header().is_some_and(|header| header[1..].chars().all(|c| "+-123456789".contains(c)))
+}
+
+/// The length of the value that `text` starts with, without any comment.
+pub(super) fn token_length(text: &str) -> usize {
+    if is_block(text) {
+        return text.len();
+    }
+    quoted_length(text).unwrap_or_else(|| {
+        // Within a command, a `#` in quotes is no comment, whatever YAML says.
+        let comment = memchr::memchr_iter(b'#', text.as_bytes()).find(|&at| {
+            let balanced = |quote| text[..at].matches(quote).count().is_multiple_of(2) || !text[at..].contains(quote);
+            text[..at].ends_with(char::is_whitespace) && balanced('"') && balanced('\'')
+        });
+        text[..comment.unwrap_or(text.len())].trim_end().len()
+    })
+}
+
+/// Plain values are their own text. Quotes, escapes and block scalars are left to the YAML parser.
+fn decode(token: &str) -> Result<String, String> {
+    if closing_quote(token) == Some(token.len()) || is_block(token) {
+        let document = format!("---\nvalue: {}\n---\n", token.replace('\n', "\n "));
+        let parsed = gray_matter::Matter::<yaml::TextValues>::new().parse::<gray_matter::Pod>(&document);
+        let value = parsed.map_err(|cause| cause.to_string())?.data.and_then(|data| data["value"].as_string().ok());
+        return Ok(value.unwrap_or_default().trim_end_matches('\n').to_owned());
+    }
+    if token.starts_with(['"', '\'']) && closing_quote(token).is_none() {
+        return Err("its quote is never closed".into());
+    }
+    Ok(if token.contains('\n') { token.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { token.to_owned() })
+}
+
+fn edit(source: &str, change: impl Fn(&Front) -> Result<Vec<Splice>, Flaw>) -> Result<String, Flaw> {
+    match Front::parse(source)? {
+        Some(front) => Ok(splice(source, change(&front)?)),
+        None => {
+            let (at, newline) = (source.len() - text::without_bom(source).len(), newline(source));
+            edit(&splice(source, [Splice::insert(at, format!("---{newline}---{newline}{newline}"))]), change)
+        }
+    }
+}
+
+/// Sets a key to one text, in the quotes that it had. Front matter and key are added if they are missing.
+pub fn set(source: &str, key: &str, value: &str) -> Result<String, Flaw> {
+    edit(source, |front| {
+        let Some(entry) = front.get(key) else { return Ok(vec![front.append(key, &yaml::scalar(value, false))]) };
+        if entry.text().is_ok_and(|old| old.as_deref() == Some(value)) {
+            return Ok(Vec::new());
+        }
+        let old = entry.token();
+        Ok(vec![entry.replace(old.clone(), &quoted_like(&front.source[old], value, false))])
+    })
+}
+
+pub(super) fn quoted_like(old: &str, value: &str, in_brackets: bool) -> String {
+    let double = yaml::double_quoted(value);
+    match old.chars().next() {
+        Some('"') => double,
+        Some('\'') if !double.replace("\\\"", "").contains('\\') => format!("'{}'", value.replace('\'', "''")),
+        _ => yaml::scalar(value, in_brackets),
+    }
+}
+
+/// Sets a key to a list, in the layout that it had.
+pub fn set_list(source: &str, key: &str, values: &[String]) -> Result<String, Flaw> {
+    edit(source, |front| match front.get(key) {
+        Some(entry) if entry.list()? == values => Ok(Vec::new()),
+        Some(entry) => front_list::rewrite(entry, entry.token(), values),
+        None => Ok(vec![front.append(key, &front_list::bracketed(values))]),
+    })
+}
+
+pub fn remove(source: &str, key: &str) -> Result<String, Flaw> {
+    let entry = Front::parse(source)?.and_then(|front| front.get(key).map(|entry| entry.lines.clone()));
+    Ok(splice(source, entry.map(|lines| Splice::replace(lines, ""))))
+}

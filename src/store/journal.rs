@@ -1,0 +1,283 @@
+//! The journal that makes a change set all or nothing.
+//!
+//! New contents are first staged and synced beside the journal, so a full disk stops an operation before
+//! the board changes. Once the journal is synced, only renames and removals remain, and any command can finish them.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, Write as _};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ChangeSet, Move, Store};
+use crate::error::{Error, IoContext, Result};
+use crate::tree::{Folder, Node, Overlay, Tree, path, shown};
+use crate::{fault, text};
+
+const FORMAT: u32 = 1;
+const NAME: &str = "journal";
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    format: u32,
+    moves: Vec<Move>,
+    writes: Vec<Digests>,
+}
+
+/// A write, by the digests of its two sides. The new content is staged under the write's position.
+#[derive(Serialize, Deserialize)]
+struct Digests {
+    path: String,
+    before: Option<String>,
+    after: Option<String>,
+}
+
+enum Step<'a> {
+    Move(&'a Move),
+    Replace { path: &'a str, staged: PathBuf },
+    Remove(&'a str),
+}
+
+pub(super) struct Journal<'a> {
+    store: &'a Store,
+    record: Record,
+}
+
+impl<'a> Journal<'a> {
+    pub(super) fn commit(store: &'a Store, changes: &ChangeSet) -> Result<()> {
+        let digest = |bytes: &Option<Vec<u8>>| bytes.as_ref().map(text::digest);
+        let writes = changes.writes.iter().map(|write| Digests { path: write.path.clone(), before: digest(&write.before), after: digest(&write.after) });
+        let journal = Self { store, record: Record { format: FORMAT, moves: changes.moves.clone(), writes: writes.collect() } };
+        journal.stays_inside()?;
+        let steps = journal.steps()?;
+        let applied = journal.prepare(changes, steps.len()).and_then(|()| journal.apply(&steps));
+        // If the undoing fails too, the journal stays, and the next command finishes the operation instead.
+        if applied.is_ok() || journal.undo(changes).is_ok() {
+            journal.discard()?;
+        }
+        applied
+    }
+
+    /// The journal of an interrupted operation. A torn one counts as none, since its operation never began.
+    pub(super) fn left_behind(store: &'a Store) -> Result<Option<Self>> {
+        let file = store.local(NAME)?;
+        let bytes = match fs::read(&file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.or_cannot("read", &file)?,
+        };
+        let Ok(record) = serde_json::from_slice::<Record>(&bytes) else { return Ok(None) };
+        let journal = Self { store, record };
+        if journal.record.format != FORMAT {
+            return Err(Error::input("bad-journal", format!("{} was left by a newer pmb", file.display())).hint("run that version once"));
+        }
+        journal.stays_inside().map_err(|error| Error::input("bad-journal", error.at(file.display())).hint("pmb did not write this journal; delete it"))?;
+        Ok(Some(journal))
+    }
+
+    pub(super) fn recover(&self) -> Result<()> {
+        self.apply(&self.remaining(&Folder::new(self.store.root()))?)?;
+        self.discard()
+    }
+
+    pub(super) fn finished_in_memory<'t>(&self, folder: &'t Folder) -> Result<Overlay<'t>> {
+        let mut finished = Overlay::new(folder);
+        for step in self.remaining(folder)? {
+            match step {
+                Step::Move(Move { from, to }) => finished.rename(from, to),
+                Step::Replace { path, staged } => finished.write(path, fs::read(&staged).or_cannot("read", &staged)?),
+                Step::Remove(path) => finished.remove(path),
+            }
+        }
+        Ok(finished)
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let moved = self.record.moves.iter().flat_map(|step| [&step.from, &step.to]);
+        moved.chain(self.record.writes.iter().map(|write| &write.path)).map(String::as_str)
+    }
+
+    /// Every folder above a path of the journal, the deepest first.
+    fn folders(&self) -> impl Iterator<Item = &str> {
+        let above = |file| std::iter::successors(Some(path::parent(file)), |folder| Some(path::parent(folder))).take_while(|folder| !folder.is_empty());
+        self.paths().flat_map(above).collect::<BTreeSet<_>>().into_iter().rev()
+    }
+
+    fn stays_inside(&self) -> Result<()> {
+        let refuse = |path: &str| Err(Error::input("outside-board", format!("{} leads out of the board", shown(path))).hint("pmb follows no links; put a real folder there"));
+        if let Some(path) = self.paths().find(|path| !path::is_inside(path)) {
+            return refuse(path);
+        }
+        let (board, folders) = (Folder::new(self.store.root()), self.folders().collect::<BTreeSet<_>>());
+        for folder in &folders {
+            // A link or a folder that one step moves must not become the way for another.
+            if board.node(folder)?.is_some_and(|node| node != Node::Folder) {
+                return refuse(folder);
+            }
+        }
+        for path in self.paths() {
+            if folders.contains(path) || board.node(path)? == Some(Node::Folder) {
+                return refuse(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn on_disk(&self, path: &str) -> PathBuf {
+        self.store.root().join(path)
+    }
+
+    fn staged(&self, position: usize) -> Result<PathBuf> {
+        self.store.local(&format!("staged-{position}"))
+    }
+
+    fn steps(&self) -> Result<Vec<Step<'_>>> {
+        let mut steps: Vec<Step> = self.record.moves.iter().map(Step::Move).collect();
+        for (position, Digests { path, after, .. }) in self.record.writes.iter().enumerate() {
+            steps.push(if after.is_some() { Step::Replace { path, staged: self.staged(position)? } } else { Step::Remove(path) });
+        }
+        Ok(steps)
+    }
+
+    /// The steps still to do; none if the operation never began. Refused if a file was edited since.
+    fn remaining(&self, board: &Folder) -> Result<Vec<Step<'_>>> {
+        let (mut remaining, mut begun, mut unstaged) = (Vec::new(), false, None);
+        let mut moved = Overlay::new(board);
+        let mut writes = self.record.writes.iter();
+        for step in self.steps()? {
+            let (path, is_before, is_after) = if let Step::Move(Move { from, to }) = step {
+                let (source, target) = (board.node(from)?.is_some(), board.node(to)?.is_some());
+                if source && !target {
+                    moved.rename(from, to);
+                }
+                (from, source && !target, target && !source)
+            } else {
+                let Some(write) = writes.next() else { break };
+                let now = moved.read(&write.path)?.map(text::digest);
+                let ready = !matches!(&step, Step::Replace { staged, .. } if fs::read(staged).ok().map(text::digest) != write.after);
+                if now == write.before && !ready {
+                    unstaged = Some(&write.path);
+                }
+                (&write.path, now == write.before, now == write.after)
+            };
+            match (is_before, is_after) {
+                (true, _) => remaining.push(step),
+                (_, true) => begun = true,
+                _ => return Err(conflict(path)),
+            }
+        }
+        match unstaged {
+            _ if !begun => Ok(Vec::new()),
+            Some(path) => Err(conflict(path)),
+            None => Ok(remaining),
+        }
+    }
+
+    fn prepare(&self, changes: &ChangeSet, steps: usize) -> Result<()> {
+        for (position, write) in changes.writes.iter().enumerate() {
+            let Some(bytes) = &write.after else { continue };
+            let origin = changes.moves.iter().find(|step| step.to == write.path).map_or(&write.path, |step| &step.from);
+            write_synced(&self.staged(position)?, bytes, Some(&self.on_disk(origin))).or_cannot("write", shown(&write.path))?;
+        }
+        // One rename is all or nothing by itself.
+        if steps > 1 {
+            let file = self.store.local(NAME)?;
+            let bytes = serde_json::to_vec(&self.record).map_err(io::Error::from);
+            bytes.and_then(|bytes| write_synced(&file, &bytes, None)).and_then(|()| sync(&self.on_disk(crate::tree::LOCAL))).or_cannot("write", &file)?;
+        }
+        Ok(())
+    }
+
+    fn apply(&self, steps: &[Step]) -> Result<()> {
+        let mut changed = BTreeSet::new();
+        for step in steps {
+            let (source, target) = match step {
+                Step::Move(Move { from, to }) => (self.on_disk(from), Some(to.as_str())),
+                Step::Replace { path, staged } => (staged.clone(), Some(*path)),
+                Step::Remove(path) => (self.on_disk(path), None),
+            };
+            match target {
+                Some(target) => self.rename(&source, target, &mut changed).or_cannot("write", shown(target))?,
+                None => fault::point().and_then(|()| fs::remove_file(&source)).or_cannot("remove", &source)?,
+            }
+            if !matches!(step, Step::Replace { .. }) {
+                changed.extend(source.parent().map(Path::to_path_buf));
+            }
+        }
+        // The renames must be on disk before the journal goes.
+        changed.iter().try_for_each(|folder| sync(folder).or_cannot("sync", folder))
+    }
+
+    fn rename(&self, source: &Path, target: &str, changed: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+        fault::point()?;
+        let folder = self.on_disk(path::parent(target));
+        let new_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
+        changed.extend(folder.ancestors().take(new_folders + 1).map(Path::to_path_buf));
+        if new_folders > 0 {
+            fs::create_dir_all(&folder)?;
+        }
+        fs::rename(source, self.on_disk(target))
+    }
+
+    /// Puts back what a failed operation has changed so far.
+    fn undo(&self, changes: &ChangeSet) -> Result<()> {
+        let board = Folder::new(self.store.root());
+        for (position, write) in changes.writes.iter().enumerate() {
+            let file = self.on_disk(&write.path);
+            if board.read(&write.path)? != write.after {
+                continue;
+            }
+            // The new content goes back to its stage, so that the operation can still be finished if this fails.
+            let (staged, spare) = (self.staged(position)?, self.store.local("staged-undo")?);
+            let restaged = write.after.as_ref().map_or(Ok(()), |after| write_synced(&staged, after, Some(&file)));
+            let restored = restaged.and_then(|()| match &write.before {
+                Some(before) => write_synced(&spare, before, Some(&file)).and_then(|()| fs::rename(&spare, &file)),
+                None => fs::remove_file(&file),
+            });
+            restored.or_cannot("restore", &file)?;
+        }
+        for Move { from, to } in &changes.moves {
+            if board.node(from)?.is_none() {
+                fs::rename(self.on_disk(to), self.on_disk(from)).or_cannot("restore", shown(from))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the folders that the operation emptied, then the journal and its stage.
+    fn discard(&self) -> Result<()> {
+        if self.paths().any(|path| !self.on_disk(path).exists()) {
+            self.folders().for_each(|folder| drop(fs::remove_dir(self.on_disk(folder))));
+        }
+        let _ = fault::point();
+        let _ = fs::remove_file(self.store.local(NAME)?);
+        for position in 0..self.record.writes.len() {
+            let _ = fs::remove_file(self.staged(position)?);
+        }
+        Ok(())
+    }
+}
+
+    fn conflict(path: &str) -> Error {
+        let message = format!("an operation was interrupted, and {} has changed since; nothing was overwritten", shown(path));
+        Error::person("journal-conflict", message).hint(
+            "undo that edit and run the command again; or keep it: delete .pm/.pmb/journal and run `pmb check --fix` (what was not yet written is in .pm/.pmb/staged-*)",
+        )
+    }
+
+/// Writes a new file with the mode of `like`, if that exists.
+fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
+    fault::point()?;
+    let _ = fs::remove_file(path);
+    let mut file = File::create_new(path)?;
+    if let Some(metadata) = like.and_then(|like| fs::metadata(like).ok()) {
+        file.set_permissions(metadata.permissions())?;
+    }
+    file.write_all(bytes)?;
+    file.sync_all()
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    fault::point()?;
+    File::open(folder)?.sync_all()
+}

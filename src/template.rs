@@ -1,0 +1,56 @@
+//! Templates: built into the binary from `templates/`, and overridden file by file in `.pm/templates/`.
+
+use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Serde};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::tree::{Tree, shown};
+use crate::{markdown, text, yaml};
+
+/// A template's file name and its built-in text.
+#[derive(Debug, Clone, Copy)]
+pub struct Template {
+    pub name: &'static str,
+    pub source: &'static str,
+}
+
+/// The [`Template`] in `templates/NAME`.
+#[macro_export]
+macro_rules! template {
+    ($name:literal) => {
+        $crate::template::Template { name: $name, source: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/", $name)) }
+    };
+}
+
+impl Template {
+    /// Fills in the board's own version of this template, or else the built-in one.
+    pub fn render(&self, board: &dyn Tree, values: impl Serialize) -> Result<String> {
+        match overriding(board, self.name, &values)? {
+            Some(rendered) => Ok(rendered),
+            None => render(self.name, self.source, values),
+        }
+    }
+}
+
+/// Fills in `.pm/templates/NAME`, if the board has it.
+pub fn overriding(board: &dyn Tree, name: &str, values: impl Serialize) -> Result<Option<String>> {
+    let path = format!("templates/{name}");
+    board.text(&path)?.map(|source| render(&shown(&path), &text::without_bom(&source).replace("\r\n", "\n"), values)).transpose()
+}
+
+/// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote` and `fence`.
+pub fn render(name: &str, source: &str, values: impl Serialize) -> Result<String> {
+    let bad = |cause| Error::input("bad-template", cause).hint("correct the template; docs/format.md lists its values");
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().map_err(bad)?);
+    environment.add_filter("yaml", |value: &str| yaml::scalar(value, false));
+    environment.add_filter("line", |value: &str| markdown::escape(&text::one_line(value)));
+    environment.add_filter("code", |value: &str| markdown::code(value));
+    environment.add_filter("block", |value: &str| markdown::contained(value));
+    environment.add_filter("bullet", |value: &str| markdown::bullet(value));
+    environment.add_filter("quote", |value: &str| markdown::quoted(value));
+    environment.add_filter("fence", |value: &str| markdown::fenced(value));
+    environment.render_named_str(name, source, Serde(values)).map_err(bad)
+}
