@@ -18,7 +18,10 @@ pub struct Template {
 #[macro_export]
 macro_rules! template {
     ($name:literal) => {
-        $crate::template::Template { name: $name, source: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/", $name)) }
+        $crate::template::Template {
+            name: $name,
+            source: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/templates/", $name)),
+        }
     };
 }
 
@@ -35,7 +38,10 @@ impl Template {
 /// Fills in `.pm/templates/NAME`, if the board has it.
 pub fn overriding(board: &dyn Tree, name: &str, values: impl Serialize) -> Result<Option<String>> {
     let path = format!("templates/{name}");
-    board.text(&path)?.map(|source| render(&shown(&path), &text::without_bom(&source).replace("\r\n", "\n"), values)).transpose()
+    board
+        .text(&path)?
+        .map(|source| render(&shown(&path), &text::without_bom(&source).replace("\r\n", "\n"), values))
+        .transpose()
 }
 
 /// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote` and `fence`.

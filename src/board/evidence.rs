@@ -93,7 +93,10 @@ impl Evidence {
         self.summary.iter().for_each(|summary| add("Summary", said(summary)));
         for Passed { command, gate, red_before } in &self.checks {
             let before = red_before.map_or("", |red| if red { RED_BEFORE } else { GREEN_BEFORE });
-            add(if *gate { "Gate" } else { "Check" }, format!("{}{EXIT_0}{before}", markdown::code(&text::one_line(command))));
+            add(
+                if *gate { "Gate" } else { "Check" },
+                format!("{}{EXIT_0}{before}", markdown::code(&text::one_line(command))),
+            );
         }
         self.reviewer.iter().for_each(|reviewer| add("Reviewer", said(reviewer)));
         self.criteria.iter().for_each(|criterion| add("Criterion", said(criterion)));
@@ -113,7 +116,9 @@ impl Evidence {
         let items = markdown::list_items(section);
         let facts = || items.iter().filter_map(|item| item.split_once(": "));
         let grades = [Grade::Attested, Grade::Reviewed, Grade::Verified];
-        let grade = facts().find(|(label, _)| *label == "Grade").and_then(|(_, word)| grades.into_iter().find(|grade| word.eq_ignore_ascii_case(&grade.to_string())));
+        let grade = facts()
+            .find(|(label, _)| *label == "Grade")
+            .and_then(|(_, word)| grades.into_iter().find(|grade| word.eq_ignore_ascii_case(&grade.to_string())));
         let Some(grade) = grade else {
             return Some(markdown::paragraphs(section).join(" ")).filter(|said| !said.is_empty()).map(Self::attested);
         };
@@ -129,7 +134,9 @@ impl Evidence {
                 "Agent" => evidence.agent = Some(value.into()),
                 "Attempts" => evidence.attempts = value.parse().ok(),
                 "Time" => evidence.time = Some(value.into()),
-                "Cost" => evidence.cost = value.trim_start_matches('$').parse().ok().filter(|cost: &f64| cost.is_finite()),
+                "Cost" => {
+                    evidence.cost = value.trim_start_matches('$').parse().ok().filter(|cost: &f64| cost.is_finite())
+                }
                 "Contract" => evidence.contract = Some(value.trim_matches('`').into()),
                 _ => {}
             }
@@ -144,6 +151,7 @@ const GREEN_BEFORE: &str = ", green before too";
 
 fn passed(value: &str, gate: bool) -> Option<Passed> {
     let (code, before) = value.rsplit_once(EXIT_0)?;
-    let red_before = [(RED_BEFORE, true), (GREEN_BEFORE, false)].into_iter().find(|(words, _)| *words == before).map(|(_, red)| red);
+    let red_before =
+        [(RED_BEFORE, true), (GREEN_BEFORE, false)].into_iter().find(|(words, _)| *words == before).map(|(_, red)| red);
     Some(Passed { command: code.trim_matches('`').trim().to_owned(), gate, red_before })
 }

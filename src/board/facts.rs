@@ -8,7 +8,23 @@ use crate::markdown::front::{Entry, Flaw, Front, folded};
 
 /// Every key that pmb reads. Others are left alone.
 pub const KEYS: [&str; 17] = [
-    "id", "title", "worker", "status", "estimate", "depends_on", "after", "verify", "scope", "protect", "run", "agent", "model", "type", "tests", "not_before", "closing",
+    "id",
+    "title",
+    "worker",
+    "status",
+    "estimate",
+    "depends_on",
+    "after",
+    "verify",
+    "scope",
+    "protect",
+    "run",
+    "agent",
+    "model",
+    "type",
+    "tests",
+    "not_before",
+    "closing",
 ];
 
 /// The name in `closing:` of the task that ends a milestone.
@@ -54,13 +70,17 @@ pub struct Facts {
 
 /// The known key that is spelt like this, letter case and separators aside.
 pub fn known_key(key: &str) -> Option<&'static str> {
-    KEYS.into_iter().find(|known| *known == key).or_else(|| KEYS.into_iter().find(|known| folded(known).eq(folded(key))))
+    KEYS.into_iter()
+        .find(|known| *known == key)
+        .or_else(|| KEYS.into_iter().find(|known| folded(known).eq(folded(key))))
 }
 
 /// The known key that an unknown one is probably a slip for.
 pub fn misspelt_key(key: &str) -> Option<&'static str> {
     let key = key.to_lowercase();
-    KEYS.into_iter().filter(|_| known_key(&key).is_none()).find(|known| known.len() > 4 && strsim::damerau_levenshtein(known, &key) == 1)
+    KEYS.into_iter()
+        .filter(|_| known_key(&key).is_none())
+        .find(|known| known.len() > 4 && strsim::damerau_levenshtein(known, &key) == 1)
 }
 
 impl Facts {
@@ -88,9 +108,14 @@ impl Facts {
             "run" => self.run = entry.text()?,
             "agent" => self.agent = entry.text()?,
             "model" => self.model = entry.text()?,
-            "type" => self.task_type = choice(entry, "change, research, manual, dangerous or integration", task_type)?.unwrap_or_default(),
+            "type" => {
+                self.task_type =
+                    choice(entry, "change, research, manual, dangerous or integration", task_type)?.unwrap_or_default()
+            }
             "tests" => self.separate_tests = entry.text()?.is_some_and(|word| word.eq_ignore_ascii_case("separate")),
-            "not_before" => self.not_before = choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?,
+            "not_before" => {
+                self.not_before = choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?
+            }
             "closing" => self.closing = entry.text()?.map(|name| name.to_lowercase()).filter(|name| name != "false"),
             _ => {}
         }
@@ -99,7 +124,9 @@ impl Facts {
 }
 
 fn choice<T>(entry: &Entry, allowed: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Flaw> {
-    let unknown = |text: &str| entry.flaw(format!("unknown {} `{}`; it must be {allowed}", entry.key, crate::text::shorten(text, 40)));
+    let unknown = |text: &str| {
+        entry.flaw(format!("unknown {} `{}`; it must be {allowed}", entry.key, crate::text::shorten(text, 40)))
+    };
     entry.text()?.map(|text| parse(text.trim()).ok_or_else(|| unknown(&text))).transpose()
 }
 
@@ -116,5 +143,9 @@ fn task_type(word: &str) -> Option<TaskType> {
 
 /// `src/**, docs/**` is two globs, but `src/{a, b}.rs` is one.
 fn split_globs(text: &str) -> Vec<String> {
-    if text.contains('{') { vec![text.to_owned()] } else { text.split(", ").map(|glob| glob.trim().to_owned()).collect() }
+    if text.contains('{') {
+        vec![text.to_owned()]
+    } else {
+        text.split(", ").map(|glob| glob.trim().to_owned()).collect()
+    }
 }

@@ -29,7 +29,20 @@ enum Part {
     Note(u32),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Workstream,
@@ -90,7 +103,9 @@ impl Id {
         let part = match (kind, self.part) {
             (Kind::Workstream, _) => return Self::new_workstream(number),
             (Kind::Task, Part::Milestone(milestone, _)) => Part::Milestone(milestone, Some(number)),
-            (Kind::Task | Kind::Milestone, _) => Part::Milestone(MilestoneNumber { whole: number, fraction: None }, None),
+            (Kind::Task | Kind::Milestone, _) => {
+                Part::Milestone(MilestoneNumber { whole: number, fraction: None }, None)
+            }
             (Kind::Note, _) => Part::Note(number),
         };
         Self { part, ..self }
@@ -109,7 +124,9 @@ impl Id {
         match self.part {
             Part::Whole => format!("w{}", self.workstream),
             Part::Milestone(MilestoneNumber { whole, fraction: None }, None) => format!("m{whole}"),
-            Part::Milestone(MilestoneNumber { whole, fraction: Some(fraction) }, None) => format!("m{whole}.{fraction}"),
+            Part::Milestone(MilestoneNumber { whole, fraction: Some(fraction) }, None) => {
+                format!("m{whole}.{fraction}")
+            }
             Part::Milestone(_, Some(number)) => format!("t{number:03}"),
             Part::Note(number) => format!("{number:03}"),
         }
@@ -186,9 +203,12 @@ impl FromStr for Id {
     fn from_str(given: &str) -> Result<Self, Error> {
         let text = given.trim().trim_end_matches('/');
         let within = text.rsplit_once(".pm/").map_or(text.trim_start_matches("./"), |(_, within)| within);
-        let by_path = || super::Place::of(within).or_else(|| super::Place::of(&format!("{within}/README.md"))).map(|place| place.id);
+        let by_path = || {
+            super::Place::of(within).or_else(|| super::Place::of(&format!("{within}/README.md"))).map(|place| place.id)
+        };
         Self::parse(within).or_else(by_path).ok_or_else(|| {
-            Error::input("bad-id", format!("`{given}` is not an id or an item's path")).hint("ids look like w1, w1/m2, w1/m2/t001 and w1/005; `pmb list` shows them")
+            Error::input("bad-id", format!("`{given}` is not an id or an item's path"))
+                .hint("ids look like w1, w1/m2, w1/m2/t001 and w1/005; `pmb list` shows them")
         })
     }
 }
@@ -206,7 +226,10 @@ impl TryFrom<String> for Id {
 pub enum Dependency {
     Item(Id),
     /// `owner/repo#12`
-    Issue { repo: String, number: u64 },
+    Issue {
+        repo: String,
+        number: u64,
+    },
     /// Text that names nothing. It is never met.
     Unknown(String),
 }
@@ -217,7 +240,9 @@ impl Dependency {
         if let Some(id) = from.resolve(text).or_else(|| text.parse().ok()) {
             return Self::Item(id);
         }
-        let is_name = |name: &str| !name.trim_matches('.').is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_name = |name: &str| {
+            !name.trim_matches('.').is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
         let issue = text.split_once('#').and_then(|(repo, number)| {
             repo.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
             Some(Self::Issue { repo: repo.to_owned(), number: number.parse().ok()? })
@@ -228,13 +253,17 @@ impl Dependency {
     /// Reads what may be several: `t001, t002`, the range `t003–t008`, or a dash for none.
     pub fn parse_all(text: &str, from: Id) -> Vec<Self> {
         const LONGEST_RANGE: u32 = 1000;
-        let words = text.split([',', ' ', '\t']).filter(|word| !matches!(word.to_lowercase().as_str(), "" | "-" | "–" | "—" | "none"));
+        let words = text
+            .split([',', ' ', '\t'])
+            .filter(|word| !matches!(word.to_lowercase().as_str(), "" | "-" | "–" | "—" | "none"));
         let range = |word: &str| {
             let (first, last) = word.split_once(['–', '-'])?;
             let first = from.resolve(first)?;
-            let last = first.resolve(last).filter(|last| last.kind() == Kind::Task && last.parent() == first.parent())?;
+            let last =
+                first.resolve(last).filter(|last| last.kind() == Kind::Task && last.parent() == first.parent())?;
             let numbers = first.number()..=last.number();
-            (last.number().checked_sub(first.number())? <= LONGEST_RANGE).then(|| numbers.map(|n| Self::Item(first.child(Kind::Task, n))).collect())
+            (last.number().checked_sub(first.number())? <= LONGEST_RANGE)
+                .then(|| numbers.map(|n| Self::Item(first.child(Kind::Task, n))).collect())
         };
         words.flat_map(|word| range(word).unwrap_or_else(|| vec![Self::parse(word, from)])).collect()
     }

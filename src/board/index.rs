@@ -34,7 +34,8 @@ impl IndexLine {
             let digits = inside.strip_prefix("all ").unwrap_or(inside);
             let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
             let noun = rest.trim_start().strip_prefix("task")?.trim_start_matches('s');
-            (rest.len() < digits.len() && !noun.starts_with(char::is_alphabetic)).then(|| self.line.end - digits.len()..self.line.end - rest.len())
+            (rest.len() < digits.len() && !noun.starts_with(char::is_alphabetic))
+                .then(|| self.line.end - digits.len()..self.line.end - rest.len())
         })
     }
 }
@@ -90,7 +91,14 @@ fn index_line(workstream: Id, line: Line, mut rest: &str) -> Option<IndexLine> {
         let name = rest.split([' ', '~']).next().filter(|name| (checkbox.is_some() || struck) && name.len() >= 2)?;
         (named(name).filter(|id| id.name() == name)?, &rest[name.len()..])
     };
-    let listed = checkbox.is_some() || struck || after.trim().is_empty() || after.trim_start().starts_with(['—', '–', '-', '(']);
+    let listed =
+        checkbox.is_some() || struck || after.trim().is_empty() || after.trim_start().starts_with(['—', '–', '-', '(']);
     let is_entry = listed && id.parent() == Some(workstream) && matches!(id.kind(), Kind::Milestone | Kind::Note);
-    is_entry.then(|| IndexLine { id, line: line.start..line.end(), checkbox, name: offset(rest)..offset(after), struck })
+    is_entry.then(|| IndexLine {
+        id,
+        line: line.start..line.end(),
+        checkbox,
+        name: offset(rest)..offset(after),
+        struck,
+    })
 }

@@ -53,7 +53,10 @@ impl Item {
         let path = place.path();
         match tree.text(&path) {
             Ok(text) => text.map(|text| Self::parse(place, text)),
-            Err(error) => Some(Self::parse(place, String::new()).broken(Flaw { line: 1, message: error.message.replace(&shown(&path), "the file") })),
+            Err(error) => Some(
+                Self::parse(place, String::new())
+                    .broken(Flaw { line: 1, message: error.message.replace(&shown(&path), "the file") }),
+            ),
         }
     }
 
@@ -65,8 +68,12 @@ impl Item {
             Err(flaw) => ((Facts::default(), Some(flaw)), 0),
         };
         let mut item = Self { id, place, title: String::new(), status: Status::Todo, facts, text, body, flaw: None };
-        item.title = item.facts.title.take().filter(|_| id.kind() == Kind::Task).unwrap_or_else(|| item.title_in_body());
-        let missing = || (id.kind() == Kind::Task && item.facts.status.is_none()).then(|| Flaw { line: 1, message: "a task needs front matter with a `status`".into() });
+        item.title =
+            item.facts.title.take().filter(|_| id.kind() == Kind::Task).unwrap_or_else(|| item.title_in_body());
+        let missing = || {
+            (id.kind() == Kind::Task && item.facts.status.is_none())
+                .then(|| Flaw { line: 1, message: "a task needs front matter with a `status`".into() })
+        };
         match flaw.or_else(missing).or_else(|| item.conflict_marker()) {
             Some(flaw) => item.broken(flaw),
             None => Self { status: item.stated_status(), ..item },
@@ -85,8 +92,13 @@ impl Item {
 
     fn stated_status(&self) -> Status {
         let dropped = || match self.id.kind() {
-            Kind::Milestone => readme::status_word(&self.text, self.body).is_some_and(|word| word.status == Some(Status::Dropped)),
-            _ => self.text.contains(heading::DROPPED) && self.latest(heading::DROPPED, &[heading::EVIDENCE, heading::REOPENED]).is_some(),
+            Kind::Milestone => {
+                readme::status_word(&self.text, self.body).is_some_and(|word| word.status == Some(Status::Dropped))
+            }
+            _ => {
+                self.text.contains(heading::DROPPED)
+                    && self.latest(heading::DROPPED, &[heading::EVIDENCE, heading::REOPENED]).is_some()
+            }
         };
         match (self.id.kind(), self.place.shelf) {
             (Kind::Task, _) => self.facts.status.unwrap_or(Status::Broken),
@@ -98,10 +110,13 @@ impl Item {
     }
 
     fn title_in_body(&self) -> String {
-        let first_line = || markdown::prose_lines(&self.text, self.body).map(|line| line.text.trim()).find(|line| !line.is_empty());
+        let first_line =
+            || markdown::prose_lines(&self.text, self.body).map(|line| line.text.trim()).find(|line| !line.is_empty());
         match readme::heading(self.id, &self.text, self.body) {
             Some(heading) => markdown::plain(&self.text[heading.title]),
-            None => first_line().filter(|_| self.id.kind() == Kind::Note).map_or_else(String::new, |line| text::shorten(&markdown::plain(line.trim_start_matches('#')), 120)),
+            None => first_line()
+                .filter(|_| self.id.kind() == Kind::Note)
+                .map_or_else(String::new, |line| text::shorten(&markdown::plain(line.trim_start_matches('#')), 120)),
         }
     }
 
@@ -119,12 +134,14 @@ impl Item {
     }
 
     pub fn broken_file(path: &str, flaw: &Flaw) -> Error {
-        Error::input("broken-file", format!("{}:{}: {}", shown(path), flaw.line, flaw.message)).hint("mend the file by hand; pmb never writes to one that it cannot read")
+        Error::input("broken-file", format!("{}:{}: {}", shown(path), flaw.line, flaw.message))
+            .hint("mend the file by hand; pmb never writes to one that it cannot read")
     }
 
     /// The 1-based line of a front matter key, or 1.
     pub fn line_of(&self, key: &str) -> usize {
-        let start = Front::parse(&self.text).ok().flatten().and_then(|front| front.get(key).map(|entry| entry.lines.start));
+        let start =
+            Front::parse(&self.text).ok().flatten().and_then(|front| front.get(key).map(|entry| entry.lines.start));
         text::line_at(&self.text, start.unwrap_or(0))
     }
 
@@ -143,7 +160,9 @@ impl Item {
 
     /// The last section of this name, unless one of `ended_by` follows it.
     pub fn latest(&self, name: &str, ended_by: &[&str]) -> Option<Range<usize>> {
-        let last = self.sections().into_iter().rfind(|section| section.level == 2 && (section.is(name) || ended_by.iter().any(|other| section.is(other))))?;
+        let last = self.sections().into_iter().rfind(|section| {
+            section.level == 2 && (section.is(name) || ended_by.iter().any(|other| section.is(other)))
+        })?;
         last.is(name).then_some(last.body)
     }
 
@@ -153,20 +172,30 @@ impl Item {
 
     /// The question that it is blocked on, as Markdown.
     pub fn question(&self) -> Option<&str> {
-        self.latest_text(heading::DECISION, &[heading::ANSWER, heading::UNBLOCKED]).filter(|_| self.status == Status::Blocked)
+        self.latest_text(heading::DECISION, &[heading::ANSWER, heading::UNBLOCKED])
+            .filter(|_| self.status == Status::Blocked)
     }
 
     /// Why it is blocked, on one line, if a reason was written down.
     pub fn blocked_reason(&self) -> Option<String> {
-        let section = self.latest_text(heading::BLOCKED, &[heading::ANSWER, heading::UNBLOCKED]).filter(|_| self.status == Status::Blocked)?;
+        let section = self
+            .latest_text(heading::BLOCKED, &[heading::ANSWER, heading::UNBLOCKED])
+            .filter(|_| self.status == Status::Blocked)?;
         let entry = markdown::list_items(section).pop().filter(|_| section.starts_with(['-', '*']));
         entry.or_else(|| markdown::paragraphs(section).into_iter().next())
     }
 
     /// The last answer, on one line and without its date, unless another question followed it.
     pub fn answer(&self) -> Option<String> {
-        let entry = markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?).pop()?;
-        Some(entry.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok()).map_or(entry.as_str(), |(_, answer)| answer).to_owned())
+        let entry =
+            markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?).pop()?;
+        Some(
+            entry
+                .split_once(": ")
+                .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok())
+                .map_or(entry.as_str(), |(_, answer)| answer)
+                .to_owned(),
+        )
     }
 
     /// What was recorded when it was last done.
@@ -188,13 +217,18 @@ impl Item {
     /// AC1, AC2, … by position, unless they carry such ids themselves.
     pub fn criteria(&self) -> Vec<Criterion> {
         let section = self.done_when().unwrap_or_default();
-        let items = Some(markdown::list_items(section)).filter(|items| !items.is_empty()).unwrap_or_else(|| markdown::paragraphs(section));
+        let items = Some(markdown::list_items(section))
+            .filter(|items| !items.is_empty())
+            .unwrap_or_else(|| markdown::paragraphs(section));
         let own_ids: Vec<_> = items.iter().map(|item| own_id(item)).collect();
         let taken = |id: &str| own_ids.iter().flatten().any(|own| own.id == id);
         let mut spare = (items.len() + 1..).map(|n| format!("AC{n}")).filter(|id| !taken(id));
         let by_position = |(index, (text, own)): (usize, (&String, &Option<Criterion>))| {
             own.clone().unwrap_or_else(|| {
-                let id = Some(format!("AC{}", index + 1)).filter(|id| !taken(id)).or_else(|| spare.next()).unwrap_or_default();
+                let id = Some(format!("AC{}", index + 1))
+                    .filter(|id| !taken(id))
+                    .or_else(|| spare.next())
+                    .unwrap_or_default();
                 Criterion { id, text: text.clone() }
             })
         };
@@ -222,5 +256,8 @@ fn own_id(item: &str) -> Option<Criterion> {
     let rest = item.strip_prefix("AC")?.trim_start_matches('-');
     let text = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     let number = &rest[..rest.len() - text.len()];
-    (!number.is_empty()).then(|| Criterion { id: format!("AC{number}"), text: text.trim_start_matches([':', '.', ')', '—', '-', ' ']).to_owned() })
+    (!number.is_empty()).then(|| Criterion {
+        id: format!("AC{number}"),
+        text: text.trim_start_matches([':', '.', ')', '—', '-', ' ']).to_owned(),
+    })
 }

@@ -29,7 +29,8 @@ impl Milestone {
             while let Some(folder) = folders.pop() {
                 for entry in tree.list(&folder.folder())? {
                     if entry.node == Node::Folder {
-                        folders.extend((entry.name == "done" && !folder.filed).then_some(Place { filed: true, ..home }));
+                        folders
+                            .extend((entry.name == "done" && !folder.filed).then_some(Place { filed: true, ..home }));
                     } else if entry.name == super::README && !folder.filed {
                         readmes.extend(Item::read(tree, home));
                     } else if let Some(task) = super::exactly_named(id, &entry.name, Kind::Task) {
@@ -40,7 +41,13 @@ impl Milestone {
         }
         copies.sort_by_key(|task| (task.id, task.place.precedence()));
         let mut readmes = readmes.into_iter();
-        let bare = || copies.iter().map(|task| task.place.shelf).min().map(|shelf| Item::parse(Place::new(id, shelf), String::new()));
+        let bare = || {
+            copies
+                .iter()
+                .map(|task| task.place.shelf)
+                .min()
+                .map(|shelf| Item::parse(Place::new(id, shelf), String::new()))
+        };
         let Some(readme) = readmes.next().or_else(bare) else { return Ok(None) };
         let (mut tasks, mut shadowed) = (Vec::<Item>::with_capacity(copies.len()), readmes.collect::<Vec<_>>());
         for copy in copies {
@@ -51,13 +58,16 @@ impl Milestone {
 
     fn new(mut readme: Item, mut tasks: Vec<Item>, shadowed: Vec<Item>) -> Self {
         let table = Table::parse(readme.id, &readme.text, readme.body);
-        let mut positions: HashMap<u32, usize> = table.rows.iter().enumerate().rev().map(|(position, row)| (row.number, position)).collect();
+        let mut positions: HashMap<u32, usize> =
+            table.rows.iter().enumerate().rev().map(|(position, row)| (row.number, position)).collect();
         tasks.sort_by_key(|task| positions.get(&task.id.number()).copied().unwrap_or(usize::MAX));
         positions = tasks.iter().enumerate().map(|(position, task)| (task.id.number(), position)).collect();
         if tasks.iter().all(|task| task.facts.closing.is_none()) {
             recognise_closing_tasks(&mut tasks);
         }
-        if readme.status == Status::Todo && tasks.iter().any(|task| matches!(task.status, Status::InProgress | Status::Done)) {
+        if readme.status == Status::Todo
+            && tasks.iter().any(|task| matches!(task.status, Status::InProgress | Status::Done))
+        {
             readme.status = Status::InProgress;
         }
         Self { readme, table, tasks, shadowed, positions }
@@ -85,13 +95,18 @@ impl Milestone {
 
     /// What each of its items waits for, as `(waiter, awaited)`: the written dependencies, and those that go without saying.
     pub fn edges(&self) -> Vec<(Id, Id)> {
-        let written = |item: &Item| item.facts.depends_on.iter().filter_map(|dependency| dependency.id()).collect::<Vec<_>>();
+        let written =
+            |item: &Item| item.facts.depends_on.iter().filter_map(|dependency| dependency.id()).collect::<Vec<_>>();
         let (shared, closeout) = (written(&self.readme), self.closeout().map(|task| task.id));
         let mut edges: Vec<(Id, Id)> = shared.iter().map(|awaited| (self.id(), *awaited)).collect();
         for task in &self.tasks {
             edges.push((self.id(), task.id));
             edges.extend(written(task).iter().chain(&shared).map(|awaited| (task.id, *awaited)));
-            edges.extend(closeout.filter(|closeout| *closeout != task.id && !task.status.is_closed()).map(|closeout| (closeout, task.id)));
+            edges.extend(
+                closeout
+                    .filter(|closeout| *closeout != task.id && !task.status.is_closed())
+                    .map(|closeout| (closeout, task.id)),
+            );
         }
         edges
     }
@@ -113,9 +128,15 @@ fn recognise_closing_tasks(tasks: &mut [Item]) {
         let title = task.title.to_lowercase();
         let head = title.split(['—', ':', '(']).next().unwrap_or_default().trim();
         let loosely = in_last_run && !seen.is_empty() && !seen.contains(&"parity");
-        let fits = |known: &str| head == known || (loosely && (head.starts_with(known) || (known == "parity" && head.ends_with(known))));
-        let closeout_of = |known: &str| known == "closeout" && seen.is_empty() && in_last_run && head.starts_with("closeout ");
-        let name = TITLES.iter().find(|(known, name)| (fits(known) || closeout_of(known)) && !seen.contains(name)).map(|(_, name)| *name);
+        let fits = |known: &str| {
+            head == known || (loosely && (head.starts_with(known) || (known == "parity" && head.ends_with(known))))
+        };
+        let closeout_of =
+            |known: &str| known == "closeout" && seen.is_empty() && in_last_run && head.starts_with("closeout ");
+        let name = TITLES
+            .iter()
+            .find(|(known, name)| (fits(known) || closeout_of(known)) && !seen.contains(name))
+            .map(|(_, name)| *name);
         in_last_run &= name.is_some();
         seen.extend(name);
         task.facts.closing = name.map(String::from);

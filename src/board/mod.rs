@@ -68,7 +68,8 @@ impl<'a> Board<'a> {
 
     pub fn workstreams(&self) -> Result<Vec<Id>> {
         let folders = self.tree.list("")?.into_iter().filter(|entry| entry.node == Node::Folder);
-        let mut ids: Vec<Id> = folders.filter_map(|entry| Id::parse(&entry.name).filter(|id| id.name() == entry.name)).collect();
+        let mut ids: Vec<Id> =
+            folders.filter_map(|entry| Id::parse(&entry.name).filter(|id| id.name() == entry.name)).collect();
         ids.sort_unstable();
         Ok(ids)
     }
@@ -78,7 +79,11 @@ impl<'a> Board<'a> {
         let mut ids = Vec::new();
         for shelf in shelves {
             for entry in self.tree.list(&shelf.folder(workstream))? {
-                ids.extend(exactly_named(workstream, &entry.name, if entry.node == Node::Folder { Kind::Milestone } else { Kind::Note }));
+                ids.extend(exactly_named(
+                    workstream,
+                    &entry.name,
+                    if entry.node == Node::Folder { Kind::Milestone } else { Kind::Note },
+                ));
             }
         }
         ids.sort_unstable();
@@ -89,22 +94,39 @@ impl<'a> Board<'a> {
     /// The milestones or notes on some shelves, within an item or on the whole board.
     pub fn ids(&self, kind: Kind, within: Option<Id>, shelves: &[Shelf]) -> Result<Vec<Id>> {
         let workstreams = match within {
-            Some(id) if id.kind() != Kind::Workstream => return Ok(Vec::from_iter(Some(id.milestone().unwrap_or(id)).filter(|id| id.kind() == kind))),
+            Some(id) if id.kind() != Kind::Workstream => {
+                return Ok(Vec::from_iter(Some(id.milestone().unwrap_or(id)).filter(|id| id.kind() == kind)));
+            }
             Some(workstream) => vec![workstream],
             None => self.workstreams()?,
         };
-        let children = workstreams.into_iter().map(|workstream| self.children(workstream, shelves)).collect::<Result<Vec<_>>>()?;
+        let children =
+            workstreams.into_iter().map(|workstream| self.children(workstream, shelves)).collect::<Result<Vec<_>>>()?;
         Ok(children.into_iter().flatten().filter(|id| id.kind() == kind).collect())
     }
 
     /// Looks at each milestone on some shelves, side by side. The results keep board order, and the files are not kept.
-    pub fn map_milestones<T: Send>(&self, within: Option<Id>, shelves: &[Shelf], look: impl Fn(Milestone) -> Result<T> + Sync) -> Result<Vec<T>> {
-        filter_map(&self.ids(Kind::Milestone, within, shelves)?, |id| self.milestone(*id)?.filter(|milestone| shelves.contains(&milestone.shelf())).map(&look).transpose())
+    pub fn map_milestones<T: Send>(
+        &self,
+        within: Option<Id>,
+        shelves: &[Shelf],
+        look: impl Fn(Milestone) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        filter_map(&self.ids(Kind::Milestone, within, shelves)?, |id| {
+            self.milestone(*id)?.filter(|milestone| shelves.contains(&milestone.shelf())).map(&look).transpose()
+        })
     }
 
     /// As [`Board::map_milestones`], for notes.
-    pub fn map_notes<T: Send>(&self, within: Option<Id>, shelves: &[Shelf], look: impl Fn(Item) -> Result<T> + Sync) -> Result<Vec<T>> {
-        filter_map(&self.ids(Kind::Note, within, shelves)?, |id| self.file(*id)?.filter(|note| shelves.contains(&note.place.shelf)).map(&look).transpose())
+    pub fn map_notes<T: Send>(
+        &self,
+        within: Option<Id>,
+        shelves: &[Shelf],
+        look: impl Fn(Item) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        filter_map(&self.ids(Kind::Note, within, shelves)?, |id| {
+            self.file(*id)?.filter(|note| shelves.contains(&note.place.shelf)).map(&look).transpose()
+        })
     }
 
     /// A milestone with all its tasks.
@@ -116,7 +138,8 @@ impl<'a> Board<'a> {
     pub fn file(&self, id: Id) -> Result<Option<Item>> {
         match (Place::homes(id).into_iter().find_map(|place| Item::read(self.tree, place)), id.kind()) {
             (None, Kind::Milestone) => Ok(self.milestone(id)?.map(|milestone| milestone.readme)),
-            (None, Kind::Workstream) => Ok((self.tree.node(&id.name())? == Some(Node::Folder)).then(|| Item::parse(Place::new(id, Shelf::Open), String::new()))),
+            (None, Kind::Workstream) => Ok((self.tree.node(&id.name())? == Some(Node::Folder))
+                .then(|| Item::parse(Place::new(id, Shelf::Open), String::new()))),
             (item, _) => Ok(item),
         }
     }
@@ -168,7 +191,8 @@ pub fn expect_kind(id: Id, kinds: &[Kind]) -> Result<Id> {
         return Ok(id);
     }
     let wanted = kinds.iter().map(|kind| format!("a {kind}")).collect::<Vec<_>>().join(" or ");
-    Err(Error::input("wrong-kind", format!("{id} is a {}, and this takes {wanted}", id.kind())).hint("`pmb list` shows each item's id"))
+    Err(Error::input("wrong-kind", format!("{id} is a {}, and this takes {wanted}", id.kind()))
+        .hint("`pmb list` shows each item's id"))
 }
 
 /// The child of this kind whose file or folder has exactly this name.
@@ -181,5 +205,9 @@ fn exactly_named(parent: Id, name: &str, kind: Kind) -> Option<Id> {
 pub fn filter_map<I: Sync, T: Send>(inputs: &[I], work: impl Fn(&I) -> Result<Option<T>> + Sync) -> Result<Vec<T>> {
     const WORTH_THREADS: usize = 24;
     let work = |input| work(input).transpose();
-    if inputs.len() < WORTH_THREADS { inputs.iter().filter_map(work).collect() } else { inputs.par_iter().filter_map(work).collect() }
+    if inputs.len() < WORTH_THREADS {
+        inputs.iter().filter_map(work).collect()
+    } else {
+        inputs.par_iter().filter_map(work).collect()
+    }
 }

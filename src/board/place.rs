@@ -97,10 +97,18 @@ impl Place {
         while let Some(name) = names.next() {
             let is_file = names.peek().is_none();
             match id.kind() {
-                Kind::Workstream if is_file && name.eq_ignore_ascii_case("readme") => return (shelf == Shelf::Open).then_some(Self::new(id, shelf)),
-                Kind::Milestone if is_file && name.eq_ignore_ascii_case("readme") => return (!filed).then_some(Self::new(id, shelf)),
+                Kind::Workstream if is_file && name.eq_ignore_ascii_case("readme") => {
+                    return (shelf == Shelf::Open).then_some(Self::new(id, shelf));
+                }
+                Kind::Milestone if is_file && name.eq_ignore_ascii_case("readme") => {
+                    return (!filed).then_some(Self::new(id, shelf));
+                }
                 Kind::Milestone if name == "done" && !filed => filed = true,
-                _ => id = id.named(name).filter(|child| child.parent() == Some(id) && is_file == (child.kind() != Kind::Milestone))?,
+                _ => {
+                    id = id
+                        .named(name)
+                        .filter(|child| child.parent() == Some(id) && is_file == (child.kind() != Kind::Milestone))?
+                }
             }
         }
         matches!(id.kind(), Kind::Task | Kind::Note).then_some(Self { id, shelf, filed })
@@ -108,7 +116,8 @@ impl Place {
 
     /// The innermost item that a path is or lies within, such as the milestone for a file of its evidence.
     pub fn around(path: &str) -> Option<Self> {
-        let folders = std::iter::successors(Some(path), |path| Some(path::parent(path))).take_while(|folder| !folder.is_empty());
+        let folders =
+            std::iter::successors(Some(path), |path| Some(path::parent(path))).take_while(|folder| !folder.is_empty());
         Self::of(path).or_else(|| folders.into_iter().find_map(|folder| Self::of(&path::join(folder, README))))
     }
 }

@@ -16,14 +16,20 @@ pub struct Heading {
 }
 
 pub fn heading(id: Id, source: &str, from: usize) -> Option<Heading> {
-    let line = markdown::prose_lines(source, from).take(50).find(|line| line.text.starts_with("# ") || line.text == "#")?;
+    let line =
+        markdown::prose_lines(source, from).take(50).find(|line| line.text.starts_with("# ") || line.text == "#")?;
     let whole = trimmed(source, line.start + 1..line.end());
     let text = &source[whole.clone()];
     let dash = [" — ", " – ", " - ", ": "].iter().filter_map(|dash| Some((text.find(dash)?, dash.len()))).min();
-    let (name_length, dash_length) = dash.unwrap_or((text.trim_end_matches([' ', '—']).len(), text.len() - text.trim_end_matches([' ', '—']).len()));
+    let (name_length, dash_length) =
+        dash.unwrap_or((text.trim_end_matches([' ', '—']).len(), text.len() - text.trim_end_matches([' ', '—']).len()));
     let named = match id.kind() {
-        Kind::Workstream | Kind::Milestone => name_in_heading(&text[..name_length], id).is_some_and(|named| named.kind() == id.kind()),
-        Kind::Note | Kind::Task => dash.is_some() && (text[..name_length] == id.name() || Id::parse(&text[..name_length]) == Some(id)),
+        Kind::Workstream | Kind::Milestone => {
+            name_in_heading(&text[..name_length], id).is_some_and(|named| named.kind() == id.kind())
+        }
+        Kind::Note | Kind::Task => {
+            dash.is_some() && (text[..name_length] == id.name() || Id::parse(&text[..name_length]) == Some(id))
+        }
     };
     let mut title = if named { whole.start + name_length + dash_length..whole.end } else { whole.clone() };
     let mut worker = None;
@@ -34,7 +40,11 @@ pub fn heading(id: Id, source: &str, from: usize) -> Option<Heading> {
         worker = Some(title.start + at + 1..title.end - 1);
         title.end = title.start + at;
     }
-    Some(Heading { name: named.then_some(whole.start..whole.start + name_length), title: trimmed(source, title), worker })
+    Some(Heading {
+        name: named.then_some(whole.start..whole.start + name_length),
+        title: trimmed(source, title),
+        worker,
+    })
 }
 
 /// Reads `w1 · m2` as an id.
@@ -58,7 +68,9 @@ pub struct StatusWord {
 pub fn status_word(source: &str, from: usize) -> Option<StatusWord> {
     let after_label = markdown::prose_lines(source, from).find_map(|line| {
         let labels = ["**Status:**", "**Status**:"].into_iter();
-        let (at, label) = labels.flat_map(|label| line.text.match_indices(label)).find(|(at, _)| !in_code(&line.text[..*at], &line.text[*at..]))?;
+        let (at, label) = labels
+            .flat_map(|label| line.text.match_indices(label))
+            .find(|(at, _)| !in_code(&line.text[..*at], &line.text[*at..]))?;
         Some(line.start + at + label.len())
     })?;
     let value = source[after_label..].trim_start().trim_start_matches(['*', '_', '`']);
@@ -75,14 +87,24 @@ pub(super) fn in_code(before: &str, after: &str) -> bool {
 }
 
 pub(super) fn labelled(source: &str, from: usize, label: &str) -> Option<String> {
-    let is_label = |text: &str| text.split_at_checked(label.len()).is_some_and(|(head, rest)| head.eq_ignore_ascii_case(label) && rest.trim_start_matches('*').starts_with(':'));
+    let is_label = |text: &str| {
+        text.split_at_checked(label.len()).is_some_and(|(head, rest)| {
+            head.eq_ignore_ascii_case(label) && rest.trim_start_matches('*').starts_with(':')
+        })
+    };
     let mut lines = markdown::prose_lines(source, from);
     let first = lines.find_map(|line| {
         let bare = line.text.trim_start_matches(['-', '*', ' ']);
         let bold = || line.text.match_indices("**").map(|(at, _)| &line.text[at + 2..]).find(|rest| is_label(rest));
-        Some(bare).filter(|bare| is_label(bare)).or_else(bold)?.split_once(':').map(|(_, value)| value.trim_start_matches("**"))
+        Some(bare)
+            .filter(|bare| is_label(bare))
+            .or_else(bold)?
+            .split_once(':')
+            .map(|(_, value)| value.trim_start_matches("**"))
     })?;
-    let wrapped = lines.map(|line| line.text.trim()).take_while(|text| !text.is_empty() && !text.starts_with("- ") && !text.starts_with("* ") && !text.starts_with('#'));
+    let wrapped = lines.map(|line| line.text.trim()).take_while(|text| {
+        !text.is_empty() && !text.starts_with("- ") && !text.starts_with("* ") && !text.starts_with('#')
+    });
     let value = [first].into_iter().chain(wrapped).collect::<Vec<_>>().join(" ");
     let next_label = ["**Status", "**Worker", "**Goal"].iter().filter_map(|label| value.find(label)).min();
     Some(markdown::plain(&value[..next_label.unwrap_or(value.len())])).filter(|value| !value.is_empty())

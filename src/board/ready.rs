@@ -1,6 +1,6 @@
 //! Whether a task can start, and if not, why.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt;
 
 use jiff::civil::Date;
@@ -25,7 +25,9 @@ impl fmt::Display for Wait {
         match self {
             Self::Status(status) => write!(f, "is {status}"),
             Self::Milestone(status) => write!(f, "is in a milestone that is {status}"),
-            Self::For(issue @ Dependency::Issue { .. }, _) => write!(f, "waits for {issue}, which has not been seen closed"),
+            Self::For(issue @ Dependency::Issue { .. }, _) => {
+                write!(f, "waits for {issue}, which has not been seen closed")
+            }
             Self::For(dependency, None) => write!(f, "waits for {dependency}, which is not on the board"),
             Self::For(dependency, Some(Status::Todo)) => write!(f, "waits for {dependency}"),
             Self::For(dependency, Some(status)) => write!(f, "waits for {dependency}, which is {status}"),
@@ -45,24 +47,40 @@ impl Board<'_> {
         let mut waits = Vec::new();
         waits.extend((item.status != Status::Todo).then_some(Wait::Status(item.status)));
         let readme = milestone.map(|milestone| &milestone.readme);
-        waits.extend(readme.filter(|readme| readme.place.shelf != Shelf::Open || readme.flaw.is_some()).map(|readme| Wait::Milestone(readme.status)));
+        waits.extend(
+            readme
+                .filter(|readme| readme.place.shelf != Shelf::Open || readme.flaw.is_some())
+                .map(|readme| Wait::Milestone(readme.status)),
+        );
         let holders = || [item].into_iter().chain(readme);
-        waits.extend(holders().filter_map(|holder| holder.facts.not_before).filter(|date| *date > self.today()).map(Wait::Until));
+        waits.extend(
+            holders().filter_map(|holder| holder.facts.not_before).filter(|date| *date > self.today()).map(Wait::Until),
+        );
         for dependency in holders().flat_map(|holder| &holder.facts.depends_on) {
             let status = match dependency {
                 Dependency::Item(id) => match milestone.and_then(|milestone| milestone.task(*id)) {
                     Some(sibling) => Some(sibling.status),
                     None => self.status(*id)?,
                 },
-                Dependency::Issue { .. } => self.closed_issues.contains(&dependency.to_string().to_lowercase()).then_some(Status::Done),
+                Dependency::Issue { .. } => {
+                    self.closed_issues.contains(&dependency.to_string().to_lowercase()).then_some(Status::Done)
+                }
                 Dependency::Unknown(_) => None,
             };
             let ignored = status == Some(Status::Dropped) && item.facts.closing.is_some();
             waits.extend((status != Some(Status::Done) && !ignored).then(|| Wait::For(dependency.clone(), status)));
         }
-        if let Some(milestone) = milestone.filter(|milestone| item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id)) {
-            let unnamed = |other: &&Item| other.id != item.id && !item.facts.depends_on.contains(&Dependency::Item(other.id));
-            waits.extend(milestone.open_tasks().filter(unnamed).map(|other| Wait::For(Dependency::Item(other.id), Some(other.status))));
+        if let Some(milestone) = milestone
+            .filter(|milestone| item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id))
+        {
+            let unnamed =
+                |other: &&Item| other.id != item.id && !item.facts.depends_on.contains(&Dependency::Item(other.id));
+            waits.extend(
+                milestone
+                    .open_tasks()
+                    .filter(unnamed)
+                    .map(|other| Wait::For(Dependency::Item(other.id), Some(other.status))),
+            );
         }
         Ok(waits)
     }
@@ -70,15 +88,16 @@ impl Board<'_> {
     /// The shortest way by which an item waits for itself, from it back to it. Only what it waits for is read.
     pub fn cycle_through(&self, start: Id) -> Result<Option<Vec<Id>>> {
         let (mut awaited, mut came_from) = (HashMap::<Id, Vec<Id>>::new(), HashMap::new());
-        let mut queue = VecDeque::from([start]);
+        let (mut queue, mut read) = (VecDeque::from([start]), HashSet::new());
         while let Some(id) = queue.pop_front() {
             let unit = id.milestone().unwrap_or(id);
-            if !awaited.contains_key(&unit) {
+            if read.insert(unit) {
                 let edges = match unit.kind() {
                     Kind::Milestone => self.milestone(unit)?.map(|milestone| milestone.edges()),
-                    _ => self.file(unit)?.map(|note| note.facts.depends_on.iter().filter_map(|dependency| Some((unit, dependency.id()?))).collect()),
+                    _ => self.file(unit)?.map(|note| {
+                        note.facts.depends_on.iter().filter_map(|dependency| Some((unit, dependency.id()?))).collect()
+                    }),
                 };
-                awaited.insert(unit, Vec::new());
                 edges.into_iter().flatten().for_each(|(waiter, next)| awaited.entry(waiter).or_default().push(next));
             }
             for &next in awaited.get(&id).into_iter().flatten() {

@@ -48,7 +48,11 @@ pub fn markers(source: &str, range: Range<usize>) -> impl Iterator<Item = Marker
         // In lower case only the bare word is a marker, so that a title can say **done right**.
         let shouted = !inner[..length].contains(char::is_lowercase) || matches!(&inner[length..close], "" | ":");
         let start = range.start + at;
-        (shouted && !text[..at].ends_with('\\') && !in_code(&text[..at], inner)).then(|| Marker { status, word: start + 2..start + 2 + length, whole: start..start + close + 4 })
+        (shouted && !text[..at].ends_with('\\') && !in_code(&text[..at], inner)).then(|| Marker {
+            status,
+            word: start + 2..start + 2 + length,
+            whole: start..start + close + 4,
+        })
     })
 }
 
@@ -87,12 +91,21 @@ impl Table {
                 let title = line.text.trim_start_matches('#');
                 let level = line.text.len() - title.len();
                 let is_tasks = title.trim_start().get(..5).is_some_and(|word| word.eq_ignore_ascii_case("tasks"));
-                tasks_level = if is_tasks && under_tasks.columns.is_empty() { Some(level) } else { tasks_level.filter(|open| level > *open) };
+                tasks_level = if is_tasks && under_tasks.columns.is_empty() {
+                    Some(level)
+                } else {
+                    tasks_level.filter(|open| level > *open)
+                };
             } else if line.text.contains('|')
-                && let Some(rule) = lines.next_if(|next| next.text.contains('-') && next.text.bytes().all(|byte| b"|-: \t".contains(&byte)))
+                && let Some(rule) = lines
+                    .next_if(|next| next.text.contains('-') && next.text.bytes().all(|byte| b"|-: \t".contains(&byte)))
             {
                 let header = Row::new(line);
-                let columns = header.cells.iter().map(|cell| source[cell.clone()].trim().trim_matches(['*', '`']).to_lowercase()).collect();
+                let columns = header
+                    .cells
+                    .iter()
+                    .map(|cell| source[cell.clone()].trim().trim_matches(['*', '`']).to_lowercase())
+                    .collect();
                 let mut table = Self { columns, header, rows: Vec::new(), end: rule.end() };
                 while let Some(line) = lines.next_if(|next| next.text.contains('|')) {
                     table.end = line.end();
@@ -100,7 +113,9 @@ impl Table {
                 }
                 let by_id = table.columns.first().is_some_and(|name| name == "id");
                 match tasks_level {
-                    Some(_) if under_tasks.columns.is_empty() && (by_id || !table.rows.is_empty()) => under_tasks = table,
+                    Some(_) if under_tasks.columns.is_empty() && (by_id || !table.rows.is_empty()) => {
+                        under_tasks = table
+                    }
                     Some(_) if table.columns == under_tasks.columns => {
                         under_tasks.end = table.end;
                         under_tasks.rows.append(&mut table.rows);

@@ -48,12 +48,35 @@ pub struct Fix {
 }
 
 impl Fix {
-    pub(super) fn splice(file: &Item, subject: Id, weight: Weight, code: &'static str, message: String, splice: Splice) -> Self {
-        Self { subject, code, weight, path: file.path(), line: text::line_at(&file.text, splice.range.start), message, action: Action::Splice(splice) }
+    pub(super) fn splice(
+        file: &Item,
+        subject: Id,
+        weight: Weight,
+        code: &'static str,
+        message: String,
+        splice: Splice,
+    ) -> Self {
+        Self {
+            subject,
+            code,
+            weight,
+            path: file.path(),
+            line: text::line_at(&file.text, splice.range.start),
+            message,
+            action: Action::Splice(splice),
+        }
     }
 
     pub(super) fn of_file(file: &Item, key: &str, code: &'static str, message: String, action: Action) -> Self {
-        Self { subject: file.id, code, weight: Weight::Error, path: file.path(), line: file.line_of(key), message, action }
+        Self {
+            subject: file.id,
+            code,
+            weight: Weight::Error,
+            path: file.path(),
+            line: file.line_of(key),
+            message,
+            action,
+        }
     }
 }
 
@@ -64,8 +87,16 @@ pub fn milestone_fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item
         fixes.extend(stale_copy(milestone.task(copy.id).unwrap_or(&milestone.readme), copy));
     }
     for task in milestone.tasks.iter().filter(|task| task.flaw.is_none()) {
-        if let Some(written) = task.facts.written_id.as_ref().filter(|written| task.id.resolve(written) != Some(task.id)) {
-            fixes.push(Fix::of_file(task, "id", "wrong-id", format!("this file is {}, but says that it is {written}", task.id), Action::SetId));
+        if let Some(written) =
+            task.facts.written_id.as_ref().filter(|written| task.id.resolve(written) != Some(task.id))
+        {
+            fixes.push(Fix::of_file(
+                task,
+                "id",
+                "wrong-id",
+                format!("this file is {}, but says that it is {written}", task.id),
+                Action::SetId,
+            ));
         }
         fixes.extend(misplaced(milestone, task));
     }
@@ -83,21 +114,43 @@ pub(super) fn stale_copy(counted: &Item, copy: &Item) -> Option<Fix> {
         return None;
     }
     let kept: BTreeSet<&str> = counted.text.lines().map(str::trim).collect();
-    let is_status = |line: &str| line.get(..7).is_some_and(|key| key.eq_ignore_ascii_case("status:")) && !line.contains('#');
-    let action = if copy.text.lines().map(str::trim).all(|line| line.is_empty() || is_status(line) || kept.contains(line)) {
+    let is_status =
+        |line: &str| line.get(..7).is_some_and(|key| key.eq_ignore_ascii_case("status:")) && !line.contains('#');
+    let action = if copy
+        .text
+        .lines()
+        .map(str::trim)
+        .all(|line| line.is_empty() || is_status(line) || kept.contains(line))
+    {
         Action::Remove
     } else {
         // Text that exists nowhere else stays, beside the copy that counts, under a name that is no item's.
         Action::MoveTo(format!("{}-copy-{}.md", counted.path().trim_end_matches(".md"), &text::digest(&copy.text)[..6]))
     };
-    Some(Fix::of_file(copy, "id", "duplicate", format!("{} is also at {}, and that copy counts", copy.id, shown(&counted.path())), action))
+    Some(Fix::of_file(
+        copy,
+        "id",
+        "duplicate",
+        format!("{} is also at {}, and that copy counts", copy.id, shown(&counted.path())),
+        action,
+    ))
 }
 
 fn misplaced(milestone: &Milestone, task: &Item) -> Option<Fix> {
     let (closed, archived) = (task.status.is_closed(), milestone.shelf() == Shelf::Done);
     if archived && !closed {
-        let advice = format!("close it with `pmb pm done {0}` or `pmb pm drop {0}`, or take it up with `pmb pm reopen {1}`", task.id, milestone.id());
-        return Some(Fix::of_file(task, "status", "open-in-archive", format!("{} is {}, but its milestone is archived", task.id, task.status), Action::Advise(advice)));
+        let advice = format!(
+            "close it with `pmb pm done {0}` or `pmb pm drop {0}`, or take it up with `pmb pm reopen {1}`",
+            task.id,
+            milestone.id()
+        );
+        return Some(Fix::of_file(
+            task,
+            "status",
+            "open-in-archive",
+            format!("{} is {}, but its milestone is archived", task.id, task.status),
+            Action::Advise(advice),
+        ));
     }
     // An archive may be flat.
     let home = Place { id: task.id, shelf: milestone.shelf(), filed: closed && (task.place.filed || !archived) };
@@ -113,7 +166,14 @@ fn heading_name(file: &Item) -> Option<Fix> {
     let written = &file.text[name.clone()];
     (readme::name_in_heading(written, file.id) != Some(file.id)).then(|| {
         let message = format!("this is the README of {}, but its heading says {written}", file.id);
-        Fix::splice(file, file.id, Weight::Error, "wrong-id", message, Splice::replace(name.clone(), readme::heading_name(file.id)))
+        Fix::splice(
+            file,
+            file.id,
+            Weight::Error,
+            "wrong-id",
+            message,
+            Splice::replace(name.clone(), readme::heading_name(file.id)),
+        )
     })
 }
 
@@ -123,12 +183,23 @@ fn status_word(milestone: &Milestone) -> Option<Fix> {
     let wanted = file.status;
     let Some(said) = word.status else {
         let message = format!("the status of {} starts with no known word", file.id);
-        return Some(Fix::splice(file, file.id, Weight::Warning, "status-word", message, Splice::replace(word.range, format!(" {wanted} —"))));
+        return Some(Fix::splice(
+            file,
+            file.id,
+            Weight::Warning,
+            "status-word",
+            message,
+            Splice::replace(word.range, format!(" {wanted} —")),
+        ));
     };
     let weight = match (said, wanted) {
         _ if said == wanted => return None,
         (Status::InProgress, Status::Todo) => return None,
-        (Status::Blocked, Status::Todo | Status::InProgress) if milestone.tasks.iter().any(|task| task.status == Status::Blocked) => return None,
+        (Status::Blocked, Status::Todo | Status::InProgress)
+            if milestone.tasks.iter().any(|task| task.status == Status::Blocked) =>
+        {
+            return None;
+        }
         // A partly finished or parked milestone may still say `todo`.
         (Status::Todo | Status::InProgress, Status::InProgress | Status::Blocked) => Weight::Cosmetic,
         _ => Weight::Error,
@@ -146,7 +217,8 @@ impl Draft<'_> {
     /// Brings all that follows from the touched items up to date. Drift elsewhere is left for `check --fix`.
     pub fn derive(&mut self) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
-        let units: BTreeSet<Id> = touched.iter().map(|id| id.milestone().unwrap_or(*id)).filter(|id| id.kind() != Kind::Workstream).collect();
+        let units: BTreeSet<Id> =
+            touched.iter().map(|id| id.milestone().unwrap_or(*id)).filter(|id| id.kind() != Kind::Workstream).collect();
         self.settle(&units, &|fix| touched.contains(&fix.subject) || units.contains(&fix.subject))
     }
 
@@ -159,9 +231,17 @@ impl Draft<'_> {
         let base = Board::new(self.files.base());
         let mut listings = Vec::new();
         for &id in units {
-            let listing = if id.kind() == Kind::Milestone { self.settle_milestone(id, &base, wanted)? } else { self.settle_note(id, wanted)? };
+            let listing = if id.kind() == Kind::Milestone {
+                self.settle_milestone(id, &base, wanted)?
+            } else {
+                self.settle_note(id, wanted)?
+            };
             let before = base.file(id)?.map(|item| item.title);
-            listings.extend(listing.map(|listing| Listing { is_new: before.is_none(), former_title: before, ..listing }));
+            listings.extend(listing.map(|listing| Listing {
+                is_new: before.is_none(),
+                former_title: before,
+                ..listing
+            }));
         }
         for listings in listings.chunk_by(|a, b| a.id.workstream() == b.id.workstream()) {
             for _ in 0..PASSES {
@@ -178,7 +258,8 @@ impl Draft<'_> {
         let mut listing = None;
         for _ in 0..PASSES {
             let Some(milestone) = self.board().milestone(id)? else { break };
-            let edited = |task: Id| milestone.task(task).is_some_and(|task| self.files.pending().contains_key(&task.path()));
+            let edited =
+                |task: Id| milestone.task(task).is_some_and(|task| self.files.pending().contains_key(&task.path()));
             let fixes = milestone_fixes(&milestone, &|task| edited(task).then(|| base.file(task).ok())??);
             listing = Some(Listing::of_milestone(&milestone));
             if !self.apply(fixes.into_iter().filter(wanted))? {
@@ -196,10 +277,17 @@ impl Draft<'_> {
 
     /// Whether any of the fixes changed something. Their splices must all be for one file.
     fn apply(&mut self, fixes: impl Iterator<Item = Fix>) -> Result<bool> {
-        let (splices, others): (Vec<Fix>, Vec<Fix>) = fixes.filter(|fix| !matches!(fix.action, Action::Advise(_))).partition(|fix| matches!(fix.action, Action::Splice(_)));
+        let (splices, others): (Vec<Fix>, Vec<Fix>) = fixes
+            .filter(|fix| !matches!(fix.action, Action::Advise(_)))
+            .partition(|fix| matches!(fix.action, Action::Splice(_)));
         let changed = !splices.is_empty() || !others.is_empty();
         if let Some(path) = splices.first().map(|fix| fix.path.clone()) {
-            self.splice(&path, splices.into_iter().filter_map(|fix| if let Action::Splice(splice) = fix.action { Some(splice) } else { None }))?;
+            self.splice(
+                &path,
+                splices
+                    .into_iter()
+                    .filter_map(|fix| if let Action::Splice(splice) = fix.action { Some(splice) } else { None }),
+            )?;
         }
         for Fix { subject, path, action, .. } in others {
             match action {
@@ -219,7 +307,11 @@ impl Draft<'_> {
 
 /// The fixes for the copies of one note, as [`Board::copies`] gives them.
 pub fn note_fixes(copies: &[Item]) -> Vec<Fix> {
-    copies.split_first().into_iter().flat_map(|(counted, others)| others.iter().filter_map(move |copy| stale_copy(counted, copy))).collect()
+    copies
+        .split_first()
+        .into_iter()
+        .flat_map(|(counted, others)| others.iter().filter_map(move |copy| stale_copy(counted, copy)))
+        .collect()
 }
 
 /// Takes a marker away. One with a remark in it becomes plain text, since the remark may be the only record of it.
@@ -235,7 +327,8 @@ pub(super) fn unmark(source: &str, marker: &crate::board::table::Marker) -> Spli
 
 /// The marker that a status calls for.
 pub(super) fn marker_for(status: Status) -> Option<String> {
-    matches!(status, Status::Done | Status::Dropped | Status::Blocked).then(|| format!("**{}**", status.key().to_uppercase()))
+    matches!(status, Status::Done | Status::Dropped | Status::Blocked)
+        .then(|| format!("**{}**", status.key().to_uppercase()))
 }
 
 /// A new line after the one that ends at `end`.

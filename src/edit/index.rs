@@ -26,12 +26,23 @@ pub struct Listing {
 
 impl Listing {
     pub fn of_note(note: &Item) -> Self {
-        Self { id: note.id, place: note.place, title: note.title.clone(), status: note.status, counts: None, is_new: false, former_title: None }
+        Self {
+            id: note.id,
+            place: note.place,
+            title: note.title.clone(),
+            status: note.status,
+            counts: None,
+            is_new: false,
+            former_title: None,
+        }
     }
 
     pub fn of_milestone(milestone: &Milestone) -> Self {
         let kept = milestone.tasks.iter().filter(|task| task.status != Status::Dropped).count();
-        Self { counts: Some([milestone.tasks.len(), kept, milestone.table.rows.len()]), ..Self::of_note(&milestone.readme) }
+        Self {
+            counts: Some([milestone.tasks.len(), kept, milestone.table.rows.len()]),
+            ..Self::of_note(&milestone.readme)
+        }
     }
 }
 
@@ -40,15 +51,23 @@ pub fn index_fixes(workstream: &Item, listings: &[Listing]) -> Vec<Fix> {
     if workstream.flaw.is_some() || workstream.text.is_empty() {
         return Vec::new();
     }
-    let index = Index { file: workstream, source: &workstream.text, lines: index_lines(workstream.id, &workstream.text) };
+    let index =
+        Index { file: workstream, source: &workstream.text, lines: index_lines(workstream.id, &workstream.text) };
     let mut by_id: HashMap<Id, &IndexLine> = HashMap::new();
     for line in index.lines.iter().filter(|line| !line.struck) {
-        by_id.entry(line.id).and_modify(|first| *first = if first.checkbox.is_none() && line.checkbox.is_some() { line } else { first }).or_insert(line);
+        by_id
+            .entry(line.id)
+            .and_modify(|first| *first = if first.checkbox.is_none() && line.checkbox.is_some() { line } else { first })
+            .or_insert(line);
     }
     let (mut fixes, mut missing) = (Vec::new(), Vec::new());
     for listing in listings.iter().filter(|listing| listing.status != Status::Broken) {
         match by_id.get(&listing.id) {
-            Some(line) => fixes.extend([Index::checkbox, Index::marker, Index::count, Index::title].iter().filter_map(|fix| fix(&index, line, listing))),
+            Some(line) => fixes.extend(
+                [Index::checkbox, Index::marker, Index::count, Index::title]
+                    .iter()
+                    .filter_map(|fix| fix(&index, line, listing)),
+            ),
             None => missing.push(listing),
         }
     }
@@ -66,8 +85,20 @@ impl Index<'_> {
     fn checkbox(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
         let closed = listing.status.is_closed();
         let inside = line.checkbox.clone().filter(|_| line.is_ticked(self.source) != closed)?;
-        let message = format!("{} is {}, but its box is {}", listing.id, listing.status, if closed { "not ticked" } else { "ticked" });
-        Some(Fix::splice(self.file, listing.id, Weight::Error, "checkbox", message, Splice::replace(inside, if closed { "x" } else { " " })))
+        let message = format!(
+            "{} is {}, but its box is {}",
+            listing.id,
+            listing.status,
+            if closed { "not ticked" } else { "ticked" }
+        );
+        Some(Fix::splice(
+            self.file,
+            listing.id,
+            Weight::Error,
+            "checkbox",
+            message,
+            Splice::replace(inside, if closed { "x" } else { " " }),
+        ))
     }
 
     fn marker(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
@@ -77,43 +108,89 @@ impl Index<'_> {
         }
         if let Some(stale) = found.iter().find(|marker| marker_for(marker.status).is_some()) {
             let message = format!("{} is {}, but its line says {}", listing.id, listing.status, stale.status);
-            return Some(Fix::splice(self.file, listing.id, Weight::Warning, "index-status", message, unmark(self.source, stale)));
+            return Some(Fix::splice(
+                self.file,
+                listing.id,
+                Weight::Warning,
+                "index-status",
+                message,
+                unmark(self.source, stale),
+            ));
         }
         // A tick says "done" already.
         let marker = marker_for(listing.status).filter(|_| listing.status != Status::Done)?;
         let end = markdown::trimmed(self.source, line.line.clone()).end;
-        Some(Fix::splice(self.file, listing.id, Weight::Cosmetic, "index-status", String::new(), Splice::insert(end, format!(" — {marker}"))))
+        Some(Fix::splice(
+            self.file,
+            listing.id,
+            Weight::Cosmetic,
+            "index-status",
+            String::new(),
+            Splice::insert(end, format!(" — {marker}")),
+        ))
     }
 
     fn count(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
-        let (counts, digits) = (listing.counts?, line.count(self.source, listing.former_title.as_ref().unwrap_or(&listing.title))?);
-        let digits = if listing.title.contains('(') && self.source[line.line.clone()].contains(&markdown::escape(&listing.title)) { line.count(self.source, &listing.title)? } else { digits };
+        let (counts, digits) =
+            (listing.counts?, line.count(self.source, listing.former_title.as_ref().unwrap_or(&listing.title))?);
+        let digits = if listing.title.contains('(')
+            && self.source[line.line.clone()].contains(&markdown::escape(&listing.title))
+        {
+            line.count(self.source, &listing.title)?
+        } else {
+            digits
+        };
         let said: usize = self.source[digits.clone()].parse().ok().filter(|said| *said != counts[0])?;
         let weight = if counts.contains(&said) { Weight::Cosmetic } else { Weight::Error };
-        let noun = self.source[digits.end..].find("task").map_or(0, |at| at + 4 + usize::from(self.source[digits.end + at + 4..].starts_with('s')));
+        let noun = self.source[digits.end..]
+            .find("task")
+            .map_or(0, |at| at + 4 + usize::from(self.source[digits.end + at + 4..].starts_with('s')));
         let message = format!("{} has {}, but its line says {said}", listing.id, text::count(counts[0], "task"));
-        Some(Fix::splice(self.file, listing.id, weight, "task-count", message, Splice::replace(digits.start..digits.end + noun, text::count(counts[0], "task"))))
+        Some(Fix::splice(
+            self.file,
+            listing.id,
+            weight,
+            "task-count",
+            message,
+            Splice::replace(digits.start..digits.end + noun, text::count(counts[0], "task")),
+        ))
     }
 
     fn title(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
-        let former = markdown::escape(listing.former_title.as_ref().filter(|former| **former != listing.title && !former.is_empty())?);
+        let former = markdown::escape(
+            listing.former_title.as_ref().filter(|former| **former != listing.title && !former.is_empty())?,
+        );
         let (text, wanted) = (&self.source[line.line.clone()], markdown::escape(&listing.title));
         let find = |title: &str| {
             let whole = |(at, _): &(usize, &str)| {
                 let rest = &text[at + title.len()..];
-                (text[..*at].ends_with("— ") || text[..*at].ends_with('[')) && (rest.trim().is_empty() || ["](", " (", " ←", " — "].iter().any(|end| rest.starts_with(end)))
+                (text[..*at].ends_with("— ") || text[..*at].ends_with('['))
+                    && (rest.trim().is_empty() || ["](", " (", " ←", " — "].iter().any(|end| rest.starts_with(end)))
             };
             text.match_indices(title).find(whole).map(|(at, _)| line.line.start + at)
         };
         let start = find(&former).filter(|_| wanted.len() < former.len() || find(&wanted).is_none())?;
-        Some(Fix::splice(self.file, listing.id, Weight::Cosmetic, "index-title", String::new(), Splice::replace(start..start + former.len(), wanted)))
+        Some(Fix::splice(
+            self.file,
+            listing.id,
+            Weight::Cosmetic,
+            "index-title",
+            String::new(),
+            Splice::replace(start..start + former.len(), wanted),
+        ))
     }
 
     /// Closed lines may have been rolled out of the README, and many boards list no notes, so neither is missed.
     fn missing(&self, listings: &[&Listing]) -> Vec<Fix> {
         let mut fixes = Vec::new();
         for kind in [Kind::Milestone, Kind::Note] {
-            let peers: Vec<&IndexLine> = self.lines.iter().filter(|line| line.id.kind() == kind && !line.struck && (kind == Kind::Note || line.checkbox.is_some())).collect();
+            let peers: Vec<&IndexLine> = self
+                .lines
+                .iter()
+                .filter(|line| {
+                    line.id.kind() == kind && !line.struck && (kind == Kind::Note || line.checkbox.is_some())
+                })
+                .collect();
             let newest = peers.iter().max_by_key(|line| line.id);
             let newest_first = peers.len() > 1 && newest.is_some_and(|newest| newest.id == peers[0].id);
             let loose = peers.windows(2).next_back().is_some_and(|pair| {
@@ -121,16 +198,29 @@ impl Index<'_> {
                 gap.trim().is_empty() && gap.matches('\n').count() > 1
             });
             let gap = if loose { "\n" } else { "" };
-            for listing in listings.iter().filter(|listing| listing.id.kind() == kind && (listing.is_new || (kind == Kind::Milestone && !listing.status.is_closed()))) {
+            for listing in listings.iter().filter(|listing| {
+                listing.id.kind() == kind
+                    && (listing.is_new || (kind == Kind::Milestone && !listing.status.is_closed()))
+            }) {
                 let line = self.new_line(listing, newest.copied());
                 let splice = match newest {
-                    Some(newest) if newest_first => Splice::insert(newest.line.start, markdown::with_newlines_of(self.source, &format!("{line}\n{gap}"))),
+                    Some(newest) if newest_first => Splice::insert(
+                        newest.line.start,
+                        markdown::with_newlines_of(self.source, &format!("{line}\n{gap}")),
+                    ),
                     Some(newest) => line_after(self.source, self.end_of_entry(newest), &format!("{gap}{line}")),
                     None if kind == Kind::Note => break,
                     None => self.first_line(&line),
                 };
                 let message = format!("{} is not listed in the README of {}", listing.id, self.file.id);
-                fixes.push(Fix::splice(self.file, listing.id, if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning }, "not-listed", message, splice));
+                fixes.push(Fix::splice(
+                    self.file,
+                    listing.id,
+                    if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning },
+                    "not-listed",
+                    message,
+                    splice,
+                ));
                 // The others follow in the next pass, once there is a list to join.
                 if newest.is_none() {
                     break;
@@ -144,12 +234,17 @@ impl Index<'_> {
     fn end_of_entry(&self, line: &IndexLine) -> usize {
         let mut lines = markdown::lines(self.source, line.line.start);
         let indent = lines.next().map_or(0, |first| first.indent());
-        lines.take_while(|next| next.indent() > indent && !next.text.trim().is_empty()).last().map_or(line.line.end, |last| last.end())
+        lines
+            .take_while(|next| next.indent() > indent && !next.text.trim().is_empty())
+            .last()
+            .map_or(line.line.end, |last| last.end())
     }
 
     fn first_line(&self, line: &str) -> Splice {
         let section = self.file.sections().into_iter().find(|section| section.is("Milestones"));
-        let end = self.source[..section.as_ref().map_or(self.source.len(), |section| section.body.end)].trim_end_matches(['\r', '\n']).len();
+        let end = self.source[..section.as_ref().map_or(self.source.len(), |section| section.body.end)]
+            .trim_end_matches(['\r', '\n'])
+            .len();
         line_after(self.source, end, &format!("\n{}{line}", if section.is_some() { "" } else { "## Milestones\n\n" }))
     }
 
@@ -162,7 +257,11 @@ impl Index<'_> {
             true => "[ ] ",
             false => "",
         };
-        let link = format!("{}{}", if like.contains("](./") { "./" } else { "" }, path::relative(&self.file.path(), &listing.place.path()));
+        let link = format!(
+            "{}{}",
+            if like.contains("](./") { "./" } else { "" },
+            path::relative(&self.file.path(), &listing.place.path())
+        );
         let (name, title) = (listing.id.name(), markdown::escape(&listing.title));
         let entry = match like_name.chars().next() {
             Some('`') => format!("`{name}.md` — {title}"),

@@ -18,7 +18,13 @@ pub enum Reach {
 }
 
 /// The new text of each file whose links must change when `from`, with the files `moved`, goes to `to`.
-pub(super) fn following(draft: &Draft, moved: &[String], from: &str, to: &str, reach: Reach) -> Result<Vec<(String, String)>> {
+pub(super) fn following(
+    draft: &Draft,
+    moved: &[String],
+    from: &str,
+    to: &str,
+    reach: Reach,
+) -> Result<Vec<(String, String)>> {
     let tree = draft.tree();
     let mut files = match (reach, Place::around(from).filter(|place| place.id.milestone().is_some())) {
         (Reach::Milestone, Some(place)) => tree.files(&Place { filed: false, ..place }.folder())?,
@@ -49,7 +55,8 @@ pub(super) fn following(draft: &Draft, moved: &[String], from: &str, to: &str, r
 
 /// Points a link in `file` at `target`, keeping its `./` and its closing slash.
 pub fn retarget(link: &Link, file: &str, target: &str) -> Splice {
-    const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b'%').add(b'|');
+    const UNSAFE: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b'%').add(b'|');
     let relative = path::relative(file, target);
     let dot = if link.path.starts_with("./") && !relative.starts_with('.') { "./" } else { "" };
     let slash = if link.path.ends_with('/') { "/" } else { "" };

@@ -60,7 +60,8 @@ impl<'a> Draft<'a> {
     pub fn create(&mut self, place: Place, text: &str) -> Result<()> {
         self.must_be_free(&place.path())?;
         let above = place.id.parent().map(|parent| self.board().file(parent)).transpose()?.flatten();
-        self.files.write(&place.path(), markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text));
+        self.files
+            .write(&place.path(), markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text));
         self.touch(place.id);
         Ok(())
     }
@@ -77,7 +78,8 @@ impl<'a> Draft<'a> {
         let item = item.intact()?;
         let edited = Item::parse(item.place, change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?);
         if let Some(flaw) = edited.flaw {
-            return Err(Error::input("bad-value", format!("{}: {}", item.id, flaw.message)).hint("nothing was changed; give another value"));
+            return Err(Error::input("bad-value", format!("{}: {}", item.id, flaw.message))
+                .hint("nothing was changed; give another value"));
         }
         if edited.text != item.text {
             self.files.write(&item.path(), edited.text);
@@ -104,7 +106,11 @@ impl<'a> Draft<'a> {
     /// Adds Markdown under a heading at the end of an item. If the file already ends with that section, it grows.
     pub fn log(&mut self, id: Id, heading: &str, entry: &str) -> Result<()> {
         self.edit(id, |item| {
-            let continues = item.sections().iter().rfind(|section| section.level <= 2).is_some_and(|last| last.level == 2 && last.is(heading));
+            let continues = item
+                .sections()
+                .iter()
+                .rfind(|section| section.level <= 2)
+                .is_some_and(|last| last.level == 2 && last.is(heading));
             let last_line = item.text.lines().next_back().unwrap_or_default();
             Ok(if !continues {
                 markdown::append_block(&item.text, &format!("## {heading}\n\n{entry}"))
@@ -120,12 +126,20 @@ impl<'a> Draft<'a> {
     pub fn shelve(&mut self, id: Id, shelf: Shelf) -> Result<()> {
         let from = self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?.intact()?.place;
         self.touch(id);
-        if from.shelf == shelf { Ok(()) } else { self.relocate(&from.extent(), &Place { shelf, ..from }.extent(), links::Reach::OpenBoard) }
+        if from.shelf == shelf {
+            Ok(())
+        } else {
+            self.relocate(&from.extent(), &Place { shelf, ..from }.extent(), links::Reach::OpenBoard)
+        }
     }
 
     /// Moves a file or a whole folder. Links follow, both in it and to it, and nothing is overwritten.
     pub fn relocate(&mut self, from: &str, to: &str, reach: links::Reach) -> Result<()> {
-        let moved = if self.files.node(from)? == Some(crate::tree::Node::Folder) { self.files.files(from)? } else { vec![from.to_owned()] };
+        let moved = if self.files.node(from)? == Some(crate::tree::Node::Folder) {
+            self.files.files(from)?
+        } else {
+            vec![from.to_owned()]
+        };
         for (file, text) in links::following(self, &moved, from, to, reach)? {
             self.files.write(&file, text);
         }
@@ -139,7 +153,8 @@ impl<'a> Draft<'a> {
 
     fn must_be_free(&self, path: &str) -> Result<()> {
         match self.files.node(path)? {
-            Some(_) => Err(Error::refused("exists", format!("{} is already there", shown(path))).hint("`pmb check --fix` sorts out copies of one item")),
+            Some(_) => Err(Error::refused("exists", format!("{} is already there", shown(path)))
+                .hint("`pmb check --fix` sorts out copies of one item")),
             None => Ok(()),
         }
     }
@@ -157,11 +172,22 @@ pub fn with_title(item: &Item, title: &str) -> String {
     let written = markdown::escape(title);
     let Some(heading) = readme::heading(item.id, &item.text, item.body) else {
         let at = markdown::lines(&item.text, item.body).next().map_or(item.text.len(), |line| line.start);
-        let line = markdown::with_newlines_of(&item.text, &format!("# {} — {written}\n\n", readme::heading_name(item.id)));
+        let line =
+            markdown::with_newlines_of(&item.text, &format!("# {} — {written}\n\n", readme::heading_name(item.id)));
         return markdown::splice(&item.text, [Splice::insert(at, line)]);
     };
     let with = |text: String| markdown::splice(&item.text, [Splice::replace(heading.title.clone(), text)]);
     // A title that looks like the item's own name, or an empty heading, needs the name in front to read back right.
-    let forms = [written.clone(), format!(" — {written}"), format!("{} — {written}", readme::heading_name(item.id)), format!(" {written}"), format!("{written} (worker1)")];
-    forms.into_iter().map(with).find(|text| Item::parse(item.place, text.clone()).title == title).unwrap_or_else(|| with(written))
+    let forms = [
+        written.clone(),
+        format!(" — {written}"),
+        format!("{} — {written}", readme::heading_name(item.id)),
+        format!(" {written}"),
+        format!("{written} (worker1)"),
+    ];
+    forms
+        .into_iter()
+        .map(with)
+        .find(|text| Item::parse(item.place, text.clone()).title == title)
+        .unwrap_or_else(|| with(written))
 }

@@ -53,7 +53,13 @@ impl Rows<'_> {
     }
 
     fn advice(&self, row: &Row, weight: Weight, code: &'static str, message: String, advice: String) -> Fix {
-        let fix = self.fix(self.milestone.id().child(Kind::Task, row.number), weight, code, message, Splice::insert(row.line.start, ""));
+        let fix = self.fix(
+            self.milestone.id().child(Kind::Task, row.number),
+            weight,
+            code,
+            message,
+            Splice::insert(row.line.start, ""),
+        );
         Fix { action: Action::Advise(advice), ..fix }
     }
 
@@ -61,8 +67,17 @@ impl Rows<'_> {
     fn stray(&self, row: &Row, is_first: bool) -> Option<Fix> {
         let id = self.milestone.id().child(Kind::Task, row.number);
         if !is_first {
-            let fix = self.advice(row, Weight::Warning, "row-twice", format!("{id} has two rows"), "delete one of them".into());
-            let same = self.table.row(id).is_some_and(|first| self.source[first.line.clone()] == self.source[row.line.clone()]);
+            let fix = self.advice(
+                row,
+                Weight::Warning,
+                "row-twice",
+                format!("{id} has two rows"),
+                "delete one of them".into(),
+            );
+            let same = self
+                .table
+                .row(id)
+                .is_some_and(|first| self.source[first.line.clone()] == self.source[row.line.clone()]);
             let line = row.line.start - markdown::newline(self.source).len()..row.line.end;
             return Some(if same { Fix { action: Action::Splice(Splice::replace(line, "")), ..fix } } else { fix });
         }
@@ -81,13 +96,22 @@ impl Rows<'_> {
             return None;
         }
         let splice = match (found, marker_for(task.status)) {
-            (Some(marker), _) if marker.whole == marker.word => self.in_cell(row, Splice::replace(marker.word, task.status.to_string())),
-            (Some(marker), Some(wanted)) if marker.whole.len() == marker.word.len() + 4 => self.in_cell(row, Splice::replace(marker.whole, wanted)),
+            (Some(marker), _) if marker.whole == marker.word => {
+                self.in_cell(row, Splice::replace(marker.word, task.status.to_string()))
+            }
+            (Some(marker), Some(wanted)) if marker.whole.len() == marker.word.len() + 4 => {
+                self.in_cell(row, Splice::replace(marker.whole, wanted))
+            }
             (Some(marker), _) => self.in_cell(row, unmark(self.source, &marker)),
             (None, wanted) => self.new_marker(row, &wanted?)?,
         };
         let weight = if said.is_none() && task.status != Status::Done { Weight::Warning } else { Weight::Error };
-        let message = format!("{} is {}, but its row {}", task.id, task.status, said.map_or("does not say so".into(), |said| format!("says {said}")));
+        let message = format!(
+            "{} is {}, but its row {}",
+            task.id,
+            task.status,
+            said.map_or("does not say so".into(), |said| format!("says {said}"))
+        );
         Some(self.fix(task.id, weight, "row-status", message, splice))
     }
 
@@ -102,7 +126,8 @@ impl Rows<'_> {
                 (column, if dashed { "— " } else { "" }, other.cells[column].end < other.line.end)
             }
             None => {
-                let spare = self.table.columns.iter().position(|name| matches!(name.as_str(), "" | "status" | "outcome"));
+                let spare =
+                    self.table.columns.iter().position(|name| matches!(name.as_str(), "" | "status" | "outcome"));
                 (spare.or(self.table.column("title")).unwrap_or(self.table.columns.len()), "— ", true)
             }
         };
@@ -117,12 +142,17 @@ impl Rows<'_> {
 
     /// Widens a splice to the end of its cell, so that an aligned column stays aligned.
     fn in_cell(&self, row: &Row, splice: Splice) -> Splice {
-        let Some(column) = row.cells.iter().position(|cell| cell.start <= splice.range.start && splice.range.end <= cell.end) else { return splice };
+        let Some(column) =
+            row.cells.iter().position(|cell| cell.start <= splice.range.start && splice.range.end <= cell.end)
+        else {
+            return splice;
+        };
         let cell = &row.cells[column];
         if cell.end == row.line.end {
             return splice;
         }
-        let (kept, after) = (&self.source[cell.start..splice.range.start], self.source[splice.range.end..cell.end].trim_end());
+        let (kept, after) =
+            (&self.source[cell.start..splice.range.start], self.source[splice.range.end..cell.end].trim_end());
         let text = format!("{}{after}", splice.text);
         if column >= self.table.columns.len() && kept.trim().is_empty() && text.is_empty() {
             return Splice::replace(cell.start..cell.end + 1, "");
@@ -166,7 +196,9 @@ impl Rows<'_> {
             content = content.start + 1..content.start + length;
         }
         let wanted = markdown::cell(&task.title);
-        (self.source[content.clone()] != wanted).then(|| self.fix(task.id, Weight::Cosmetic, "row-title", String::new(), self.rewrite(row, content, wanted)))
+        (self.source[content.clone()] != wanted).then(|| {
+            self.fix(task.id, Weight::Cosmetic, "row-title", String::new(), self.rewrite(row, content, wanted))
+        })
     }
 
     fn estimate(&self, row: &Row, task: &Item, before: Option<&Item>) -> Option<Fix> {
@@ -189,20 +221,44 @@ impl Rows<'_> {
         let content = self.content(row, "dep")?;
         let (cell, wanted) = (&self.source[content.clone()], &task.facts.depends_on);
         let said = named_in(cell, task.id);
-        let removed = |named: &Dependency| !wanted.contains(named) && before.is_some_and(|before| before.facts.depends_on.contains(named));
-        let lacking = wanted.iter().find(|dependency| !said.contains(dependency) && !matches!(dependency, Dependency::Unknown(_)));
+        let removed = |named: &Dependency| {
+            !wanted.contains(named) && before.is_some_and(|before| before.facts.depends_on.contains(named))
+        };
+        let lacking = wanted
+            .iter()
+            .find(|dependency| !said.contains(dependency) && !matches!(dependency, Dependency::Unknown(_)));
         let edited = before.is_some_and(|before| before.facts.depends_on != *wanted);
         if !said.iter().any(removed) && (lacking.is_none() || (task.status.is_closed() && !edited)) {
-            let sibling = |named: &&Dependency| named.id().is_some_and(|id| self.milestone.task(id).is_some_and(|other| !other.status.is_closed()));
-            let extra = said.iter().filter(sibling).find(|named| !wanted.contains(named)).filter(|_| !task.status.is_closed() && !task.is_closeout())?;
-            let advice = format!("only the front matter holds a task back: add it with `pmb pm set {} depends_on …`, or take it out of the row", task.id);
-            return Some(self.advice(row, Weight::Warning, "row-depends", format!("the row of {} names {extra}, which is not in its depends_on", task.id), advice));
+            let sibling = |named: &&Dependency| {
+                named.id().is_some_and(|id| self.milestone.task(id).is_some_and(|other| !other.status.is_closed()))
+            };
+            let extra = said
+                .iter()
+                .filter(sibling)
+                .find(|named| !wanted.contains(named))
+                .filter(|_| !task.status.is_closed() && !task.is_closeout())?;
+            let advice = format!(
+                "only the front matter holds a task back: add it with `pmb pm set {} depends_on …`, or take it out of the row",
+                task.id
+            );
+            return Some(self.advice(
+                row,
+                Weight::Warning,
+                "row-depends",
+                format!("the row of {} names {extra}, which is not in its depends_on", task.id),
+                advice,
+            ));
         }
-        let words = cell.split([',', ' ']).filter(|word| named_in(word, task.id).iter().any(|named| !wanted.contains(named) && !removed(named)));
+        let words = cell
+            .split([',', ' '])
+            .filter(|word| named_in(word, task.id).iter().any(|named| !wanted.contains(named) && !removed(named)));
         let spelt = self.spelt(wanted, cell.contains(&format!("{}/t", self.milestone.id())));
         let new = [spelt.as_str()].into_iter().chain(words).collect::<Vec<_>>().join(" ");
-        let message = lacking.map_or_else(String::new, |lacking| format!("{} depends on {lacking}, but its row does not say so", task.id));
-        (new != cell).then(|| self.fix(task.id, Weight::Warning, "row-depends", message, self.rewrite(row, content, new)))
+        let message = lacking.map_or_else(String::new, |lacking| {
+            format!("{} depends on {lacking}, but its row does not say so", task.id)
+        });
+        (new != cell)
+            .then(|| self.fix(task.id, Weight::Warning, "row-depends", message, self.rewrite(row, content, new)))
     }
 
     fn spelt(&self, dependencies: &[Dependency], in_full: bool) -> String {
@@ -218,21 +274,53 @@ impl Rows<'_> {
         tasks.sort_by_key(|task| (task.facts.closing.is_some(), task.is_closeout()));
         let Some(first) = tasks.first() else { return Vec::new() };
         if self.table.columns.is_empty() {
-            let heading = self.milestone.readme.sections().into_iter().find(|section| section.title.to_lowercase().starts_with("tasks"));
+            let heading = self
+                .milestone
+                .readme
+                .sections()
+                .into_iter()
+                .find(|section| section.title.to_lowercase().starts_with("tasks"));
             let header = "\n| id | title | est | depends_on |\n| --- | --- | --- | --- |\n";
-            let (at, text) = heading.map_or((self.source.len(), format!("\n## Tasks (in order)\n{header}")), |section| (section.body.start, format!("{header}\n")));
+            let (at, text) = heading
+                .map_or((self.source.len(), format!("\n## Tasks (in order)\n{header}")), |section| {
+                    (section.body.start, format!("{header}\n"))
+                });
             let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
             let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
-            return tasks.iter().map(|task| self.fix(task.id, Weight::Warning, "row-missing", format!("{} has tasks but no table", self.milestone.id()), splice.clone())).filter(|fix| fix.subject == first.id).collect();
+            return tasks
+                .iter()
+                .map(|task| {
+                    self.fix(
+                        task.id,
+                        Weight::Warning,
+                        "row-missing",
+                        format!("{} has tasks but no table", self.milestone.id()),
+                        splice.clone(),
+                    )
+                })
+                .filter(|fix| fix.subject == first.id)
+                .collect();
         }
-        let is_closing = |row: &Row| self.milestone.task(self.milestone.id().child(Kind::Task, row.number)).is_some_and(|task| task.facts.closing.is_some());
+        let is_closing = |row: &Row| {
+            self.milestone
+                .task(self.milestone.id().child(Kind::Task, row.number))
+                .is_some_and(|task| task.facts.closing.is_some())
+        };
         let last_work = self.table.rows.iter().rposition(|row| !is_closing(row) && !row.struck);
-        let first_closing = self.table.rows.iter().skip(last_work.map_or(0, |position| position + 1)).find(|row| is_closing(row));
+        let first_closing =
+            self.table.rows.iter().skip(last_work.map_or(0, |position| position + 1)).find(|row| is_closing(row));
         let widths: Vec<_> = (0..self.table.columns.len()).map(|column| self.width(column)).collect();
         let fix = |task: &&Item| {
             let before = first_closing.filter(|_| task.facts.closing.is_none());
-            let end = before.map_or(self.table.end, |row| self.source[..row.line.start].trim_end_matches(['\r', '\n']).len());
-            self.fix(task.id, Weight::Error, "row-missing", format!("{} has no row", task.id), line_after(self.source, end, &self.new_row(task, &widths)))
+            let end =
+                before.map_or(self.table.end, |row| self.source[..row.line.start].trim_end_matches(['\r', '\n']).len());
+            self.fix(
+                task.id,
+                Weight::Error,
+                "row-missing",
+                format!("{} has no row", task.id),
+                line_after(self.source, end, &self.new_row(task, &widths)),
+            )
         };
         tasks.iter().map(fix).collect()
     }
@@ -243,13 +331,19 @@ impl Rows<'_> {
             let text = match name.as_str() {
                 _ if column == 0 => task.id.name(),
                 "title" | "task" => markdown::cell(&task.title),
-                name if name.starts_with("est") => task.facts.estimate.as_deref().map_or(NOTHING.into(), markdown::cell),
+                name if name.starts_with("est") => {
+                    task.facts.estimate.as_deref().map_or(NOTHING.into(), markdown::cell)
+                }
                 name if name.starts_with("dep") => self.spelt(&task.facts.depends_on, false),
                 _ => String::new(),
             };
             let like = model.and_then(|row| row.cells.get(column)).map_or("", |cell| self.source[cell.clone()].trim());
             let text = if like.starts_with('[') && like.ends_with(".md)") && column < 2 {
-                format!("[{text}]({}{})", if like.contains("](./") { "./" } else { "" }, path::relative(&self.milestone.readme.path(), &task.path()))
+                format!(
+                    "[{text}]({}{})",
+                    if like.contains("](./") { "./" } else { "" },
+                    path::relative(&self.milestone.readme.path(), &task.path())
+                )
             } else {
                 text
             };
@@ -263,7 +357,11 @@ impl Rows<'_> {
 /// What a dependency cell names. After one full id, short ones may mean that milestone or this, so both count.
 fn named_in(cell: &str, task: Id) -> Vec<Dependency> {
     let mut named = Dependency::parse_all(&cell.replace(['(', ')', '`', ';', '\\'], " "), task);
-    let others: Vec<Id> = named.iter().filter_map(|named| named.id()?.milestone()).filter(|other| Some(*other) != task.milestone()).collect();
+    let others: Vec<Id> = named
+        .iter()
+        .filter_map(|named| named.id()?.milestone())
+        .filter(|other| Some(*other) != task.milestone())
+        .collect();
     if let Some(other) = others.first() {
         named.extend(Dependency::parse_all(cell, *other).into_iter().filter(|named| named.id().is_some()));
     }

@@ -97,14 +97,16 @@ pub fn append_block(source: &str, block: &str) -> String {
 
 /// The text with any fence or comment that it leaves open closed, so that it swallows nothing after it.
 pub fn closed(source: &str) -> String {
-    let swallows = |text: &str| sections(&format!("{text}\n\n# \n"), 0).last().is_none_or(|last| last.start < text.len());
+    let swallows =
+        |text: &str| sections(&format!("{text}\n\n# \n"), 0).last().is_none_or(|last| last.start < text.len());
     if !swallows(source) {
         return source.to_owned();
     }
     let last_prose = prose_lines(source, 0).last().map_or(0, |line| line.next);
     let fences = lines(source, last_prose).filter_map(|line| opening_fence(line.text.trim())).take(8);
     let closers = fences.chain(["-->", "</pre>", "?>", "]]>"]);
-    let mut attempts = closers.map(|closer| format!("{source}{}{closer}", if source.ends_with('\n') { "" } else { newline(source) }));
+    let mut attempts =
+        closers.map(|closer| format!("{source}{}{closer}", if source.ends_with('\n') { "" } else { newline(source) }));
     attempts.find(|attempt| !swallows(attempt)).unwrap_or_else(|| source.to_owned())
 }
 
@@ -125,7 +127,8 @@ pub fn bullet(source: &str) -> String {
 
 fn each_line(source: &str, first: &str, rest: &str) -> String {
     let source = source.replace("\r\n", "\n");
-    let prefixed = source.split(['\n', '\r']).enumerate().map(|(n, line)| format!("{}{line}", if n == 0 { first } else { rest }));
+    let prefixed =
+        source.split(['\n', '\r']).enumerate().map(|(n, line)| format!("{}{line}", if n == 0 { first } else { rest }));
     prefixed.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 

@@ -65,13 +65,26 @@ impl<'a> Front<'a> {
             match (key_of(content).filter(|_| !nested), entries.last_mut()) {
                 (Some(key), _) => {
                     let rest = line.start + line.indent() + key.len() + 1..line.end();
-                    entries.push(Entry { source, key: key.trim_end().trim_matches(['"', '\'']), lines: line.start..line.next, rest });
+                    entries.push(Entry {
+                        source,
+                        key: key.trim_end().trim_matches(['"', '\'']),
+                        lines: line.start..line.next,
+                        rest,
+                    });
                 }
                 (None, Some(entry)) if nested || entry.continues_with(content) => {
                     (entry.lines.end, entry.rest.end) = (line.next, line.end());
                 }
-                _ if content.starts_with("<<<<<<<") => return Err(Flaw::at(source, line.start, "it holds an unresolved merge conflict")),
-                _ => return Err(Flaw::at(source, line.start, "this line is not `key: value`, or the closing `---` is missing")),
+                _ if content.starts_with("<<<<<<<") => {
+                    return Err(Flaw::at(source, line.start, "it holds an unresolved merge conflict"));
+                }
+                _ => {
+                    return Err(Flaw::at(
+                        source,
+                        line.start,
+                        "this line is not `key: value`, or the closing `---` is missing",
+                    ));
+                }
             }
         }
         Err(Flaw::at(source, opening.start, "the front matter has no closing `---`"))
@@ -90,8 +103,11 @@ impl<'a> Front<'a> {
         }
         // A title is text whatever it holds.
         let values = self.entries.iter().find(|entry| entry.is("title")).map_or(start, |title| title.lines.end);
-        let before = self.entries.iter().take_while(|entry| !entry.is("title")).last().map_or(start, |entry| entry.lines.end);
-        match yaml::within_limits(&self.source[start..before]).and(yaml::within_limits(&self.source[values..self.close])) {
+        let before =
+            self.entries.iter().take_while(|entry| !entry.is("title")).last().map_or(start, |entry| entry.lines.end);
+        match yaml::within_limits(&self.source[start..before])
+            .and(yaml::within_limits(&self.source[values..self.close]))
+        {
             Ok(()) => Ok(self),
             Err(reason) => flaw(start, reason),
         }
@@ -127,7 +143,9 @@ impl Entry<'_> {
     /// Whether a line that is not indented still belongs to this value, as the items of a list may.
     fn continues_with(&self, content: &str) -> bool {
         let so_far = self.source[self.rest.clone()].trim_ascii();
-        content.starts_with("- ") || content.starts_with(['[', ']']) || (so_far.starts_with('[') && !so_far.ends_with(']'))
+        content.starts_with("- ")
+            || content.starts_with(['[', ']'])
+            || (so_far.starts_with('[') && !so_far.ends_with(']'))
     }
 
     /// The value as written, from its first character to the end of its last line.
@@ -163,7 +181,9 @@ impl Entry<'_> {
     pub fn list(&self) -> Result<Vec<String>, Flaw> {
         let Some(items) = front_list::items(self)? else { return Ok(self.text()?.into_iter().collect()) };
         let decoded = items.into_iter().map(|item| decode(&self.source[item]));
-        decoded.collect::<Result<_, _>>().map_err(|reason| self.flaw(format!("`{}` is not readable: {reason}", self.key)))
+        decoded
+            .collect::<Result<_, _>>()
+            .map_err(|reason| self.flaw(format!("`{}` is not readable: {reason}", self.key)))
     }
 
     /// Puts new YAML in place of the value, and keeps the comment after it.
@@ -180,7 +200,8 @@ impl Entry<'_> {
 fn quoted_length(text: &str) -> Option<usize> {
     let length = closing_quote(text)?;
     let after = &text[length..];
-    (after.is_empty() || (after.starts_with(char::is_whitespace) && after.trim_start().starts_with('#'))).then_some(length)
+    (after.is_empty() || (after.starts_with(char::is_whitespace) && after.trim_start().starts_with('#')))
+        .then_some(length)
 }
 
 /// The offset after the quote that closes the one that `text` starts with.
@@ -200,7 +221,8 @@ pub(super) fn closing_quote(text: &str) -> Option<usize> {
 
 fn is_block(text: &str) -> bool {
     let header = || text.split_once('\n').and_then(|(first, _)| first.split_whitespace().next());
-    text.starts_with(['|', '>']) && header().is_some_and(|header| header[1..].chars().all(|c| "+-123456789".contains(c)))
+    text.starts_with(['|', '>'])
+        && header().is_some_and(|header| header[1..].chars().all(|c| "+-123456789".contains(c)))
 }
 
 /// The length of the value that `text` starts with, without any comment.

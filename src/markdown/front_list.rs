@@ -44,9 +44,13 @@ fn in_brackets(entry: &Entry) -> Result<(Vec<Range<usize>>, usize), Flaw> {
             byte if byte.is_ascii_whitespace() => {}
             _ => {
                 match byte {
-                    b'"' | b'\'' if item.is_none() => next = closing_quote(&source[at..]).map_or(next, |length| at + length),
+                    b'"' | b'\'' if item.is_none() => {
+                        next = closing_quote(&source[at..]).map_or(next, |length| at + length)
+                    }
                     // A comma within a command's quotes separates nothing.
-                    b'"' | b'\'' if after_space => next = source[next..].find(char::from(byte)).map_or(next, |length| next + length + 1),
+                    b'"' | b'\'' if after_space => {
+                        next = source[next..].find(char::from(byte)).map_or(next, |length| next + length + 1)
+                    }
                     b'[' | b'{' => depth += 1,
                     b']' | b'}' => depth = depth.saturating_sub(1),
                     _ => {}
@@ -86,7 +90,10 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
         Some(item) => source[item.clone()].to_owned(),
         None => quoted_like(items.first().map_or("", |item| &source[item.clone()]), value, close.is_some()),
     };
-    let own_line = |item: &Range<usize>| source[line_start(source, item.start)..item.start].trim().is_empty() && close.is_some_and(|close| source[item.end..close].contains('\n'));
+    let own_line = |item: &Range<usize>| {
+        source[line_start(source, item.start)..item.start].trim().is_empty()
+            && close.is_some_and(|close| source[item.end..close].contains('\n'))
+    };
     let Some((first, last)) = items.first().zip(items.last()) else {
         return Ok(vec![entry.replace(written.start..close.unwrap_or(written.end), &bracketed(new))]);
     };
@@ -96,7 +103,8 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
 
     let prefix = &source[line_start(source, first.start)..first.start];
     let comma = if close.is_some() { "," } else { "" };
-    let rest_of_line = |item: &Range<usize>| lines(source, item.end).next().map_or((item.end, ""), |line| (line.next, line.text));
+    let rest_of_line =
+        |item: &Range<usize>| lines(source, item.end).next().map_or((item.end, ""), |line| (line.next, line.text));
     let mut splices = Vec::new();
     if close.is_none() && new.is_empty() {
         splices.push(Splice::insert(entry.rest.start, " []"));
@@ -112,7 +120,9 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
             let start = line_start(source, item.start);
             splices.push(match (added.next(), rest.find('#')) {
                 (Some(value), _) => Splice::replace(item.clone(), spell(value)),
-                (None, Some(comment)) => Splice::replace(start + prefix.len() - prefix.trim_start().len()..item.end + comment, ""),
+                (None, Some(comment)) => {
+                    Splice::replace(start + prefix.len() - prefix.trim_start().len()..item.end + comment, "")
+                }
                 (None, None) => Splice::replace(start..next, ""),
             });
         }
@@ -120,7 +130,9 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
         if added.len() > 0 && gone.end == items.len() && !rest_of_line(last).1.trim_start().starts_with(comma) {
             splices.push(Splice::insert(last.end, comma));
         }
-        splices.extend(added.map(|value| Splice::insert(at, format!("{prefix}{}{comma}{}", spell(value), newline(source)))));
+        splices.extend(
+            added.map(|value| Splice::insert(at, format!("{prefix}{}{comma}{}", spell(value), newline(source)))),
+        );
     }
     Ok(splices)
 }

@@ -22,9 +22,14 @@ pub fn links(source: &str) -> Vec<Link> {
     }
     let mut events = Parser::new_ext(source, OPTIONS).into_offset_iter();
     let definitions = events.reference_definitions().iter();
-    let mut links: Vec<Link> = definitions.filter_map(|(_, link)| locate(source, link.span.clone(), "]:", &link.dest)).collect();
+    let mut links: Vec<Link> =
+        definitions.filter_map(|(_, link)| locate(source, link.span.clone(), "]:", &link.dest)).collect();
     for (event, range) in &mut events {
-        if let Event::Start(Tag::Link { link_type: LinkType::Inline, dest_url, .. } | Tag::Image { link_type: LinkType::Inline, dest_url, .. }) = event {
+        if let Event::Start(
+            Tag::Link { link_type: LinkType::Inline, dest_url, .. }
+            | Tag::Image { link_type: LinkType::Inline, dest_url, .. },
+        ) = event
+        {
             links.extend(locate(source, range, "](", &dest_url));
         }
     }

@@ -8,7 +8,10 @@ mod links;
 
 use std::ops::Range;
 
-pub use blocks::{Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs, quoted, sections, with_mark};
+pub use blocks::{
+    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs, quoted, sections,
+    with_mark,
+};
 pub use inline::{cell, code, escape, plain};
 pub use links::{Link, links};
 
@@ -82,7 +85,11 @@ pub fn lines(source: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
         let rest = source.get(start..).filter(|rest| !rest.is_empty())?;
         let length = memchr::memchr(b'\n', rest.as_bytes());
         let text = &rest[..length.unwrap_or(rest.len())];
-        let line = Line { start, text: text.strip_suffix('\r').unwrap_or(text), next: start + length.map_or(rest.len(), |n| n + 1) };
+        let line = Line {
+            start,
+            text: text.strip_suffix('\r').unwrap_or(text),
+            next: start + length.map_or(rest.len(), |n| n + 1),
+        };
         start = line.next;
         Some(line)
     })

@@ -74,11 +74,15 @@ impl ChangeSet {
 
     /// The changes as a unified diff.
     pub fn diff(&self) -> String {
-        let mut diff: String = self.moves.iter().map(|step| format!("rename {} -> {}\n", shown(&step.from), shown(&step.to))).collect();
+        let mut diff: String =
+            self.moves.iter().map(|step| format!("rename {} -> {}\n", shown(&step.from), shown(&step.to))).collect();
         for Write { path, before, after } in &self.writes {
-            let name = |side: &str, bytes: &Option<Vec<u8>>| if bytes.is_some() { format!("{side}/{}", shown(path)) } else { "/dev/null".into() };
+            let name = |side: &str, bytes: &Option<Vec<u8>>| {
+                if bytes.is_some() { format!("{side}/{}", shown(path)) } else { "/dev/null".into() }
+            };
             let [old, new] = [before, after].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
-            let lines = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old.as_ref(), new.as_ref());
+            let lines =
+                similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old.as_ref(), new.as_ref());
             diff += &lines.unified_diff().header(&name("a", before), &name("b", after)).to_string();
         }
         diff

@@ -47,8 +47,13 @@ pub(super) struct Journal<'a> {
 impl<'a> Journal<'a> {
     pub(super) fn commit(store: &'a Store, changes: &ChangeSet) -> Result<()> {
         let digest = |bytes: &Option<Vec<u8>>| bytes.as_ref().map(text::digest);
-        let writes = changes.writes.iter().map(|write| Digests { path: write.path.clone(), before: digest(&write.before), after: digest(&write.after) });
-        let journal = Self { store, record: Record { format: FORMAT, moves: changes.moves.clone(), writes: writes.collect() } };
+        let writes = changes.writes.iter().map(|write| Digests {
+            path: write.path.clone(),
+            before: digest(&write.before),
+            after: digest(&write.after),
+        });
+        let journal =
+            Self { store, record: Record { format: FORMAT, moves: changes.moves.clone(), writes: writes.collect() } };
         journal.stays_inside()?;
         let steps = journal.steps()?;
         let applied = journal.prepare(changes, steps.len()).and_then(|()| journal.apply(&steps));
@@ -69,9 +74,12 @@ impl<'a> Journal<'a> {
         let Ok(record) = serde_json::from_slice::<Record>(&bytes) else { return Ok(None) };
         let journal = Self { store, record };
         if journal.record.format != FORMAT {
-            return Err(Error::input("bad-journal", format!("{} was left by a newer pmb", file.display())).hint("run that version once"));
+            return Err(Error::input("bad-journal", format!("{} was left by a newer pmb", file.display()))
+                .hint("run that version once"));
         }
-        journal.stays_inside().map_err(|error| Error::input("bad-journal", error.at(file.display())).hint("pmb did not write this journal; delete it"))?;
+        journal.stays_inside().map_err(|error| {
+            Error::input("bad-journal", error.at(file.display())).hint("pmb did not write this journal; delete it")
+        })?;
         Ok(Some(journal))
     }
 
@@ -99,12 +107,18 @@ impl<'a> Journal<'a> {
 
     /// Every folder above a path of the journal, the deepest first.
     fn folders(&self) -> impl Iterator<Item = &str> {
-        let above = |file| std::iter::successors(Some(path::parent(file)), |folder| Some(path::parent(folder))).take_while(|folder| !folder.is_empty());
+        let above = |file| {
+            std::iter::successors(Some(path::parent(file)), |folder| Some(path::parent(folder)))
+                .take_while(|folder| !folder.is_empty())
+        };
         self.paths().flat_map(above).collect::<BTreeSet<_>>().into_iter().rev()
     }
 
     fn stays_inside(&self) -> Result<()> {
-        let refuse = |path: &str| Err(Error::input("outside-board", format!("{} leads out of the board", shown(path))).hint("pmb follows no links; put a real folder there"));
+        let refuse = |path: &str| {
+            Err(Error::input("outside-board", format!("{} leads out of the board", shown(path)))
+                .hint("pmb follows no links; put a real folder there"))
+        };
         if let Some(path) = self.paths().find(|path| !path::is_inside(path)) {
             return refuse(path);
         }
@@ -134,7 +148,11 @@ impl<'a> Journal<'a> {
     fn steps(&self) -> Result<Vec<Step<'_>>> {
         let mut steps: Vec<Step> = self.record.moves.iter().map(Step::Move).collect();
         for (position, Digests { path, after, .. }) in self.record.writes.iter().enumerate() {
-            steps.push(if after.is_some() { Step::Replace { path, staged: self.staged(position)? } } else { Step::Remove(path) });
+            steps.push(if after.is_some() {
+                Step::Replace { path, staged: self.staged(position)? }
+            } else {
+                Step::Remove(path)
+            });
         }
         Ok(steps)
     }
@@ -177,13 +195,17 @@ impl<'a> Journal<'a> {
         for (position, write) in changes.writes.iter().enumerate() {
             let Some(bytes) = &write.after else { continue };
             let origin = changes.moves.iter().find(|step| step.to == write.path).map_or(&write.path, |step| &step.from);
-            write_synced(&self.staged(position)?, bytes, Some(&self.on_disk(origin))).or_cannot("write", shown(&write.path))?;
+            write_synced(&self.staged(position)?, bytes, Some(&self.on_disk(origin)))
+                .or_cannot("write", shown(&write.path))?;
         }
         // One rename is all or nothing by itself.
         if steps > 1 {
             let file = self.store.local(NAME)?;
             let bytes = serde_json::to_vec(&self.record).map_err(io::Error::from);
-            bytes.and_then(|bytes| write_synced(&file, &bytes, None)).and_then(|()| sync(&self.on_disk(crate::tree::LOCAL))).or_cannot("write", &file)?;
+            bytes
+                .and_then(|bytes| write_synced(&file, &bytes, None))
+                .and_then(|()| sync(&self.on_disk(crate::tree::LOCAL)))
+                .or_cannot("write", &file)?;
         }
         Ok(())
     }
@@ -258,12 +280,13 @@ impl<'a> Journal<'a> {
     }
 }
 
-    fn conflict(path: &str) -> Error {
-        let message = format!("an operation was interrupted, and {} has changed since; nothing was overwritten", shown(path));
-        Error::person("journal-conflict", message).hint(
+fn conflict(path: &str) -> Error {
+    let message =
+        format!("an operation was interrupted, and {} has changed since; nothing was overwritten", shown(path));
+    Error::person("journal-conflict", message).hint(
             "undo that edit and run the command again; or keep it: delete .pm/.pmb/journal and run `pmb check --fix` (what was not yet written is in .pm/.pmb/staged-*)",
         )
-    }
+}
 
 /// Writes a new file with the mode of `like`, if that exists.
 fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {

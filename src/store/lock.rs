@@ -39,7 +39,9 @@ impl Lock {
         let free = fs2::FileExt::try_lock_exclusive(&file).is_ok();
         let mut file = if free { file } else { wait(file, path, patience, fs2::FileExt::lock_exclusive)? };
         // The name is a courtesy; a full disk must not stop the lock for it.
-        let _ = file.write_all(format!("{:<120}", format!("process {} ({})", std::process::id(), text::shorten(purpose, 80))).as_bytes());
+        let _ = file.write_all(
+            format!("{:<120}", format!("process {} ({})", std::process::id(), text::shorten(purpose, 80))).as_bytes(),
+        );
         Ok(Self { file, signed: true })
     }
 }

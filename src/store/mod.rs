@@ -69,7 +69,8 @@ impl Store {
         let folder = self.root.join(LOCAL);
         let file = folder.join(name);
         if let Some(link) = [&folder, &file].into_iter().find(|path| path.is_symlink()) {
-            return Err(Error::input("not-a-file", format!("{} is a symbolic link", link.display())).hint("remove it; pmb follows no links"));
+            return Err(Error::input("not-a-file", format!("{} is a symbolic link", link.display()))
+                .hint("remove it; pmb follows no links"));
         }
         Ok(file)
     }

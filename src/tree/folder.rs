@@ -48,7 +48,14 @@ impl Folder {
 
 fn unless_missing<T>(result: io::Result<T>, path: &str) -> Result<Option<T>> {
     match result {
-        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput) => Ok(None),
+        Err(cause)
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput
+            ) =>
+        {
+            Ok(None)
+        }
         result => result.map(Some).map_err(|cause| Error::io("read", shown(path), &cause)),
     }
 }
@@ -69,7 +76,9 @@ impl Tree for Folder {
         }
         for entry in unless_missing(fs::read_dir(self.root.join(folder)), folder)?.into_iter().flatten() {
             let found = unless_missing(entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))), folder)?;
-            let Some((Ok(name), file_type)) = found.map(|(name, file_type)| (name.into_string(), file_type)) else { continue };
+            let Some((Ok(name), file_type)) = found.map(|(name, file_type)| (name.into_string(), file_type)) else {
+                continue;
+            };
             if !path::is_inside(&name) {
                 continue;
             }
@@ -105,7 +114,9 @@ impl Tree for Folder {
         for entry in walk.filter_entry(|entry| entry.file_name() != LOCAL && entry.file_name() != ".git") {
             let Some(entry) = unless_missing(entry.map_err(io::Error::from), folder)? else { continue };
             if !entry.file_type().is_dir() {
-                files.extend(entry.path().strip_prefix(&self.root).ok().and_then(|path| path.to_str()).map(String::from));
+                files.extend(
+                    entry.path().strip_prefix(&self.root).ok().and_then(|path| path.to_str()).map(String::from),
+                );
             }
         }
         files.sort();

@@ -6,6 +6,7 @@ mod folder;
 mod overlay;
 pub mod path;
 
+use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 pub use folder::Folder;
@@ -37,12 +38,18 @@ pub trait Tree: Sync {
 
     fn node(&self, path: &str) -> Result<Option<Node>>;
 
+    /// A name for what lies at a path that is equal only for equal content, if the tree has one for free.
+    fn fingerprint(&self, _path: &str) -> Option<Vec<u8>> {
+        None
+    }
+
     /// The path of everything below a folder that is no folder itself, sorted.
     fn files(&self, folder: &str) -> Result<Vec<String>> {
         let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
         while let Some(folder) = folders.pop() {
             for entry in self.list(&folder)? {
-                if entry.node == Node::Folder { &mut folders } else { &mut files }.push(path::join(&folder, &entry.name));
+                if entry.node == Node::Folder { &mut folders } else { &mut files }
+                    .push(path::join(&folder, &entry.name));
             }
         }
         files.sort();
@@ -50,9 +57,33 @@ pub trait Tree: Sync {
     }
 
     fn text(&self, path: &str) -> Result<Option<String>> {
-        let not_text = |_| Error::input("not-text", format!("{} is not UTF-8 text", shown(path))).hint("save it as UTF-8");
+        let not_text =
+            |_| Error::input("not-text", format!("{} is not UTF-8 text", shown(path))).hint("save it as UTF-8");
         self.read(path)?.map(String::from_utf8).transpose().map_err(not_text)
     }
+}
+
+/// The files that differ between two trees, sorted. Between git trees, only the folders that differ are opened.
+pub fn changed(one: &dyn Tree, other: &dyn Tree) -> Result<Vec<String>> {
+    let (mut changed, mut pending) = (Vec::new(), vec![String::new()]);
+    while let Some(path) = pending.pop() {
+        let prints = one.fingerprint(&path).zip(other.fingerprint(&path));
+        if prints.as_ref().is_some_and(|(one, other)| one == other) {
+            continue;
+        }
+        let nodes = if path.is_empty() { [Some(Node::Folder); 2] } else { [one.node(&path)?, other.node(&path)?] };
+        if nodes.contains(&Some(Node::Folder)) {
+            let names: BTreeSet<String> =
+                one.list(&path)?.into_iter().chain(other.list(&path)?).map(|entry| entry.name).collect();
+            pending.extend(names.iter().map(|name| path::join(&path, name)));
+        }
+        let has_file = nodes.iter().flatten().any(|node| *node != Node::Folder);
+        if has_file && (nodes[0] != nodes[1] || prints.is_some() || one.read(&path).ok() != other.read(&path).ok()) {
+            changed.push(path);
+        }
+    }
+    changed.sort();
+    Ok(changed)
 }
 
 /// The board's folder name.
@@ -71,7 +102,8 @@ pub fn within_limit(path: &str, size: u64) -> Result<()> {
     if size <= MAX_FILE_BYTES as u64 {
         return Ok(());
     }
-    Err(Error::input("too-large", format!("{} is larger than the limit of 8 MiB", shown(path))).hint("move the bulk into a file beside it"))
+    Err(Error::input("too-large", format!("{} is larger than the limit of 8 MiB", shown(path)))
+        .hint("move the bulk into a file beside it"))
 }
 
 pub fn not_a_file(path: &str) -> Error {
@@ -114,5 +146,9 @@ impl Tree for Counting<'_> {
 
     fn node(&self, path: &str) -> Result<Option<Node>> {
         self.tree.node(path)
+    }
+
+    fn fingerprint(&self, path: &str) -> Option<Vec<u8>> {
+        self.tree.fingerprint(path)
     }
 }

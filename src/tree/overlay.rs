@@ -27,8 +27,13 @@ impl Tree for Empty {
 pub enum Pending {
     Gone,
     /// The base's file at `origin`, untouched. It is never read for the move, so it can be of any size or kind.
-    Moved { origin: String },
-    Written { origin: Option<String>, bytes: Vec<u8> },
+    Moved {
+        origin: String,
+    },
+    Written {
+        origin: Option<String>,
+        bytes: Vec<u8>,
+    },
 }
 
 #[derive(Clone)]
@@ -83,7 +88,8 @@ impl<'a> Overlay<'a> {
 impl Tree for Overlay<'_> {
     fn list(&self, folder: &str) -> Result<Vec<Entry>> {
         let mut entries = self.base.list(folder)?;
-        let mut changed: Vec<&str> = self.pending_below(folder).filter_map(|(rest, _)| rest.split('/').next()).collect();
+        let mut changed: Vec<&str> =
+            self.pending_below(folder).filter_map(|(rest, _)| rest.split('/').next()).collect();
         changed.sort_unstable();
         changed.dedup();
         entries.retain(|entry| changed.binary_search(&entry.name.as_str()).is_err());
@@ -111,6 +117,14 @@ impl Tree for Overlay<'_> {
             // A folder lasts as long as it holds something.
             None if self.pending_below(path).any(|(_, pending)| *pending != Pending::Gone) => Ok(Some(Node::Folder)),
             None => Ok((!self.list(path)?.is_empty()).then_some(Node::Folder)),
+        }
+    }
+
+    fn fingerprint(&self, path: &str) -> Option<Vec<u8>> {
+        match self.pending.get(path) {
+            Some(Pending::Moved { origin }) => self.base.fingerprint(origin),
+            None if self.pending_below(path).next().is_none() => self.base.fingerprint(path),
+            _ => None,
         }
     }
 }

@@ -1,0 +1,98 @@
+//! The closing tasks that end every milestone, and keeping them behind its work.
+
+use serde_json::json;
+
+use super::Editor;
+use crate::board::{CLOSEOUT, Dependency, Id, Item, Kind, Milestone, Place, Shelf, Status, heading};
+use crate::error::{Error, Result};
+use crate::markdown::front::Front;
+use crate::template;
+use crate::template::Template;
+
+const BUILT_IN: [Template; 4] =
+    [template!("parity.md"), template!("simplify.md"), template!("coverage.md"), template!("closeout.md")];
+
+/// Appends a new milestone's closing tasks, each waiting for the one before, and the first for all the work.
+pub(super) fn append(editor: &mut Editor, id: Id, surface: bool) -> Result<()> {
+    let milestone = editor.board().milestone_of(id)?;
+    let scripted = milestone.tasks.iter().all(|task| task.facts.run.is_some());
+    let mut names: Vec<String> =
+        editor.config.closing.iter().map(|name| name.trim_end_matches(".md").to_owned()).collect();
+    names.retain(|name| name == CLOSEOUT || !(scripted || (name == "parity" && !surface)));
+    names.sort_by_key(|name| name == CLOSEOUT);
+    let mut awaited = leaves(&milestone);
+    for (number, name) in (milestone.tasks.len() as u32 + 1..).zip(names) {
+        let place = Place::new(id.child(Kind::Task, number), Shelf::Open);
+        let text = render(editor, &name, place.id, &milestone.readme)?;
+        let has_title = Front::parse(&text).ok().flatten().is_some_and(|front| front.get("title").is_some());
+        editor.create_from_template(
+            place,
+            &text,
+            &[("title", name.as_str()), ("closing", name.as_str())][usize::from(has_title)..],
+        )?;
+        editor.draft.set_list(place.id, "depends_on", &awaited.iter().map(Id::to_string).collect::<Vec<_>>())?;
+        awaited = vec![place.id];
+    }
+    Ok(())
+}
+
+fn render(editor: &Editor, name: &str, id: Id, readme: &Item) -> Result<String> {
+    let file = format!("{name}.md");
+    let values = json!({"id": id, "worker": editor.worker(id)?, "milestone": {"id": readme.id, "title": readme.title}});
+    if let Some(built_in) = BUILT_IN.iter().find(|template| template.name == file) {
+        return built_in.render(editor.draft.tree(), values);
+    }
+    template::overriding(editor.draft.tree(), &file, values)?.ok_or_else(|| {
+        Error::input("bad-config", format!("`closing` names `{name}`, but there is no .pm/templates/{file}"))
+            .hint("write that template, or use parity, simplify, coverage and closeout")
+    })
+}
+
+/// The work that no other work waits for.
+fn leaves(milestone: &Milestone) -> Vec<Id> {
+    let work = || milestone.tasks.iter().filter(|task| task.facts.closing.is_none());
+    let awaited: std::collections::HashSet<Id> =
+        work().flat_map(|task| &task.facts.depends_on).filter_map(Dependency::id).collect();
+    work().map(|task| task.id).filter(|id| !awaited.contains(id)).collect()
+}
+
+/// Makes a milestone's closing tasks wait for more work. Those already done have not seen it, so they reopen.
+pub(super) fn wait_for(editor: &mut Editor, id: Id, work: &[Id]) -> Result<()> {
+    let milestone = editor.board().milestone_of(id)?;
+    let is_live =
+        |task: &&Item| task.facts.closing.is_some() && task.status != Status::Dropped && !work.contains(&task.id);
+    for task in milestone.tasks.iter().filter(is_live) {
+        let mut awaited = task.facts.depends_on.iter().filter_map(|dependency| milestone.task(dependency.id()?));
+        if !awaited.any(|other| is_live(&other)) {
+            editor.add_dependencies(task.id, work)?;
+        }
+    }
+    reopen(editor, &milestone, &format!("{} joined the milestone", crate::text::commas(work)))
+}
+
+pub(super) fn reopen(editor: &mut Editor, milestone: &Milestone, reason: &str) -> Result<()> {
+    for task in milestone.tasks.iter().filter(|task| task.facts.closing.is_some() && task.status == Status::Done) {
+        editor.set_status(task.id, Status::Todo)?;
+        editor.log(task.id, heading::REOPENED, reason)?;
+    }
+    Ok(())
+}
+
+impl Editor<'_> {
+    pub(super) fn add_dependencies(&mut self, id: Id, awaited: &[Id]) -> Result<()> {
+        self.draft.edit(id, |item| {
+            let mut written = Front::parse(&item.text)?
+                .and_then(|front| front.get("depends_on").map(|entry| entry.list()))
+                .transpose()?
+                .unwrap_or_default();
+            written.retain(|spelling| !Dependency::parse_all(spelling, id).is_empty());
+            written.extend(
+                awaited
+                    .iter()
+                    .filter(|new| !item.facts.depends_on.contains(&Dependency::Item(**new)))
+                    .map(Id::to_string),
+            );
+            crate::markdown::front::set_list(&item.text, "depends_on", &written)
+        })
+    }
+}

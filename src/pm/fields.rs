@@ -1,0 +1,96 @@
+//! Changing what an item says.
+
+use super::Editor;
+use crate::board::{self, Dependency, Id, Kind, heading, known_key, misspelt_key};
+use crate::error::{Error, Result};
+use crate::markdown::front::{self, Front};
+use crate::markdown::{self, Splice};
+use crate::scope::Scope;
+
+/// Sets one key. An empty value takes it away. A list is written `[a, b]`, or as its one item.
+pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
+    editor.item(id)?;
+    let (key, value) = (
+        known_key(key).unwrap_or(key),
+        if known_key(key) == Some("title") { super::title(value)? } else { value.trim() },
+    );
+    let is_name = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let for_any_item =
+        matches!(key, "title" | "depends_on" | "verify" | "protect" | "scope" | "not_before" | "agent" | "model");
+    match key {
+        "id" => {
+            return Err(Error::refused("fixed-key", "an id comes from the item's path")
+                .hint(format!("`pmb pm move {id} TO` gives it another")));
+        }
+        "status" => {
+            return Err(Error::refused("fixed-key", "a status is not set by hand")
+                .hint("use `pmb pm claim`, `done`, `block`, `drop` or `reopen`"));
+        }
+        _ if !is_name || misspelt_key(key).is_some() => {
+            let hint = misspelt_key(key)
+                .map_or("a key is one word, such as estimate".into(), |known| format!("did you mean `{known}`?"));
+            return Err(Error::input("bad-key", format!("`{key}` is not a key")).hint(hint));
+        }
+        "title" => editor.draft.set_title(id, value)?,
+        _ if id.kind() == Kind::Workstream || (id.kind() != Kind::Task && !for_any_item) => {
+            return Err(Error::input("bad-key", format!("a {} has no `{key}`", id.kind()))
+                .hint("docs/format.md lists the keys; prose is edited in the file itself"));
+        }
+        "depends_on" | "after" => {
+            let named = list(key, value)?
+                .iter()
+                .flat_map(|text| Dependency::parse_all(text, id))
+                .map(|named| named.to_string())
+                .collect::<Vec<_>>();
+            editor.draft.set_list(id, key, &named)?;
+            editor.must_be_reachable(id)?;
+        }
+        _ if value.is_empty() => editor.draft.edit(id, |item| front::remove(&item.text, key))?,
+        "verify" | "scope" | "protect" => set_list(editor, id, key, &list(key, value)?)?,
+        "estimate" => editor.draft.set(id, key, super::estimate(value)?)?,
+        _ => editor.draft.set(id, key, value)?,
+    }
+    if key == "closing" {
+        editor.must_be_acyclic(id)?;
+    }
+    Ok(id)
+}
+
+fn list(key: &str, value: &str) -> Result<Vec<String>> {
+    // `[ -f x ]` is a shell test, not a list.
+    if !value.starts_with('[') || (key == "verify" && (value.starts_with("[ ") || value.starts_with("[[ "))) {
+        return Ok(vec![value.to_owned()]);
+    }
+    let source = format!("---\n{key}: {}\n---\n", value.replace('\n', "\n "));
+    let parsed = Front::parse(&source)
+        .and_then(|front| front.and_then(|front| front.get(key).map(|entry| entry.list())).transpose());
+    parsed
+        .map(Option::unwrap_or_default)
+        .map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
+}
+
+pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
+    if matches!(key, "scope" | "protect") {
+        Scope::new(values)?;
+    }
+    values.iter().try_for_each(|value| super::required(&format!("entry in `{key}`"), value).map(drop))?;
+    editor.draft.set_list(id, key, values)
+}
+
+/// Appends a dated line, which the next brief carries.
+pub fn comment(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
+    let entry = editor.dated(super::required("comment", said)?);
+    let item = editor.board().file(id)?.ok_or_else(|| board::not_found(id))?;
+    let earlier = item.sections().into_iter().rfind(|section| section.level == 2 && section.is(heading::COMMENTS));
+    match earlier.filter(|section| section.body.end < item.text.len()) {
+        Some(section) => editor.draft.edit(id, |item| {
+            let end = item.text[..section.body.end].trim_end_matches(['\r', '\n']).len();
+            Ok(markdown::splice(
+                &item.text,
+                [Splice::insert(end, markdown::with_newlines_of(&item.text, &format!("\n{entry}")))],
+            ))
+        })?,
+        None => editor.draft.log(id, heading::COMMENTS, &entry)?,
+    }
+    Ok(id)
+}

@@ -1,0 +1,76 @@
+//! Numbers are never reused: the next one is above all that any copy of the board holds or remembers.
+
+use super::Editor;
+use crate::board::index::index_lines;
+use crate::board::{Board, Id, Kind, Shelf};
+use crate::config::Numbering;
+use crate::error::Result;
+use crate::tree::{Tree, path};
+
+impl Editor<'_> {
+    /// The id for a new item within `parent`.
+    pub fn next_id(&self, kind: Kind, parent: Id) -> Result<Id> {
+        let elsewhere = (self.elsewhere)()?;
+        let trees = [self.draft.tree()].into_iter().chain(elsewhere.iter().map(Box::as_ref));
+        next_number(trees, kind, parent, self.config.numbering).map(|number| parent.child(kind, number))
+    }
+}
+
+/// The first number of a kind within `parent` that is above all in the trees' folders and tombstones.
+pub fn next_number<'t>(
+    trees: impl IntoIterator<Item = &'t dyn Tree>,
+    kind: Kind,
+    parent: Id,
+    numbering: Numbering,
+) -> Result<u32> {
+    let mut highest = 0;
+    for tree in trees {
+        let board = Board::new(tree);
+        let taken = match kind {
+            Kind::Workstream => board.workstreams()?,
+            Kind::Task => tasks(&board, parent)?,
+            Kind::Milestone if numbering == Numbering::Board => {
+                board.workstreams()?.into_iter().map(|id| children(&board, id)).collect::<Result<Vec<_>>>()?.concat()
+            }
+            Kind::Milestone | Kind::Note => children(&board, parent.workstream())?,
+        };
+        highest = taken.into_iter().filter(|id| id.kind() == kind).map(Id::number).fold(highest, u32::max);
+    }
+    Ok(highest + 1)
+}
+
+fn tasks(board: &Board, milestone: Id) -> Result<Vec<Id>> {
+    let Some(found) = board.milestone(milestone)? else { return Ok(Vec::new()) };
+    let rows = found.table.rows.iter().map(|row| milestone.child(Kind::Task, row.number));
+    Ok(rows.chain(found.tasks.iter().map(|task| task.id)).chain(tombstones(milestone, &found.readme.text)).collect())
+}
+
+fn children(board: &Board, workstream: Id) -> Result<Vec<Id>> {
+    let mut ids = board.children(workstream, &Shelf::ALL)?;
+    let archive = Shelf::Done.folder(workstream);
+    // Old index lines get rolled out of the README into files of their own.
+    let rolled = (1..)
+        .map(|number| path::join(&archive, &format!("closed-{number}.md")))
+        .map_while(|file| board.tree().text(&file).ok().flatten());
+    for text in board.file(workstream)?.map(|readme| readme.text).into_iter().chain(rolled) {
+        ids.extend(index_lines(workstream, &text).iter().map(|line| line.id));
+        ids.extend(mentions(workstream, &text));
+    }
+    Ok(ids)
+}
+
+fn tombstones(parent: Id, text: &str) -> impl Iterator<Item = Id> {
+    text.split("~~")
+        .skip(1)
+        .filter_map(move |struck| parent.named(struck.trim_start_matches('*').split(['*', ' ']).next()?))
+}
+
+/// A deleted note may survive only as `← from w2/004`.
+fn mentions(workstream: Id, text: &str) -> Vec<Id> {
+    let prefix = format!("{workstream}/");
+    let starts = memchr::memmem::find_iter(text.as_bytes(), &prefix)
+        .filter(|&at| !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '/'));
+    let names = starts
+        .filter_map(|at| text[at + prefix.len()..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next());
+    names.filter_map(|name| workstream.named(name).filter(|id| id.kind() == Kind::Note && id.name() == name)).collect()
+}

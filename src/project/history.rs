@@ -1,0 +1,97 @@
+//! The project within its repository: other versions of its board, and where pmb keeps its own state.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use super::Project;
+use crate::error::{Error, Result};
+use crate::git::{BRANCH_PREFIX, GitTree, Oid, Repo};
+use crate::runs::Runs;
+use crate::text;
+use crate::tree::{BOARD, Folder, LOCAL, Tree, path};
+
+impl Project {
+    /// `None` outside git.
+    pub fn repo(&self) -> Result<Option<&Repo>> {
+        self.repo.get_or_init(|| Repo::discover(&self.dir)).as_ref().map(Option::as_ref).map_err(Error::clone)
+    }
+
+    pub fn require_repo(&self) -> Result<&Repo> {
+        self.repo()?.ok_or_else(|| {
+            Error::input("no-repository", format!("{} is not in a git repository", self.dir.display()))
+                .hint("run `git init`, and commit once")
+        })
+    }
+
+    /// The project folder's path within the repository; empty if it is the top.
+    pub fn prefix(&self) -> String {
+        let top = self.dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.dir);
+        self.dir.strip_prefix(top).map(|prefix| prefix.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+
+    /// The board's path within the repository.
+    pub fn board_path(&self) -> String {
+        path::join(&self.prefix(), BOARD)
+    }
+
+    /// The board as a commit has it.
+    pub fn tree_at(&self, commit: Oid) -> Result<GitTree> {
+        Ok(self.require_repo()?.tree(commit, &self.board_path()))
+    }
+
+    /// The commit that the checked-out branch's upstream had at the last fetch.
+    pub fn upstream_tip(&self) -> Option<Oid> {
+        let repo = self.repo().ok()??;
+        let upstream = repo.upstream(&repo.branch()?)?;
+        repo.tip(&upstream.tracking(&upstream.branch))
+    }
+
+    /// What this board's milestone branches start with: `pmb/`, and the project's folder if that is not the top.
+    pub fn branch_prefix(&self) -> String {
+        let folder = self.prefix().replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
+        if folder.is_empty() {
+            BRANCH_PREFIX.to_owned()
+        } else {
+            format!("{BRANCH_PREFIX}{}-{}/", folder.trim_matches('-'), &text::digest(self.prefix())[..4])
+        }
+    }
+
+    /// The folder for run records, proposals and the like. All worktrees share it, and deleting it loses no fact of the board.
+    pub fn state_dir(&self) -> Result<PathBuf> {
+        let plain_git = self.dir.join(".git");
+        let common_dir = if plain_git.join("HEAD").is_file() {
+            Some(plain_git)
+        } else {
+            self.repo()?.map(|repo| repo.common_dir.clone())
+        };
+        Ok(common_dir
+            .map_or_else(|| self.store.root().join(LOCAL), |dir| dir.join(self.branch_prefix().trim_end_matches('/'))))
+    }
+
+    pub fn runs(&self) -> Result<Runs> {
+        Ok(Runs::new(self.state_dir()?))
+    }
+
+    /// The board in sibling worktrees, on milestone branches and upstream.
+    pub(super) fn other_copies(&self) -> Result<Vec<Box<dyn Tree>>> {
+        let Some(repo) = self.repo()? else { return Ok(Vec::new()) };
+        let board = self.board_path();
+        let siblings = repo
+            .worktrees()?
+            .into_iter()
+            .map(|top| top.join(&board))
+            .filter(|folder| folder != self.store.root() && !folder.is_symlink());
+        let mut copies: Vec<Box<dyn Tree>> =
+            siblings.map(|folder| Box::new(Folder::new(folder)) as Box<dyn Tree>).collect();
+        let branches = repo.refs(&format!("refs/*/{}*", self.branch_prefix()))?.into_iter().map(|(_, tip)| tip);
+        let default_branches =
+            repo.remotes().into_iter().filter_map(|remote| repo.tip(&format!("refs/remotes/{remote}/HEAD")));
+        let mut seen = HashSet::new();
+        for tip in branches.chain(self.upstream_tip()).chain(default_branches) {
+            if repo.entry(tip, &board).is_some_and(|tree| seen.insert(tree)) {
+                copies.push(Box::new(repo.tree(tip, &board)));
+            }
+        }
+        Ok(copies)
+    }
+}

@@ -1,0 +1,91 @@
+//! What the refs say about work in flight, as of the last fetch. Nothing here runs git or uses the network.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::board::{Board, Id, Kind, Place, Status, UNFINISHED};
+use crate::error::Result;
+use crate::git::{self, Oid, Repo};
+use crate::project::Project;
+use crate::tree;
+
+/// The trailer that holds the owner's token on every commit of a milestone branch.
+pub(super) const LEASE_TRAILER: &str = "Pmb-Lease";
+/// The token of a branch that nobody holds.
+pub(super) const RELEASED: &str = "released";
+
+/// The branch on which a milestone's, or a note's, verified work waits to be shipped.
+#[derive(Debug, Clone, Serialize)]
+pub struct MilestoneBranch {
+    pub id: Id,
+    /// Such as `pmb/w1/m2`.
+    pub name: String,
+    #[serde(skip)]
+    pub tip: Oid,
+    /// Who holds its lease; `None` once it is released.
+    pub holder: Option<String>,
+    #[serde(skip)]
+    pub token: Option<String>,
+    /// When its last commit was made. A lease is silent once this is `limits.lease` ago.
+    pub renewed: Timestamp,
+}
+
+impl MilestoneBranch {
+    pub(super) fn at(repo: &Repo, id: Id, name: String, tip: Oid) -> Result<Self> {
+        let token =
+            git::trailer(&repo.message(tip), LEASE_TRAILER).filter(|token| *token != RELEASED).map(String::from);
+        let repository = repo.raw();
+        let commit = repository.find_commit(tip)?;
+        let committer = String::from_utf8_lossy(commit.committer().name_bytes()).into_owned();
+        let holder = token.as_ref().map(|token| format!("{committer} ({})", token.chars().take(6).collect::<String>()));
+        Ok(Self {
+            id,
+            name,
+            tip,
+            holder,
+            token,
+            renewed: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
+        })
+    }
+}
+
+/// Every milestone branch, here or on a remote. Of two copies, the later one counts.
+pub fn branches(project: &Project) -> Result<Vec<MilestoneBranch>> {
+    let Some(repo) = project.repo()? else { return Ok(Vec::new()) };
+    let prefix = project.branch_prefix();
+    let mut found = BTreeMap::<Id, MilestoneBranch>::new();
+    for (reference, tip) in repo.refs(&format!("refs/*/{prefix}w*"))? {
+        let is_branch = reference.starts_with("refs/heads/") || reference.starts_with("refs/remotes/");
+        let Some(id) = reference.rsplit_once(&prefix).and_then(|(_, id)| Id::parse(id)).filter(|_| is_branch) else {
+            continue;
+        };
+        let branch = MilestoneBranch::at(repo, id, format!("{prefix}{id}"), tip)?;
+        if found.get(&id).is_none_or(|other| {
+            (other.renewed, repo.contains(other.tip, tip)) < (branch.renewed, repo.contains(tip, other.tip))
+        }) {
+            found.insert(id, branch);
+        }
+    }
+    Ok(found.into_values().collect())
+}
+
+/// The milestones that are done on this board but not on its upstream.
+pub fn unshipped(project: &Project, board: &Board) -> Result<Vec<Id>> {
+    let Some((upstream, head)) = project.upstream_tip().zip(project.repo()?.and_then(|repo| repo.tip("HEAD"))) else {
+        return Ok(Vec::new());
+    };
+    let (upstream, head) = (project.tree_at(upstream)?, project.tree_at(head)?);
+    let there = Board::new(&upstream);
+    let open_here: BTreeSet<Id> = board.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
+    let mut candidates: BTreeSet<Id> = there.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
+    candidates.extend(tree::changed(&upstream, &head)?.iter().filter_map(|path| Place::of(path)?.id.milestone()));
+    let mut unshipped = Vec::new();
+    for &id in candidates.difference(&open_here) {
+        if board.status(id)? == Some(Status::Done) && there.status(id)? != Some(Status::Done) {
+            unshipped.push(id);
+        }
+    }
+    Ok(unshipped)
+}

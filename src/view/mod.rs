@@ -1,0 +1,11 @@
+//! What the read commands answer, as values that every front draws in its own way.
+
+pub mod graph;
+mod items;
+pub mod search;
+mod show;
+pub mod stats;
+pub mod status;
+
+pub use items::{Filter, Items, Next, Summary, Waiting, list, next};
+pub use show::{Shown, show};

@@ -1,0 +1,25 @@
+# pmb's configuration. Every key is optional; `pmb schema config` lists them all.
+
+# Commands that must pass for every task and every ship.
+{% if gates %}
+gates:
+{% for gate in gates %}
+  - {{ gate | yaml }}
+{% endfor %}
+{% else %}
+# gates: [make test]
+{% endif %}
+
+# Commands that make a fresh worktree ready.
+{% if setup %}
+setup:
+{% for step in setup %}
+  - {{ step | yaml }}
+{% endfor %}
+{% else %}
+# setup: [npm ci]
+{% endif %}
+
+# agent: claude     # claude, codex, gemini or opencode; default: the first on PATH
+# ship: push        # push, pr or local
+# limits: {run_cost: 50, agent_runs: 100, reworks: 2}

@@ -1,0 +1,10 @@
+//! The tests that drive the built binary. They form one program, so that it is linked once.
+
+mod board;
+mod brainstorm;
+mod github;
+mod manual;
+mod review;
+mod support;
+mod views;
+mod worker;
