@@ -2,6 +2,7 @@
 
 pub mod graph;
 mod items;
+pub mod live;
 pub mod search;
 mod show;
 pub mod stats;

@@ -1,0 +1,161 @@
+//! The everyday overview: what needs a person, what the runs did and cost, and how far each open milestone is.
+//!
+//! It runs no command, uses no network, writes nothing and leaves the archive unread.
+
+mod elsewhere;
+mod needs;
+mod progress;
+mod runs;
+
+use serde::Serialize;
+
+pub use elsewhere::Lease;
+pub use needs::{Need, NeedKind};
+pub use progress::{Progress, Row, State};
+pub use runs::{Outcome, Run, Work, ago, dollars, tail};
+
+use crate::board::{self, Board, Id, Kind, UNFINISHED};
+use crate::config;
+use crate::error::Result;
+use crate::project::Project;
+use crate::tree::shown;
+use elsewhere::Elsewhere;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Overview {
+    /// What waits for a person, the most pressing kind first.
+    pub needs: Vec<Need>,
+    /// The last run of each workstream; those in flight come first.
+    pub runs: Vec<Run>,
+    pub leases: Vec<Lease>,
+    pub workstreams: Vec<Workstream>,
+    /// The open and the blocked ones, in board order.
+    pub milestones: Vec<Progress>,
+    pub notes: Vec<Row>,
+    /// What could not be looked at.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Workstream {
+    pub id: Id,
+    pub title: String,
+}
+
+/// The overview of the whole board, or of one workstream or milestone.
+pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
+    let (config, bad_config) = match project.config() {
+        Ok(config) => (config, None),
+        Err(error) => (config::Config::default(), Some(Need::broken_config(shown(config::FILE), &error))),
+    };
+    let wanted = |id: Id| within.is_none_or(|within| within.contains(id) || id.contains(within));
+    let runs = project.runs().map(|runs| runs.latest()).unwrap_or_default();
+    let mut runs: Vec<Run> = runs.into_iter().filter_map(Run::new).filter(|run| wanted(run.workstream)).collect();
+    runs.sort_by_key(|run| (run.outcome != Outcome::Running, run.workstream));
+
+    let mut overview = project.read(|board| {
+        // Git's side takes as long as reading a small board, so the two go side by side.
+        let (overview, elsewhere) = std::thread::scope(|threads| {
+            let elsewhere = threads.spawn(|| Elsewhere::survey(project, board, &runs, wanted));
+            (of_board(board, within), elsewhere.join())
+        });
+        let mut overview = overview?;
+        match elsewhere {
+            Ok(Ok(elsewhere)) => elsewhere.lay_over(&mut overview, board, &config)?,
+            Ok(Err(error)) => overview.warnings.push(format!("branches and leases are not shown: {error}")),
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
+        for run in &mut runs {
+            run.name_items(board)?;
+        }
+        Ok(overview)
+    })?;
+    overview.follow(runs);
+    overview.needs.extend(bad_config);
+    overview.needs.sort_by_key(|need| (need.kind, need.id));
+    overview.milestones.iter_mut().for_each(Progress::add_up);
+    Ok(overview)
+}
+
+fn of_board(board: &Board, within: Option<Id>) -> Result<Overview> {
+    let mut overview = Overview::default();
+    if let Some(id) = within {
+        board::expect_kind(id, &[Kind::Workstream, Kind::Milestone])?;
+        board.file(id)?.ok_or_else(|| board::not_found(id))?;
+    }
+    for id in within.map_or_else(|| board.workstreams(), |id| Ok(vec![id.workstream()]))? {
+        overview.workstreams.extend(board.file(id)?.map(|readme| Workstream { id, title: readme.title }));
+    }
+    let milestones = board.map_milestones(within, UNFINISHED, |milestone| {
+        let progress = Progress::of(board, &milestone)?;
+        let needs = Need::in_milestone(&milestone, &progress);
+        Ok((progress, needs))
+    })?;
+    for (progress, needs) in milestones {
+        overview.milestones.push(progress);
+        overview.needs.extend(needs);
+    }
+    for (row, need) in
+        board.map_notes(within, UNFINISHED, |note| Ok((Row::new(&note, false), Need::of(&note, false))))?
+    {
+        overview.notes.push(row);
+        overview.needs.extend(need);
+    }
+    Ok(overview)
+}
+
+impl Overview {
+    pub fn milestone(&self, id: Id) -> Option<&Progress> {
+        self.milestones.get(self.position(id)?)
+    }
+
+    /// An open note, or a task of an open milestone.
+    pub fn row(&self, id: Id) -> Option<&Row> {
+        self.milestone(id).map_or(&self.notes, |milestone| &milestone.tasks).iter().find(|row| row.id == id)
+    }
+
+    pub fn need(&self, id: Id) -> Option<&Need> {
+        self.needs.iter().find(|need| need.id == Some(id))
+    }
+
+    /// All that the runs in flight are doing now.
+    pub fn working(&self) -> impl Iterator<Item = &Work> {
+        self.runs.iter().flat_map(|run| &run.working)
+    }
+
+    /// What the runs cost together, if any of them called an agent.
+    pub fn cost(&self) -> Option<String> {
+        let cost = self.runs.iter().fold(0.0, |sum, run| sum + run.cost);
+        let unknown = self.runs.iter().any(|run| run.cost_unknown);
+        self.runs.iter().any(|run| run.agent_runs > 0).then(|| dollars(cost, unknown))
+    }
+
+    fn position(&self, id: Id) -> Option<usize> {
+        self.milestones.binary_search_by_key(&id.milestone()?, |milestone| milestone.id).ok()
+    }
+
+    fn row_mut(&mut self, id: Id) -> Option<&mut Row> {
+        let rows = match self.position(id) {
+            Some(position) => &mut self.milestones.get_mut(position)?.tasks,
+            None => &mut self.notes,
+        };
+        rows.iter_mut().find(|row| row.id == id)
+    }
+
+    /// Marks what the runs in flight have in hand. A run ships its own milestone, so nobody is asked to.
+    fn follow(&mut self, mut runs: Vec<Run>) {
+        for run in runs.iter_mut().filter(|run| run.outcome == Outcome::Running) {
+            run.working.retain(|work| match self.row_mut(work.id) {
+                Some(row) if work.transcript.is_none() && row.state.is_finished() => false,
+                Some(row) => {
+                    row.state = State::Running;
+                    true
+                }
+                None => true,
+            });
+            let is_its_own = |id: Id| id.workstream() == run.workstream;
+            self.needs.retain(|need| need.kind != NeedKind::Unshipped || !need.id.is_some_and(is_its_own));
+        }
+        self.runs = runs;
+    }
+}

@@ -1,0 +1,238 @@
+//! Runs, as people want to hear of them.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::agent;
+use crate::board::{Board, Id};
+use crate::error::{Exit, Result};
+use crate::runs::RunState;
+use crate::text::{self, count, one_line};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Running,
+    Finished,
+    /// Stopped for a person.
+    Waiting,
+    Limited,
+    Interrupted,
+    Failed,
+    /// It ended without a last word.
+    Killed,
+}
+
+impl Outcome {
+    fn of(run: &RunState) -> Self {
+        let known = [
+            (Exit::Success, Self::Finished),
+            (Exit::Person, Self::Waiting),
+            (Exit::Busy, Self::Limited),
+            (Exit::Interrupted, Self::Interrupted),
+        ];
+        match run.exit {
+            None if run.in_flight => Self::Running,
+            None => Self::Killed,
+            Some(code) => known.iter().find(|(exit, _)| *exit as i32 == code).map_or(Self::Failed, |known| known.1),
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Waiting => "stopped for you",
+            Self::Limited => "busy or limited",
+            Self::Interrupted => "interrupted",
+            Self::Failed => "failed",
+            Self::Killed => "killed",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Run {
+    pub id: String,
+    pub workstream: Id,
+    pub outcome: Outcome,
+    pub agent: Option<String>,
+    pub started: Timestamp,
+    /// The time of its last entry.
+    pub updated: Timestamp,
+    /// The milestone that it has taken and not shipped.
+    pub milestone: Option<Id>,
+    pub shipped: Vec<Shipped>,
+    pub working: Vec<Work>,
+    pub agent_runs: usize,
+    /// The sum of the known costs, in US dollars.
+    pub cost: f64,
+    pub cost_unknown: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Shipped {
+    pub id: Id,
+    pub title: String,
+    pub commit: String,
+}
+
+/// An item that a run in flight has in hand.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Work {
+    pub id: Id,
+    pub title: String,
+    /// Such as `implementing` or `verifying`.
+    pub stage: String,
+    /// While an agent is at it: which, since when, and where its output goes.
+    pub agent: Option<String>,
+    pub since: Option<Timestamp>,
+    pub transcript: Option<PathBuf>,
+    pub attempt: u32,
+    /// What its ended attempts in this run cost.
+    pub cost: f64,
+}
+
+impl Run {
+    pub(super) fn new(run: RunState) -> Option<Self> {
+        let outcome = Outcome::of(&run);
+        let shipped = run.shipped.iter().filter_map(|shipped| {
+            Some(Shipped { id: Id::parse(&shipped.milestone)?, title: String::new(), commit: shipped.commit.clone() })
+        });
+        Some(Self {
+            workstream: Id::parse(&run.workstream)?,
+            outcome,
+            milestone: run.milestone.as_deref().and_then(Id::parse),
+            shipped: shipped.collect(),
+            working: if outcome == Outcome::Running { Work::all(&run) } else { Vec::new() },
+            id: run.id,
+            agent: run.agent,
+            started: run.started,
+            updated: run.updated,
+            agent_runs: run.agent_runs,
+            cost: run.cost,
+            cost_unknown: run.cost_unknown,
+        })
+    }
+
+    /// Titles come from the board. Of the archive, only the READMEs of what this run shipped are read.
+    pub(super) fn name_items(&mut self, board: &Board) -> Result<()> {
+        let shipped = self.shipped.iter_mut().map(|shipped| (shipped.id, &mut shipped.title));
+        for (id, title) in shipped.chain(self.working.iter_mut().map(|work| (work.id, &mut work.title))) {
+            *title = board.file(id)?.map(|item| one_line(&item.title)).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// `for 12m`, or `2h ago, after 41m`.
+    pub fn when(&self) -> String {
+        match self.outcome {
+            Outcome::Running => format!("for {}", between(self.started, Timestamp::now())),
+            _ => format!("{}, after {}", ago(self.updated), between(self.started, self.updated)),
+        }
+    }
+
+    /// `claude · 5 agent runs · $1.20`
+    pub fn spending(&self) -> String {
+        if self.agent_runs == 0 {
+            return "no agent runs".into();
+        }
+        let spent = [count(self.agent_runs, "agent run"), dollars(self.cost, self.cost_unknown)];
+        self.agent.iter().cloned().chain(spent).collect::<Vec<_>>().join(" · ")
+    }
+}
+
+impl Work {
+    fn all(run: &RunState) -> Vec<Self> {
+        let work = |item: &str, stage: &str| {
+            let attempts = || run.attempts.iter().filter(|attempt| attempt.item == item);
+            Some(Self {
+                id: Id::parse(item)?,
+                title: String::new(),
+                stage: stage.to_owned(),
+                agent: None,
+                since: None,
+                transcript: None,
+                attempt: attempts().map(|attempt| attempt.attempt).max().unwrap_or(1),
+                cost: attempts().filter_map(|attempt| attempt.usage.cost).fold(0.0, |sum, cost| sum + cost),
+            })
+        };
+        let with_agents = run.running.iter().filter_map(|attempt| {
+            let work = work(&attempt.item, if attempt.role == "review" { "reviewing" } else { "implementing" })?;
+            let (agent, transcript) = (Some(attempt.agent.clone()), Some(attempt.transcript.clone()));
+            Some(Self { agent, since: Some(attempt.started), transcript, ..work })
+        });
+        // A stage that is still going on is named like `verifying`, and one that is over like `verified`.
+        let without = run.stages.iter().filter(|(item, stage)| {
+            stage.split(' ').next().is_some_and(|verb| verb.ends_with("ing"))
+                && run.running.iter().all(|attempt| attempt.item != **item)
+        });
+        let in_hand = |work: &Self| run.milestone.as_deref().and_then(Id::parse).is_some_and(|id| id.contains(work.id));
+        let mut all: Vec<Self> =
+            with_agents.chain(without.filter_map(|(item, stage)| work(item, stage)).filter(in_hand)).collect();
+        all.sort_by_key(|work| work.id);
+        all
+    }
+
+    /// `implementing · claude · attempt 2 · 3m10s · $0.40 so far`
+    pub fn summary(&self) -> String {
+        let parts = [
+            Some(self.stage.clone()),
+            self.agent.clone(),
+            (self.attempt > 1).then(|| format!("attempt {}", self.attempt)),
+            self.since.map(|since| between(since, Timestamp::now())),
+            (self.cost > 0.0).then(|| format!("{} so far", dollars(self.cost, false))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+}
+
+fn between(start: Timestamp, end: Timestamp) -> String {
+    match end.duration_since(start).as_secs().max(0).unsigned_abs() {
+        seconds @ 0..10 => format!("{seconds}s"),
+        seconds => text::duration(std::time::Duration::from_secs(seconds)),
+    }
+}
+
+/// `just now`, `12m ago`, `3h ago` or `9d ago`.
+pub fn ago(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ 1..120 => format!("{minutes}m ago"),
+        minutes @ 120..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}
+
+/// A sum of known costs. An unknown cost is never shown as nothing.
+pub fn dollars(known: f64, some_unknown: bool) -> String {
+    let amount = if known > 0.0 && known < 0.005 { format!("${known:.4}") } else { format!("${known:.2}") };
+    match (some_unknown, known > 0.0) {
+        (false, _) => amount,
+        (true, true) => format!("at least {amount}"),
+        (true, false) => "cost unknown".into(),
+    }
+}
+
+/// The last lines of a transcript, as people read them. Only the file's end is read.
+pub fn tail(transcript: &Path, lines: usize) -> Vec<String> {
+    const BYTES: u64 = 512 << 10;
+    let read = || {
+        let (mut file, mut bytes) = (File::open(transcript)?, Vec::new());
+        let start = file.seek(SeekFrom::End(0))?.saturating_sub(BYTES);
+        file.seek(SeekFrom::Start(start))?;
+        file.take(BYTES).read_to_end(&mut bytes).map(|_| (bytes, start > 0))
+    };
+    let (bytes, cut) = read().unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let whole = if cut { text.split_once('\n').map_or("", |(_, rest)| rest) } else { &text };
+    let backwards = |text: String| text.lines().rev().map(String::from).collect::<Vec<_>>();
+    let mut tail: Vec<String> =
+        whole.lines().rev().filter_map(agent::readable).flat_map(backwards).take(lines).collect();
+    tail.reverse();
+    tail
+}
