@@ -52,6 +52,9 @@ pub enum Kind {
 }
 
 impl Id {
+    /// The highest number in an id.
+    pub const MAX_NUMBER: u32 = 999_999_999;
+
     pub fn new_workstream(number: u32) -> Self {
         Self { workstream: number, part: Part::Whole }
     }
@@ -74,6 +77,11 @@ impl Id {
     pub fn milestone(self) -> Option<Self> {
         let Part::Milestone(number, _) = self.part else { return None };
         Some(Self { part: Part::Milestone(number, None), ..self })
+    }
+
+    /// What it is read and moved with: a task's milestone, or else the item itself.
+    pub fn unit(self) -> Self {
+        self.milestone().unwrap_or(self)
     }
 
     pub fn parent(self) -> Option<Self> {
@@ -121,14 +129,26 @@ impl Id {
 
     /// Its last part: `w1`, `m2`, `t001` or `005`.
     pub fn name(self) -> String {
+        let mut name = String::new();
+        self.push_name(&mut name);
+        name
+    }
+
+    /// Paths are built for every file that is read, so this avoids the formatting machinery.
+    pub(super) fn push_name(self, text: &mut String) {
+        let mut push = |letter: &str, number: u32, least_digits: u32| {
+            let digits = least_digits.max(number.checked_ilog10().unwrap_or(0) + 1);
+            text.push_str(letter);
+            text.extend((0..digits).rev().filter_map(|place| char::from_digit(number / 10_u32.pow(place) % 10, 10)));
+        };
         match self.part {
-            Part::Whole => format!("w{}", self.workstream),
-            Part::Milestone(MilestoneNumber { whole, fraction: None }, None) => format!("m{whole}"),
-            Part::Milestone(MilestoneNumber { whole, fraction: Some(fraction) }, None) => {
-                format!("m{whole}.{fraction}")
+            Part::Whole => push("w", self.workstream, 1),
+            Part::Milestone(MilestoneNumber { whole, fraction }, None) => {
+                push("m", whole, 1);
+                fraction.into_iter().for_each(|fraction| push(".", fraction, 1));
             }
-            Part::Milestone(_, Some(number)) => format!("t{number:03}"),
-            Part::Note(number) => format!("{number:03}"),
+            Part::Milestone(_, Some(number)) => push("t", number, 3),
+            Part::Note(number) => push("", number, 3),
         }
     }
 
@@ -172,10 +192,13 @@ fn number(digits: &str) -> Option<u32> {
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.parent() {
-            Some(parent) => f.pad(&format!("{parent}/{}", self.name())),
-            None => f.pad(&self.name()),
+        let mut text = String::with_capacity(24);
+        for above in [self.parent().and_then(Self::parent), self.parent()].into_iter().flatten() {
+            above.push_name(&mut text);
+            text.push('/');
         }
+        self.push_name(&mut text);
+        f.pad(&text)
     }
 }
 
@@ -255,7 +278,7 @@ impl Dependency {
         const LONGEST_RANGE: u32 = 1000;
         let words = text
             .split([',', ' ', '\t'])
-            .filter(|word| !matches!(word.to_lowercase().as_str(), "" | "-" | "–" | "—" | "none"));
+            .filter(|word| !matches!(*word, "" | "-" | "–" | "—") && !word.eq_ignore_ascii_case("none"));
         let range = |word: &str| {
             let (first, last) = word.split_once(['–', '-'])?;
             let first = from.resolve(first)?;

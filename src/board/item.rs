@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::facts::{CLOSEOUT, Facts};
-use super::{Evidence, Id, Kind, Place, Shelf, Status, readme};
+use super::{Dependency, Evidence, Id, Kind, Place, Shelf, Status, readme};
 use crate::error::{Error, Result};
 use crate::markdown::front::{Flaw, Front};
 use crate::markdown::{self, Section};
@@ -143,6 +143,16 @@ impl Item {
         let start =
             Front::parse(&self.text).ok().flatten().and_then(|front| front.get(key).map(|entry| entry.lines.start));
         text::line_at(&self.text, start.unwrap_or(0))
+    }
+
+    /// The items that its `depends_on` names.
+    pub fn awaited(&self) -> impl Iterator<Item = Id> {
+        self.facts.depends_on.iter().filter_map(Dependency::id)
+    }
+
+    /// Whether another file with its id is a different item, and not a stale copy of this one.
+    pub fn collides_with(&self, other: &Self) -> bool {
+        self.id == other.id && self.title != other.title && self.flaw.is_none() && other.flaw.is_none()
     }
 
     pub fn is_closeout(&self) -> bool {

@@ -6,7 +6,7 @@ use super::facts::CLOSEOUT;
 use super::table::Table;
 use super::{Id, Item, Kind, Place, Shelf, Status};
 use crate::error::Result;
-use crate::tree::{Node, Tree};
+use crate::tree::{Node, Tree, path};
 
 #[derive(Debug, Clone)]
 pub struct Milestone {
@@ -17,29 +17,47 @@ pub struct Milestone {
     pub tasks: Vec<Item>,
     /// Further copies of the README or of tasks, which do not count.
     pub shadowed: Vec<Item>,
+    /// The paths of the files and folders beside them that are no items.
+    pub others: Vec<String>,
     positions: HashMap<u32, usize>,
+}
+
+/// What lies in all the homes of a milestone, by name alone.
+pub(super) struct Contents {
+    /// Every copy of the README and of each task, by id. Of two copies, the first counts.
+    pub places: Vec<Place>,
+    pub others: Vec<String>,
+}
+
+impl Contents {
+    pub(super) fn list(tree: &dyn Tree, id: Id) -> Result<Self> {
+        let (mut places, mut others, mut folders) = (Vec::new(), Vec::new(), Place::homes(id));
+        while let Some(folder) = folders.pop() {
+            let path = folder.folder();
+            for entry in tree.list(&path)? {
+                let is_folder = entry.node == Node::Folder;
+                match super::exactly_named(id, &entry.name, Kind::Task) {
+                    Some(task) if !is_folder => places.push(Place { id: task, ..folder }),
+                    _ if !folder.filed && !is_folder && entry.name == super::README => places.push(folder),
+                    _ if !folder.filed && is_folder && entry.name == "done" => {
+                        folders.push(Place { filed: true, ..folder });
+                    }
+                    _ => others.push(path::join(&path, &entry.name)),
+                }
+            }
+        }
+        places.sort_by_key(|place| (place.id, place.precedence()));
+        Ok(Self { places, others })
+    }
 }
 
 impl Milestone {
     /// Gathers a milestone from all its homes. A folder with neither README nor task is none.
     pub(super) fn read(tree: &dyn Tree, id: Id) -> Result<Option<Self>> {
-        let (mut readmes, mut copies) = (Vec::new(), Vec::new());
-        for home in Place::homes(id) {
-            let mut folders = vec![home];
-            while let Some(folder) = folders.pop() {
-                for entry in tree.list(&folder.folder())? {
-                    if entry.node == Node::Folder {
-                        folders
-                            .extend((entry.name == "done" && !folder.filed).then_some(Place { filed: true, ..home }));
-                    } else if entry.name == super::README && !folder.filed {
-                        readmes.extend(Item::read(tree, home));
-                    } else if let Some(task) = super::exactly_named(id, &entry.name, Kind::Task) {
-                        copies.extend(Item::read(tree, Place { id: task, ..folder }));
-                    }
-                }
-            }
-        }
-        copies.sort_by_key(|task| (task.id, task.place.precedence()));
+        let Contents { places, others } = Contents::list(tree, id)?;
+        let mut copies = Vec::with_capacity(places.len());
+        copies.extend(places.into_iter().filter_map(|place| Item::read(tree, place)));
+        let readmes: Vec<Item> = copies.drain(..copies.partition_point(|copy| copy.id == id)).collect();
         let mut readmes = readmes.into_iter();
         let bare = || {
             copies
@@ -53,14 +71,14 @@ impl Milestone {
         for copy in copies {
             if tasks.last().is_some_and(|task| task.id == copy.id) { &mut shadowed } else { &mut tasks }.push(copy);
         }
-        Ok(Some(Self::new(readme, tasks, shadowed)))
+        Ok(Some(Self::new(readme, tasks, shadowed, others)))
     }
 
-    fn new(mut readme: Item, mut tasks: Vec<Item>, shadowed: Vec<Item>) -> Self {
+    fn new(mut readme: Item, mut tasks: Vec<Item>, shadowed: Vec<Item>, others: Vec<String>) -> Self {
         let table = Table::parse(readme.id, &readme.text, readme.body);
         let mut positions: HashMap<u32, usize> =
             table.rows.iter().enumerate().rev().map(|(position, row)| (row.number, position)).collect();
-        tasks.sort_by_key(|task| positions.get(&task.id.number()).copied().unwrap_or(usize::MAX));
+        tasks.sort_by_cached_key(|task| positions.get(&task.id.number()).copied().unwrap_or(usize::MAX));
         positions = tasks.iter().enumerate().map(|(position, task)| (task.id.number(), position)).collect();
         if tasks.iter().all(|task| task.facts.closing.is_none()) {
             recognise_closing_tasks(&mut tasks);
@@ -70,7 +88,7 @@ impl Milestone {
         {
             readme.status = Status::InProgress;
         }
-        Self { readme, table, tasks, shadowed, positions }
+        Self { readme, table, tasks, shadowed, others, positions }
     }
 
     pub fn id(&self) -> Id {
@@ -85,6 +103,24 @@ impl Milestone {
         self.tasks.get(*self.positions.get(&id.number())?).filter(|task| task.id == id)
     }
 
+    /// The README and then the tasks.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        [&self.readme].into_iter().chain(&self.tasks)
+    }
+
+    /// The copy that counts of the README or of a task.
+    pub fn item(&self, id: Id) -> Option<&Item> {
+        if id == self.id() { Some(&self.readme) } else { self.task(id) }
+    }
+
+    /// The files that are different items under an id that is taken. If two milestones share the id, it is their README alone.
+    pub fn collisions(&self) -> Vec<&Item> {
+        let collides = |copy: &&Item| self.item(copy.id).is_some_and(|counted| counted.collides_with(copy));
+        let (readmes, tasks): (Vec<_>, _) =
+            self.shadowed.iter().filter(collides).partition(|copy| copy.id == self.id());
+        if readmes.is_empty() { tasks } else { readmes }
+    }
+
     pub fn open_tasks(&self) -> impl Iterator<Item = &Item> {
         self.tasks.iter().filter(|task| !task.status.is_closed())
     }
@@ -95,13 +131,11 @@ impl Milestone {
 
     /// What each of its items waits for, as `(waiter, awaited)`: the written dependencies, and those that go without saying.
     pub fn edges(&self) -> Vec<(Id, Id)> {
-        let written =
-            |item: &Item| item.facts.depends_on.iter().filter_map(|dependency| dependency.id()).collect::<Vec<_>>();
-        let (shared, closeout) = (written(&self.readme), self.closeout().map(|task| task.id));
+        let (shared, closeout) = (Vec::from_iter(self.readme.awaited()), self.closeout().map(|task| task.id));
         let mut edges: Vec<(Id, Id)> = shared.iter().map(|awaited| (self.id(), *awaited)).collect();
         for task in &self.tasks {
             edges.push((self.id(), task.id));
-            edges.extend(written(task).iter().chain(&shared).map(|awaited| (task.id, *awaited)));
+            edges.extend(task.awaited().chain(shared.iter().copied()).map(|awaited| (task.id, awaited)));
             edges.extend(
                 closeout
                     .filter(|closeout| *closeout != task.id && !task.status.is_closed())

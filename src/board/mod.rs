@@ -1,5 +1,6 @@
 //! The board: a lazy view of a tree. Nothing is read until it is asked for, so cost follows open work, not history.
 
+mod cycles;
 mod evidence;
 mod facts;
 mod id;
@@ -18,6 +19,7 @@ use std::sync::{Mutex, OnceLock};
 use jiff::civil::Date;
 use rayon::prelude::*;
 
+pub use cycles::{Edges, cycle_text};
 pub use evidence::{Evidence, Grade, Passed};
 pub use facts::{CLOSEOUT, Facts, KEYS, TaskType, known_key, misspelt_key};
 pub use id::{Dependency, Id, Kind};
@@ -142,6 +144,16 @@ impl<'a> Board<'a> {
                 .then(|| Item::parse(Place::new(id, Shelf::Open), String::new()))),
             (item, _) => Ok(item),
         }
+    }
+
+    /// Where the files of a note, or of a milestone and its tasks, lie. Only copies that count are given, and none is read.
+    pub fn places(&self, unit: Id) -> Result<Vec<Place>> {
+        let mut places = match unit.kind() {
+            Kind::Milestone => milestone::Contents::list(self.tree, unit)?.places,
+            _ => filter_map(&Place::homes(unit), |home| Ok(self.tree.node(&home.path())?.map(|_| *home)))?,
+        };
+        places.dedup_by_key(|place| place.id);
+        Ok(places)
     }
 
     /// Every copy of an item's file; the first one counts.

@@ -18,12 +18,14 @@ impl Shelf {
 
     /// Its folder in the workstream of `id`.
     pub fn folder(self, id: Id) -> String {
-        let suffix = match self {
+        let mut folder = String::with_capacity(40);
+        id.workstream().push_name(&mut folder);
+        folder.push_str(match self {
             Self::Open => "",
             Self::Done => "/done",
             Self::Blocked => "/blocked",
-        };
-        id.workstream().name() + suffix
+        });
+        folder
     }
 }
 
@@ -58,19 +60,23 @@ impl Place {
 
     /// The folder that holds the item's file.
     pub fn folder(self) -> String {
-        let shelf = self.shelf.folder(self.id);
-        match self.id.milestone() {
-            Some(milestone) => [shelf.as_str(), "/", &milestone.name(), if self.filed { "/done" } else { "" }].concat(),
-            None => shelf,
+        let mut folder = self.shelf.folder(self.id);
+        if let Some(milestone) = self.id.milestone() {
+            folder.push('/');
+            milestone.push_name(&mut folder);
+            folder.push_str(if self.filed { "/done" } else { "" });
         }
+        folder
     }
 
     /// The item's file.
     pub fn path(self) -> String {
-        match self.id.kind() {
-            Kind::Workstream | Kind::Milestone => path::join(&self.folder(), README),
-            Kind::Task | Kind::Note => [&self.folder(), "/", &self.id.name(), ".md"].concat(),
+        let mut path = self.folder() + "/";
+        if matches!(self.id.kind(), Kind::Workstream | Kind::Milestone) {
+            return path + README;
         }
+        self.id.push_name(&mut path);
+        path + ".md"
     }
 
     /// What moves when the item moves: a folder or a file.

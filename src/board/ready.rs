@@ -1,11 +1,11 @@
 //! Whether a task can start, and if not, why.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 use std::fmt;
 
 use jiff::civil::Date;
 
-use super::{Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status};
+use super::{Board, Dependency, Id, Item, Milestone, Shelf, Status};
 use crate::error::Result;
 
 /// One reason why an item is not ready.
@@ -73,8 +73,8 @@ impl Board<'_> {
         if let Some(milestone) = milestone
             .filter(|milestone| item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id))
         {
-            let unnamed =
-                |other: &&Item| other.id != item.id && !item.facts.depends_on.contains(&Dependency::Item(other.id));
+            let named: HashSet<Id> = item.awaited().chain([item.id]).collect();
+            let unnamed = |other: &&Item| !named.contains(&other.id);
             waits.extend(
                 milestone
                     .open_tasks()
@@ -83,36 +83,5 @@ impl Board<'_> {
             );
         }
         Ok(waits)
-    }
-
-    /// The shortest way by which an item waits for itself, from it back to it. Only what it waits for is read.
-    pub fn cycle_through(&self, start: Id) -> Result<Option<Vec<Id>>> {
-        let (mut awaited, mut came_from) = (HashMap::<Id, Vec<Id>>::new(), HashMap::new());
-        let (mut queue, mut read) = (VecDeque::from([start]), HashSet::new());
-        while let Some(id) = queue.pop_front() {
-            let unit = id.milestone().unwrap_or(id);
-            if read.insert(unit) {
-                let edges = match unit.kind() {
-                    Kind::Milestone => self.milestone(unit)?.map(|milestone| milestone.edges()),
-                    _ => self.file(unit)?.map(|note| {
-                        note.facts.depends_on.iter().filter_map(|dependency| Some((unit, dependency.id()?))).collect()
-                    }),
-                };
-                edges.into_iter().flatten().for_each(|(waiter, next)| awaited.entry(waiter).or_default().push(next));
-            }
-            for &next in awaited.get(&id).into_iter().flatten() {
-                if next == start {
-                    let mut path: Vec<Id> = std::iter::successors(Some(id), |id| came_from.get(id).copied()).collect();
-                    path.reverse();
-                    path.push(start);
-                    return Ok(Some(path));
-                }
-                came_from.entry(next).or_insert_with(|| {
-                    queue.push_back(next);
-                    id
-                });
-            }
-        }
-        Ok(None)
     }
 }

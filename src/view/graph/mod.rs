@@ -1,0 +1,174 @@
+//! What waits for what, as values that any front can draw.
+
+mod draw;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, EdgeRef, Reversed, Walker};
+use serde::Serialize;
+
+use super::Summary;
+use crate::board::{Board, Id, Item, Kind, Milestone, Shelf, UNFINISHED};
+use crate::error::Result;
+use crate::text;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Graph {
+    /// In board order; what they wait for outside the graph comes last.
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+    /// The longest chain of open work by its estimates, first to last.
+    pub critical_path: Vec<Id>,
+    pub critical_minutes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Node {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The column to draw it in: one more than that of anything that it waits for, cycles aside.
+    pub depth: usize,
+    /// Whether it is here only because something waits for it.
+    pub outside: bool,
+    pub critical: bool,
+}
+
+/// `from` comes before `to`. Both are nodes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Edge {
+    pub from: Id,
+    pub to: Id,
+    pub kind: EdgeKind,
+    pub critical: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EdgeKind {
+    DependsOn,
+    /// It goes without saying, as that Closeout waits for every task.
+    Implied,
+    /// It orders the work but never holds it.
+    After,
+}
+
+type Arrow = (Id, Id, EdgeKind);
+
+/// The graph of the unfinished milestones, or of those within an item. For a task, it is what leads to it and from it.
+pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
+    within.map(|id| board.item(id)).transpose()?;
+    let is_named = within.is_some_and(|id| id.kind() != Kind::Workstream);
+    let shelves = if is_named { &Shelf::ALL } else { UNFINISHED };
+    let milestones = board.map_milestones(within, shelves, Ok)?;
+    let notes = board.map_notes(within, shelves, Ok)?;
+    let mut arrows: Vec<Arrow> = milestones.iter().flat_map(arrows_of).chain(notes.iter().flat_map(written)).collect();
+    let named: BTreeSet<Id> = arrows.iter().flat_map(|(from, to, _)| [*from, *to]).collect();
+    let mut items = Vec::new();
+    for milestone in &milestones {
+        for task in &milestone.tasks {
+            items.push(Summary::of_task(board, milestone, task)?);
+        }
+        if named.contains(&milestone.id()) {
+            items.push(Summary::new(&milestone.readme));
+            arrows.extend(last_open(milestone, None).map(|task| (task, milestone.id(), EdgeKind::Implied)));
+        }
+    }
+    items.extend(notes.iter().filter(|note| is_named || named.contains(&note.id)).map(Summary::new));
+    let inside: HashSet<Id> = items.iter().map(|item| item.id).collect();
+    for id in arrows.iter().map(|(from, ..)| *from).filter(|id| !inside.contains(id)).collect::<BTreeSet<_>>() {
+        items.extend(board.file(id)?.as_ref().map(Summary::new));
+    }
+    let nodes = items.into_iter().map(|summary| Node {
+        outside: !inside.contains(&summary.id),
+        summary,
+        depth: 0,
+        critical: false,
+    });
+    let mut network = Network::new();
+    let indices: HashMap<Id, NodeIndex> = nodes.map(|node| (node.summary.id, network.add_node(node))).collect();
+    arrows.sort_unstable();
+    arrows.dedup_by_key(|(from, to, _)| (*from, *to));
+    for (from, to, kind) in arrows {
+        if let Some((from, to)) = indices.get(&from).zip(indices.get(&to)) {
+            network.add_edge(*from, *to, kind);
+        }
+    }
+    if let Some(&task) = within.filter(|id| id.kind() == Kind::Task).and_then(|id| indices.get(&id)) {
+        network = through(&network, task);
+    }
+    Ok(measured(network))
+}
+
+type Network = DiGraph<Node, EdgeKind>;
+
+fn written(item: &Item) -> impl Iterator<Item = Arrow> {
+    let lists = [(&item.facts.depends_on, EdgeKind::DependsOn), (&item.facts.after, EdgeKind::After)];
+    lists
+        .into_iter()
+        .flat_map(move |(list, kind)| list.iter().filter_map(move |named| Some((named.id()?, item.id, kind))))
+}
+
+fn arrows_of(milestone: &Milestone) -> Vec<Arrow> {
+    let mut arrows: Vec<Arrow> = milestone.tasks.iter().flat_map(written).collect();
+    let is_open = |id: Id| milestone.task(id).is_some_and(|task| !task.status.is_closed());
+    for first in milestone.open_tasks().filter(|task| !task.awaited().any(is_open)) {
+        arrows.extend(milestone.readme.awaited().map(|awaited| (awaited, first.id, EdgeKind::Implied)));
+    }
+    if let Some(closeout) = milestone.closeout() {
+        arrows.extend(last_open(milestone, Some(closeout.id)).map(|task| (task, closeout.id, EdgeKind::Implied)));
+    }
+    arrows
+}
+
+/// The open tasks that no other open task waits for.
+fn last_open(milestone: &Milestone, except: Option<Id>) -> impl Iterator<Item = Id> {
+    let awaited: HashSet<Id> = milestone.open_tasks().flat_map(Item::awaited).chain(except).collect();
+    milestone.open_tasks().map(|task| task.id).filter(move |id| !awaited.contains(id))
+}
+
+fn through(network: &Network, task: NodeIndex) -> Network {
+    let earlier = Dfs::new(Reversed(network), task).iter(Reversed(network));
+    let kept: HashSet<NodeIndex> = Dfs::new(network, task).iter(network).chain(earlier).collect();
+    network.filter_map(|index, node| kept.contains(&index).then(|| node.clone()), |_, kind| Some(*kind))
+}
+
+/// Gives each node its depth, and finds the critical path.
+fn measured(mut network: Network) -> Graph {
+    // The longest chain that ends at a node, by time and then by steps, and the node before it on that chain.
+    let mut chains: HashMap<NodeIndex, ((Duration, usize), Option<NodeIndex>)> = HashMap::new();
+    for index in petgraph::algo::kosaraju_scc(&network).into_iter().rev().flatten() {
+        let earlier = || network.edges_directed(index, Direction::Incoming).filter(|edge| edge.source() != index);
+        let depth = earlier().map(|edge| network[edge.source()].depth + 1).max().unwrap_or(0);
+        let holding = earlier().filter(|edge| *edge.weight() != EdgeKind::After).map(|edge| edge.source());
+        let longest = holding.filter_map(|before| Some((chains.get(&before)?.0, Some(before)))).max();
+        let node = &mut network[index];
+        node.depth = depth;
+        if !node.summary.status.is_closed() {
+            let ((time, steps), before) = longest.unwrap_or_default();
+            let own = node.summary.estimate.as_deref().and_then(text::parse_duration).unwrap_or_default();
+            chains.insert(index, ((time.saturating_add(own), steps + 1), before));
+        }
+    }
+    let last = chains.iter().map(|(index, (length, _))| (*length, std::cmp::Reverse(*index))).max();
+    let mut path: Vec<NodeIndex> =
+        std::iter::successors(last.map(|(_, index)| index.0), |index| chains.get(index)?.1).collect();
+    path.reverse();
+    path.iter().for_each(|index| network[*index].critical = true);
+    let id = |index: NodeIndex| network[index].summary.id;
+    let edges = network.edge_references().map(|edge| Edge {
+        from: id(edge.source()),
+        to: id(edge.target()),
+        kind: *edge.weight(),
+        critical: network[edge.target()].critical
+            && chains.get(&edge.target()).is_some_and(|(_, before)| *before == Some(edge.source())),
+    });
+    Graph {
+        edges: edges.collect(),
+        critical_path: path.into_iter().map(id).collect(),
+        critical_minutes: last.map_or(0, |((time, _), _)| time.as_secs() / 60),
+        nodes: network.into_nodes_edges().0.into_iter().map(|node| node.weight).collect(),
+    }
+}
