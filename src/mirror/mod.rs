@@ -1,0 +1,39 @@
+//! GitHub as a mirror of the board, a way to ship, and a source of work.
+
+mod feedback;
+mod observe;
+mod pulls;
+
+use std::sync::Arc;
+
+pub use feedback::Feedback;
+pub use observe::observe_issues;
+pub use pulls::{Pull, PullDraft, PullState, Pulls};
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::github::{self, Access, Client, Pace, SystemClock};
+use crate::project::Project;
+use crate::{markdown, text, verify};
+
+/// A client with the user's token. A server on this machine has no limits to keep to.
+fn connect(project: &Project, config: &Config, needs: &str) -> Result<Client> {
+    let access = Access::find(config, needs)?;
+    let pace = (!access.is_loopback).then_some(project.github_dir()?.join("writes")).map(Pace::kept_in);
+    Ok(Client::new(access, Arc::new(SystemClock), pace))
+}
+
+/// Board text, fit to be published.
+fn outgoing(source: &str) -> String {
+    github::inert(&verify::secrets::redact(source))
+}
+
+fn outgoing_title(title: &str) -> String {
+    github::inert_title(&verify::secrets::redact(title))
+}
+
+/// Text from GitHub, fit for the board: nothing in it can become a heading, a link, a mark or front matter.
+fn incoming(said: &str) -> String {
+    const LIMIT: usize = 20_000;
+    markdown::quoted(&markdown::fenced(&text::shorten(&text::printable(&verify::secrets::redact(said.trim())), LIMIT)))
+}
