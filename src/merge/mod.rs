@@ -1,0 +1,135 @@
+//! Merging two versions of a board by id, not by line.
+//!
+//! First all three versions get the same ids ([`ids`]). Then each file is merged with its counterparts, wherever they
+//! lie ([`files`]). Last comes what neither side could know ([`consequences`]), and derived text is recomputed.
+
+mod consequences;
+mod entries;
+mod files;
+mod ids;
+mod item;
+mod lines;
+mod state;
+
+use serde::Serialize;
+
+pub use files::UNREAD;
+
+use crate::board::{Id, Kind};
+use crate::config::Config;
+use crate::diff::focus::Focus;
+use crate::diff::lineage::{self, Items};
+use crate::edit::Draft;
+use crate::error::Result;
+use crate::pm::Editor;
+use crate::store::ChangeSet;
+use crate::tree::{self, Tree};
+
+const KINDS: [Kind; 4] = [Kind::Workstream, Kind::Milestone, Kind::Note, Kind::Task];
+
+#[derive(Debug, Clone, Default)]
+pub struct Merged {
+    /// What turns upstream into the merged board.
+    pub changes: ChangeSet,
+    /// Local ids, old to new, in the order in which they changed. What lies within an item follows it.
+    pub renumbered: Vec<(Id, Id)>,
+    /// What was done on one side, and is open again because of the other.
+    pub reopened: Vec<Reopened>,
+    pub conflicts: Vec<Conflict>,
+}
+
+/// A true disagreement. A text file holds conflict markers; any other stays as upstream has it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Conflict {
+    pub id: Option<Id>,
+    /// Within the merged board.
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Reopened {
+    pub id: Id,
+    pub reason: String,
+}
+
+/// Three versions of one thing.
+#[derive(Debug, Clone, Copy, Default)]
+struct Three<T> {
+    ancestor: T,
+    upstream: T,
+    local: T,
+}
+
+impl<T> Three<T> {
+    fn map<U>(self, mut change: impl FnMut(T) -> U) -> Three<U> {
+        Three { ancestor: change(self.ancestor), upstream: change(self.upstream), local: change(self.local) }
+    }
+
+    fn each(&self) -> Three<&T> {
+        Three { ancestor: &self.ancestor, upstream: &self.upstream, local: &self.local }
+    }
+
+    fn try_map<U>(self, mut change: impl FnMut(T) -> Result<U>) -> Result<Three<U>> {
+        Ok(Three { ancestor: change(self.ancestor)?, upstream: change(self.upstream)?, local: change(self.local)? })
+    }
+
+    fn all(self) -> [T; 3] {
+        [self.ancestor, self.upstream, self.local]
+    }
+}
+
+impl<T: PartialEq> Three<T> {
+    /// The merged version, unless the sides changed it in different ways.
+    fn agreed(self) -> Option<T> {
+        if self.local == self.ancestor || self.local == self.upstream {
+            Some(self.upstream)
+        } else {
+            (self.upstream == self.ancestor).then_some(self.local)
+        }
+    }
+}
+
+/// Merges `local` into `upstream`, which keeps its ids. The numbers on the boards `elsewhere` are taken too.
+pub fn merge(
+    ancestor: &dyn Tree,
+    upstream: &dyn Tree,
+    local: &dyn Tree,
+    config: &Config,
+    elsewhere: &[&dyn Tree],
+) -> Result<Merged> {
+    let changed_here = tree::changed(ancestor, local)?;
+    if changed_here.is_empty() {
+        return Ok(Merged::default());
+    }
+    let changed_there = tree::changed(ancestor, upstream)?;
+    let focus = Focus::on(changed_here.iter().chain(&changed_there));
+    let whole = Three { ancestor, upstream, local };
+    let focused = whole.map(|tree| focus.of(tree));
+    let mut drafts = focused.each().map(|tree| Draft::new(tree));
+
+    let taken = [&whole.all(), elsewhere].concat();
+    let aligned = ids::align(&mut drafts, config.numbering, &taken)?;
+    let items = drafts.each().try_map(all_items)?;
+    let conflicts = files::merge(&mut drafts, &items)?;
+
+    let mut editor = Editor::new(upstream, config, drafts.upstream.board().today());
+    editor.draft = drafts.upstream;
+    let mut merged = Merged { conflicts, renumbered: aligned.renumbered, ..Merged::default() };
+    consequences::draw(&mut editor, &items, &aligned.moved_apart, &mut merged)?;
+    // A file in dispute may have moved with its milestone since.
+    for conflict in &mut merged.conflicts {
+        if let Some(item) = conflict.id.map(|id| editor.board().file(id)).transpose()?.flatten() {
+            conflict.path = item.path();
+        }
+    }
+    Ok(Merged { changes: editor.finish()?, ..merged })
+}
+
+fn all_items(draft: &Draft) -> Result<Items> {
+    let mut all = Items::new();
+    for kind in KINDS {
+        all.append(&mut lineage::items(&draft.board(), kind)?);
+    }
+    Ok(all)
+}
