@@ -37,11 +37,12 @@ impl Template {
 
 /// Fills in `.pm/templates/NAME`, if the board has it.
 pub fn overriding(board: &dyn Tree, name: &str, values: impl Serialize) -> Result<Option<String>> {
-    let path = format!("templates/{name}");
-    board
-        .text(&path)?
-        .map(|source| render(&shown(&path), &text::without_bom(&source).replace("\r\n", "\n"), values))
-        .transpose()
+    own(board, name)?.map(|source| render(&shown(&format!("templates/{name}")), &source, values)).transpose()
+}
+
+/// The text of `.pm/templates/NAME`, if the board has it.
+pub fn own(board: &dyn Tree, name: &str) -> Result<Option<String>> {
+    Ok(board.text(&format!("templates/{name}"))?.map(|source| text::without_bom(&source).replace("\r\n", "\n")))
 }
 
 /// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote` and `fence`.

@@ -66,6 +66,8 @@ pub struct Facts {
     pub not_before: Option<Date>,
     /// From the key, or on boards without such keys from the title.
     pub closing: Option<String>,
+    /// The keys that pmb does not read.
+    pub other_keys: Vec<String>,
 }
 
 /// The known key that is spelt like this, letter case and separators aside.
@@ -78,6 +80,9 @@ pub fn known_key(key: &str) -> Option<&'static str> {
 /// The known key that an unknown one is probably a slip for.
 pub fn misspelt_key(key: &str) -> Option<&'static str> {
     let key = key.to_lowercase();
+    if matches!(key.as_str(), "depends" | "deps" | "dependencies" | "depends_upon") {
+        return Some("depends_on");
+    }
     KEYS.into_iter()
         .filter(|_| known_key(&key).is_none())
         .find(|known| known.len() > 4 && strsim::damerau_levenshtein(known, &key) == 1)
@@ -117,7 +122,7 @@ impl Facts {
                 self.not_before = choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?
             }
             "closing" => self.closing = entry.text()?.map(|name| name.to_lowercase()).filter(|name| name != "false"),
-            _ => {}
+            _ => self.other_keys.push(entry.key.to_owned()),
         }
         Ok(())
     }

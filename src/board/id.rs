@@ -119,12 +119,15 @@ impl Id {
         Self { part, ..self }
     }
 
-    /// What becomes of this id when the item `from` becomes `to`; tasks follow their milestone.
+    /// What becomes of this id when the item `from` becomes `to`; what lies within it follows.
     pub fn after_move(self, from: Self, to: Self) -> Option<Self> {
         if self == from {
             return Some(to);
         }
-        (self.milestone() == Some(from)).then(|| to.child(Kind::Task, self.number()))
+        match from.kind() {
+            Kind::Workstream => from.contains(self).then_some(Self { workstream: to.workstream, ..self }),
+            _ => (self.milestone() == Some(from)).then(|| to.child(Kind::Task, self.number())),
+        }
     }
 
     /// Its last part: `w1`, `m2`, `t001` or `005`.

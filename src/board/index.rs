@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::table::markers;
 use super::{Id, Kind, Place};
 use crate::markdown::{self, Line};
 use crate::tree::path;
@@ -24,18 +25,25 @@ impl IndexLine {
         self.checkbox.clone().is_some_and(|inside| source[inside].contains(['x', 'X']))
     }
 
-    /// The digits of `(8 tasks…)` or `(all 8 tasks…)`, looked for after the title, which could hold such words.
-    pub fn count(&self, source: &str, title: &str) -> Option<Range<usize>> {
+    /// Whether it has an empty checkbox, and nothing else says that its item is gone.
+    pub fn is_open(&self, source: &str) -> bool {
+        let is_closed = || markers(source, self.line.clone()).any(|marker| marker.status.is_closed());
+        self.checkbox.is_some() && !self.struck && !self.is_ticked(source) && !is_closed()
+    }
+
+    /// The number in `(8 tasks…)` or `(all 8 tasks…)`, and where `8 tasks` stands.
+    /// A title could hold such words too, so they are looked for after whichever of `titles` the line has.
+    pub fn count(&self, source: &str, titles: &[&str]) -> Option<(usize, Range<usize>)> {
         let line = &source[self.line.clone()];
-        let written = Some(title).filter(|title| title.contains('(')).map(markdown::escape);
-        let from = written.and_then(|title| Some(line.find(&title)? + title.len())).unwrap_or(0);
+        let spellings = titles.iter().filter(|title| title.contains('(')).map(|title| markdown::escape(title));
+        let from = spellings.filter_map(|title| Some(line.find(&title)? + title.len())).max().unwrap_or(0);
         line[from..].match_indices('(').find_map(|(at, _)| {
-            let inside = &line[from + at + 1..];
-            let digits = inside.strip_prefix("all ").unwrap_or(inside);
-            let rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-            let noun = rest.trim_start().strip_prefix("task")?.trim_start_matches('s');
-            (rest.len() < digits.len() && !noun.starts_with(char::is_alphabetic))
-                .then(|| self.line.end - digits.len()..self.line.end - rest.len())
+            let words = line[from + at + 1..].trim_start_matches("all ");
+            let noun = words.trim_start_matches(|c: char| c.is_ascii_digit());
+            let number = words[..words.len() - noun.len()].parse().ok()?;
+            let rest = noun.trim_start().strip_prefix("task")?.trim_start_matches('s');
+            (!rest.starts_with(char::is_alphabetic))
+                .then(|| (number, self.line.end - words.len()..self.line.end - rest.len()))
         })
     }
 }
@@ -85,7 +93,7 @@ fn index_line(workstream: Id, line: Line, mut rest: &str) -> Option<IndexLine> {
         (named(path::name(name))?, after)
     } else if rest.starts_with('[') {
         let (target, after) = rest.split_once("](")?.1.split_once(')')?;
-        let target = path::resolve(&Place::homes(workstream).first()?.path(), target);
+        let target = path::resolve(&Place::homes(workstream).first()?.path(), target.split('#').next()?);
         (Place::of(&target).or_else(|| Place::of(&path::join(&target, super::README)))?.id, after)
     } else {
         let name = rest.split([' ', '~']).next().filter(|name| (checkbox.is_some() || struck) && name.len() >= 2)?;

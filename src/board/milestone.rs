@@ -125,6 +125,11 @@ impl Milestone {
         self.tasks.iter().filter(|task| !task.status.is_closed())
     }
 
+    /// Its own `verify`, if closing the item `id` would leave no task open.
+    pub fn verify_due_with(&self, id: Id) -> &[String] {
+        if self.open_tasks().all(|task| task.id == id) { &self.readme.facts.verify } else { &[] }
+    }
+
     pub fn closeout(&self) -> Option<&Item> {
         self.tasks.iter().rfind(|task| task.is_closeout())
     }

@@ -122,8 +122,6 @@ impl Place {
 
     /// The innermost item that a path is or lies within, such as the milestone for a file of its evidence.
     pub fn around(path: &str) -> Option<Self> {
-        let folders =
-            std::iter::successors(Some(path), |path| Some(path::parent(path))).take_while(|folder| !folder.is_empty());
-        Self::of(path).or_else(|| folders.into_iter().find_map(|folder| Self::of(&path::join(folder, README))))
+        Self::of(path).or_else(|| path::and_above(path).find_map(|folder| Self::of(&path::join(folder, README))))
     }
 }

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::{Id, Kind, Status};
-use crate::markdown::{self, trimmed};
+use crate::markdown::{self, Splice, trimmed};
 
 /// The first `# …` line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Heading {
+    /// Without its line ending.
+    pub line: Range<usize>,
     /// `w1 · m2`, `w1` or `058`, if it names the item.
     pub name: Option<Range<usize>>,
     pub title: Range<usize>,
@@ -41,6 +43,7 @@ pub fn heading(id: Id, source: &str, from: usize) -> Option<Heading> {
         title.end = title.start + at;
     }
     Some(Heading {
+        line: line.start..line.end(),
         name: named.then_some(whole.start..whole.start + name_length),
         title: trimmed(source, title),
         worker,
@@ -63,6 +66,18 @@ pub struct StatusWord {
     /// Empty if there is no known word.
     pub range: Range<usize>,
     pub status: Option<Status>,
+}
+
+impl StatusWord {
+    /// Puts another word in its place, in capitals if it had them. Where there was none, the prose goes on after a dash.
+    pub fn replace(&self, source: &str, status: Status) -> Splice {
+        let word = match self.status {
+            None => format!(" {status} —"),
+            Some(_) if source[self.range.clone()].contains(char::is_lowercase) => status.to_string(),
+            Some(_) => status.to_string().to_uppercase(),
+        };
+        Splice::replace(self.range.clone(), word)
+    }
 }
 
 pub fn status_word(source: &str, from: usize) -> Option<StatusWord> {

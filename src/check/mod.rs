@@ -1,139 +1,95 @@
-//! Finding what is wrong with a board.
+//! Finding what is wrong with a board. Every code is listed in `docs/adopting.md`.
 
-use std::collections::BTreeSet;
+mod items;
+mod names;
+mod problem;
+mod repair;
+mod scopes;
+mod settings;
+mod since;
 
-use serde::Serialize;
+use std::collections::HashSet;
 
-use crate::board::{Board, Id, Item, Kind, Shelf};
-use crate::edit::{self, Action, Fix, Listing, Weight};
+pub use problem::{Problem, Severity};
+pub use repair::fix;
+pub use since::{new_problems, new_since};
+
+use crate::board::index::index_lines;
+use crate::board::{self, Board, Edges, Id, Item, Kind, Shelf};
+use crate::edit::{self, Listing};
 use crate::error::Result;
-use crate::pm::{Editor, planning};
-use crate::tree::shown;
+use crate::markdown::LineNumbers;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Error,
-    Warning,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Problem {
-    pub code: &'static str,
-    pub severity: Severity,
-    /// From the project folder.
-    pub path: String,
-    pub line: usize,
-    pub message: String,
-    /// The item that it is about.
-    pub id: Option<Id>,
-    pub hint: Option<String>,
-    /// Whether `check --fix` repairs it.
-    pub fixable: bool,
-}
-
-impl Problem {
-    fn error(item: &Item, line: usize, code: &'static str, message: String) -> Self {
-        Self {
-            code,
-            severity: Severity::Error,
-            path: shown(&item.path()),
-            line,
-            message,
-            id: Some(item.id),
-            hint: None,
-            fixable: false,
-        }
-    }
-
-    fn of_fix(fix: Fix) -> Option<Self> {
-        let severity = match fix.weight {
-            Weight::Error => Severity::Error,
-            Weight::Warning => Severity::Warning,
-            Weight::Cosmetic => return None,
-        };
-        let hint = if let Action::Advise(advice) = fix.action { Some(advice) } else { None };
-        Some(Self {
-            code: fix.code,
-            severity,
-            path: shown(&fix.path),
-            line: fix.line,
-            message: fix.message,
-            id: Some(fix.subject),
-            fixable: hint.is_none(),
-            hint,
-        })
-    }
-}
-
-/// Every problem of the board, the archive included.
+/// Every problem of the board, the archive and the configuration included.
 pub fn check(board: &Board) -> Result<Vec<Problem>> {
-    check_within(board, &board.workstreams()?)
+    let mut problems = settings::problems(board.tree())?;
+    problems.extend(names::at_the_top(board.tree())?);
+    problems.extend(check_within(board, &board.workstreams()?)?);
+    Ok(problems)
 }
 
-/// The problems of some workstreams, milestones or notes.
+/// The problems of some workstreams, milestones or notes, in board order. A task stands for its milestone.
 pub fn check_within(board: &Board, within: &[Id]) -> Result<Vec<Problem>> {
-    let mut problems = Vec::new();
-    for &id in within {
-        let mut units = board.map_milestones(Some(id), &Shelf::ALL, |milestone| {
-            let mut found: Vec<Problem> =
-                edit::milestone_fixes(&milestone, &|_| None).into_iter().filter_map(Problem::of_fix).collect();
-            for item in milestone.tasks.iter().chain([&milestone.readme]) {
-                found.extend(of_item(board, item)?);
-            }
-            Ok((Listing::of_milestone(&milestone), found))
-        })?;
-        units.extend(
-            board.map_notes(Some(id), &Shelf::ALL, |note| Ok((Listing::of_note(&note), of_item(board, &note)?)))?,
-        );
-        let (listings, found): (Vec<Listing>, Vec<Vec<Problem>>) = units.into_iter().unzip();
-        problems.extend(found.into_iter().flatten());
-        problems.extend(
-            board
-                .file(id.workstream())?
-                .iter()
-                .flat_map(|readme| edit::index_fixes(readme, &listings))
-                .filter_map(Problem::of_fix),
-        );
+    let mut within: Vec<Id> = within.iter().map(|id| id.unit()).collect();
+    within.sort_unstable();
+    within.dedup_by(|later, earlier| earlier.contains(*later));
+    let (mut problems, mut edges) = (Vec::new(), Edges::new());
+    for ids in within.chunk_by(|a, b| a.workstream() == b.workstream()) {
+        problems.extend(of_workstream(board, ids, &mut edges)?);
+    }
+    let checked: HashSet<Id> = edges.keys().copied().collect();
+    for cycle in board.cycles(edges, |id| checked.contains(&id.unit()))? {
+        let Some(first) = cycle.first().map(|id| board.file(*id)).transpose()?.flatten() else { continue };
+        let message = format!("{} waits for itself: {}", first.id, board::cycle_text(&cycle));
+        let hint = "take one of those dependencies out with `pmb pm set ID depends_on …`";
+        problems.push(Problem::error("cycle", message).at_key(&first, "depends_on").hint(hint));
+    }
+    problems.sort_by_cached_key(|problem| (problem.id.map(Id::unit), problem.path.clone(), problem.line));
+    Ok(problems)
+}
+
+/// What checking one milestone or note gives.
+struct Checked {
+    listing: Listing,
+    edges: Vec<(Id, Id)>,
+    problems: Vec<Problem>,
+}
+
+/// `ids` are one workstream, or some milestones and notes of one.
+fn of_workstream(board: &Board, ids: &[Id], edges: &mut Edges) -> Result<Vec<Problem>> {
+    let Some(readme) = ids.first().map(|id| board.file(id.workstream())).transpose()?.flatten() else {
+        return Ok(Vec::new());
+    };
+    let is_whole = ids == [readme.id];
+    let units = if is_whole { board.children(readme.id, &Shelf::ALL)? } else { ids.to_vec() };
+    let checked = board::filter_map(&units, |id| match id.kind() {
+        Kind::Milestone => items::of_milestone(board, *id),
+        _ => items::of_note(board, *id),
+    })?;
+    let (mut problems, mut listings) = (Vec::new(), Vec::new());
+    for unit in checked {
+        edges.insert(unit.listing.id, unit.edges);
+        problems.extend(unit.problems);
+        listings.push(unit.listing);
+    }
+    problems.extend(edit::index_fixes(&readme, &listings).into_iter().filter_map(Problem::of_fix));
+    if is_whole {
+        problems.extend(items::of_file(board, &readme, None)?);
+        problems.extend(lines_without_item(&readme, edges));
+        problems.extend(names::in_workstream(board, readme.id, &units, edges)?);
     }
     Ok(problems)
 }
 
-fn of_item(board: &Board, item: &Item) -> Result<Vec<Problem>> {
-    let mut problems = Vec::from_iter(
-        item.flaw.iter().map(|flaw| Problem::error(item, flaw.line, "broken-file", flaw.message.clone())),
-    );
-    for dependency in &item.facts.depends_on {
-        if planning::is_dangling(board, dependency)? {
-            problems.push(Problem::error(
-                item,
-                item.line_of("depends_on"),
-                "dangling",
-                format!("{} depends on {dependency}, which is not on the board", item.id),
-            ));
-        }
-    }
-    Ok(problems)
-}
-
-/// The problems in `now` that `before` did not have, wherever their lines or files have moved.
-pub fn new_problems(before: &[Problem], now: Vec<Problem>) -> Vec<Problem> {
-    now.into_iter()
-        .filter(|problem| {
-            !before.iter().any(|old| (old.code, old.id, &old.message) == (problem.code, problem.id, &problem.message))
-        })
-        .collect()
-}
-
-/// Repairs what is derived, and gives the problems that it set out to repair.
-pub fn fix(editor: &mut Editor) -> Result<Vec<Problem>> {
-    let fixable: Vec<Problem> = check(&editor.board())?.into_iter().filter(|problem| problem.fixable).collect();
-    let units: BTreeSet<Id> = fixable
-        .iter()
-        .filter_map(|problem| problem.id)
-        .map(|id| id.milestone().unwrap_or(id))
-        .filter(|id| id.kind() != Kind::Workstream)
-        .collect();
-    editor.draft.repair(&units)?;
-    Ok(fixable)
+/// A ticked line may stand for work that went elsewhere, but an unticked one promises work that nobody will find.
+fn lines_without_item(readme: &Item, present: &Edges) -> Vec<Problem> {
+    let numbers = LineNumbers::new(&readme.text);
+    let mut lines = index_lines(readme.id, &readme.text);
+    lines.retain(|line| line.is_open(&readme.text) && !present.contains_key(&line.id));
+    let problem = |line: board::index::IndexLine| {
+        let hint = format!("restore it from git, or strike its name through: ~~**{}**~~", line.id.name());
+        let problem = Problem::error("line-without-item", format!("{} is listed as open, but has no file", line.id));
+        problem.at(line.id, &readme.path(), numbers.at(line.line.start)).hint(hint)
+    };
+    lines.into_iter().map(problem).collect()
 }

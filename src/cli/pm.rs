@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::ui::{BAD, DIM, GOOD, NAME, PLAIN, Ui};
+use super::ui::{BAD, DIM, GOOD, NAME, PLAIN, Text, Ui};
 use super::{items, overview};
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
@@ -267,22 +267,24 @@ fn past_tense(operation: &Operation) -> &'static str {
     }
 }
 
+pub fn draw_diff(out: &mut Text, diff: &str) {
+    for line in diff.lines() {
+        let style = match line.chars().next() {
+            Some('+') => GOOD,
+            Some('-') => BAD,
+            Some('@') => NAME,
+            _ => PLAIN,
+        };
+        out.styled(style, line).end();
+    }
+}
+
 fn report(ui: &Ui, verb: &str, changed: &Changed) -> Result<Exit> {
     const MOST_PATHS: usize = 6;
     changed.warnings.iter().for_each(|warning| ui.warn(warning));
     ui.show(changed, |out, changed| {
         if let Some(diff) = changed.diff.as_ref().filter(|diff| !diff.is_empty()) {
-            for line in diff.lines() {
-                out.styled(
-                    [('+', GOOD), ('-', BAD), ('@', NAME)]
-                        .into_iter()
-                        .find(|(sign, _)| line.starts_with(*sign))
-                        .map_or(PLAIN, |(_, style)| style),
-                    line,
-                )
-                .end();
-            }
-            return;
+            return draw_diff(out, diff);
         }
         let outermost: Vec<&Id> = changed
             .created

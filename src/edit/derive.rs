@@ -4,84 +4,23 @@
 
 use std::collections::BTreeSet;
 
+use super::fix::{Action, Fix, Fixer, Weight};
+use super::index::{Listing, index_fixes};
 use super::links::Reach;
 use super::{Draft, rows};
 use crate::board::{Board, Id, Item, Kind, Milestone, Place, Shelf, Status, readme};
 use crate::error::Result;
-use crate::markdown::{self, Splice, front};
+use crate::markdown::{Splice, front};
 use crate::text;
-use crate::tree::shown;
-
-pub use super::index::{Listing, index_fixes};
-
-/// How much it matters that a fix is due.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Weight {
-    /// Two records contradict each other.
-    Error,
-    Warning,
-    /// Nothing is wrong, but an operation on the item brings it up to date.
-    Cosmetic,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Action {
-    Splice(Splice),
-    SetId,
-    MoveTo(String),
-    Remove,
-    /// Only a person can tell what is right; this says how.
-    Advise(String),
-}
-
-/// One derived record that is out of step, and what brings it back.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fix {
-    /// The item that the record is about.
-    pub subject: Id,
-    pub code: &'static str,
-    pub weight: Weight,
-    pub path: String,
-    pub line: usize,
-    pub message: String,
-    pub action: Action,
-}
-
-impl Fix {
-    pub(super) fn splice(
-        file: &Item,
-        subject: Id,
-        weight: Weight,
-        code: &'static str,
-        message: String,
-        splice: Splice,
-    ) -> Self {
-        Self {
-            subject,
-            code,
-            weight,
-            path: file.path(),
-            line: text::line_at(&file.text, splice.range.start),
-            message,
-            action: Action::Splice(splice),
-        }
-    }
-
-    pub(super) fn of_file(file: &Item, key: &str, code: &'static str, message: String, action: Action) -> Self {
-        Self {
-            subject: file.id,
-            code,
-            weight: Weight::Error,
-            path: file.path(),
-            line: file.line_of(key),
-            message,
-            action,
-        }
-    }
-}
+use crate::tree::{Tree, shown};
 
 /// The fixes within a milestone's folder. `before` gives a task as it was, if it has just been edited.
 pub fn milestone_fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item>) -> Vec<Fix> {
+    let collisions = milestone.collisions();
+    // The files of two milestones must not be sorted into one.
+    if collisions.iter().any(|copy| copy.id == milestone.id()) {
+        return Vec::new();
+    }
     let mut fixes = Vec::new();
     for copy in &milestone.shadowed {
         fixes.extend(stale_copy(milestone.task(copy.id).unwrap_or(&milestone.readme), copy));
@@ -101,15 +40,17 @@ pub fn milestone_fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item
         fixes.extend(misplaced(milestone, task));
     }
     if milestone.readme.flaw.is_none() && !milestone.readme.text.is_empty() {
-        fixes.extend(heading_name(&milestone.readme));
-        fixes.extend(status_word(milestone));
-        fixes.extend(rows::fixes(milestone, before));
+        let fixer = Fixer::new(&milestone.readme);
+        fixes.extend(heading_name(&fixer));
+        fixes.extend(status_word(&fixer, milestone));
+        fixes.extend(rows::fixes(&fixer, milestone, before));
     }
+    fixes.retain(|fix| collisions.iter().all(|copy| copy.id != fix.subject));
     fixes
 }
 
 /// A copy with another title is a different item, which `check` reports as a collision.
-pub(super) fn stale_copy(counted: &Item, copy: &Item) -> Option<Fix> {
+fn stale_copy(counted: &Item, copy: &Item) -> Option<Fix> {
     if counted.title != copy.title || counted.flaw.is_some() || copy.flaw.is_some() {
         return None;
     }
@@ -161,36 +102,23 @@ fn misplaced(milestone: &Milestone, task: &Item) -> Option<Fix> {
     })
 }
 
-fn heading_name(file: &Item) -> Option<Fix> {
+fn heading_name(fixer: &Fixer) -> Option<Fix> {
+    let file = fixer.file;
     let name = readme::heading(file.id, &file.text, file.body)?.name?;
     let written = &file.text[name.clone()];
     (readme::name_in_heading(written, file.id) != Some(file.id)).then(|| {
         let message = format!("this is the README of {}, but its heading says {written}", file.id);
-        Fix::splice(
-            file,
-            file.id,
-            Weight::Error,
-            "wrong-id",
-            message,
-            Splice::replace(name.clone(), readme::heading_name(file.id)),
-        )
+        fixer.fix(file.id, Weight::Error, "wrong-id", message, Splice::replace(name, readme::heading_name(file.id)))
     })
 }
 
-fn status_word(milestone: &Milestone) -> Option<Fix> {
-    let file = &milestone.readme;
+fn status_word(fixer: &Fixer, milestone: &Milestone) -> Option<Fix> {
+    let (file, wanted) = (fixer.file, fixer.file.status);
     let word = readme::status_word(&file.text, file.body)?;
-    let wanted = file.status;
+    let fix =
+        |weight, message| Some(fixer.fix(file.id, weight, "status-word", message, word.replace(&file.text, wanted)));
     let Some(said) = word.status else {
-        let message = format!("the status of {} starts with no known word", file.id);
-        return Some(Fix::splice(
-            file,
-            file.id,
-            Weight::Warning,
-            "status-word",
-            message,
-            Splice::replace(word.range, format!(" {wanted} —")),
-        ));
+        return fix(Weight::Warning, format!("the status of {} starts with no known word", file.id));
     };
     let weight = match (said, wanted) {
         _ if said == wanted => return None,
@@ -204,10 +132,7 @@ fn status_word(milestone: &Milestone) -> Option<Fix> {
         (Status::Todo | Status::InProgress, Status::InProgress | Status::Blocked) => Weight::Cosmetic,
         _ => Weight::Error,
     };
-    let shouted = !file.text[word.range.clone()].contains(char::is_lowercase);
-    let spelling = if shouted { wanted.to_string().to_uppercase() } else { wanted.to_string() };
-    let message = format!("the README says {said}, but by its folder {} is {wanted}", file.id);
-    Some(Fix::splice(file, file.id, weight, "status-word", message, Splice::replace(word.range, spelling)))
+    fix(weight, format!("the README says {said}, but by its folder {} is {wanted}", file.id))
 }
 
 /// One fix can make the next one due, as when a copy goes and the task then moves, but never more often than this.
@@ -218,7 +143,7 @@ impl Draft<'_> {
     pub fn derive(&mut self) -> Result<()> {
         let touched = std::mem::take(&mut self.touched);
         let units: BTreeSet<Id> =
-            touched.iter().map(|id| id.milestone().unwrap_or(*id)).filter(|id| id.kind() != Kind::Workstream).collect();
+            touched.iter().map(|id| id.unit()).filter(|id| id.kind() != Kind::Workstream).collect();
         self.settle(&units, &|fix| touched.contains(&fix.subject) || units.contains(&fix.subject))
     }
 
@@ -277,30 +202,27 @@ impl Draft<'_> {
 
     /// Whether any of the fixes changed something. Their splices must all be for one file.
     fn apply(&mut self, fixes: impl Iterator<Item = Fix>) -> Result<bool> {
-        let (splices, others): (Vec<Fix>, Vec<Fix>) = fixes
-            .filter(|fix| !matches!(fix.action, Action::Advise(_)))
-            .partition(|fix| matches!(fix.action, Action::Splice(_)));
-        let changed = !splices.is_empty() || !others.is_empty();
-        if let Some(path) = splices.first().map(|fix| fix.path.clone()) {
-            self.splice(
-                &path,
-                splices
-                    .into_iter()
-                    .filter_map(|fix| if let Action::Splice(splice) = fix.action { Some(splice) } else { None }),
-            )?;
-        }
-        for Fix { subject, path, action, .. } in others {
+        let (mut spliced, mut splices, mut moves, mut changed) = (None, Vec::new(), Vec::new(), false);
+        for Fix { subject, path, action, .. } in fixes {
             match action {
+                Action::Advise(_) => continue,
+                Action::Splice(splice) => {
+                    spliced = Some(path);
+                    splices.push(splice);
+                }
                 Action::SetId => {
-                    let text = crate::tree::Tree::text(&self.files, &path)?.unwrap_or_default();
+                    let text = self.files.text(&path)?.unwrap_or_default();
                     self.files.write(&path, front::set(&text, "id", &subject.to_string()).unwrap_or(text));
                 }
-                Action::MoveTo(to) if Place::of(&to).is_some() => self.relocate(&path, &to, Reach::Milestone)?,
+                Action::MoveTo(to) if Place::of(&to).is_some() => moves.push((path, to)),
                 Action::MoveTo(to) => self.files.rename(&path, &to),
                 Action::Remove => self.files.remove(&path),
-                Action::Splice(_) | Action::Advise(_) => {}
             }
+            changed = true;
         }
+        // Moves come last, since links that follow them shift the text that the splices were made for.
+        spliced.map_or(Ok(()), |path| self.splice(&path, splices))?;
+        self.relocate_all(&moves, Reach::Milestone)?;
         Ok(changed)
     }
 }
@@ -312,26 +234,4 @@ pub fn note_fixes(copies: &[Item]) -> Vec<Fix> {
         .into_iter()
         .flat_map(|(counted, others)| others.iter().filter_map(move |copy| stale_copy(counted, copy)))
         .collect()
-}
-
-/// Takes a marker away. One with a remark in it becomes plain text, since the remark may be the only record of it.
-pub(super) fn unmark(source: &str, marker: &crate::board::table::Marker) -> Splice {
-    let inner = source[marker.whole.clone()].trim_matches('*');
-    if inner.len() > marker.word.len() {
-        return Splice::replace(marker.whole.clone(), format!("was {inner}"));
-    }
-    let before = source[..marker.whole.start].trim_end_matches(' ');
-    let start = before.strip_suffix('—').map_or(before, |before| before.trim_end_matches(' ')).len();
-    Splice::replace(start..marker.whole.end, "")
-}
-
-/// The marker that a status calls for.
-pub(super) fn marker_for(status: Status) -> Option<String> {
-    matches!(status, Status::Done | Status::Dropped | Status::Blocked)
-        .then(|| format!("**{}**", status.key().to_uppercase()))
-}
-
-/// A new line after the one that ends at `end`.
-pub(super) fn line_after(source: &str, end: usize, line: &str) -> Splice {
-    Splice::insert(end, format!("{}{}", markdown::newline(source), markdown::with_newlines_of(source, line)))
 }

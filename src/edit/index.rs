@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::derive::{Fix, Weight, line_after, marker_for, unmark};
+use super::fix::{Fix, Fixer, Weight, line_after, marker_for, unmark};
 use crate::board::index::{IndexLine, index_lines};
 use crate::board::table::markers;
 use crate::board::{Id, Item, Kind, Milestone, Place, Status};
@@ -51,15 +51,12 @@ pub fn index_fixes(workstream: &Item, listings: &[Listing]) -> Vec<Fix> {
     if workstream.flaw.is_some() || workstream.text.is_empty() {
         return Vec::new();
     }
-    let index =
-        Index { file: workstream, source: &workstream.text, lines: index_lines(workstream.id, &workstream.text) };
-    let mut by_id: HashMap<Id, &IndexLine> = HashMap::new();
-    for line in index.lines.iter().filter(|line| !line.struck) {
-        by_id
-            .entry(line.id)
-            .and_modify(|first| *first = if first.checkbox.is_none() && line.checkbox.is_some() { line } else { first })
-            .or_insert(line);
-    }
+    let lines = index_lines(workstream.id, &workstream.text);
+    let index = Index { fixer: Fixer::new(workstream), file: workstream, source: &workstream.text, lines };
+    // Diaries mention items too, so a line with a checkbox comes first.
+    let mut living: Vec<&IndexLine> = index.lines.iter().filter(|line| !line.struck).collect();
+    living.sort_by_key(|line| line.checkbox.is_none());
+    let by_id: HashMap<Id, &IndexLine> = living.into_iter().rev().map(|line| (line.id, line)).collect();
     let (mut fixes, mut missing) = (Vec::new(), Vec::new());
     for listing in listings.iter().filter(|listing| listing.status != Status::Broken) {
         match by_id.get(&listing.id) {
@@ -76,6 +73,7 @@ pub fn index_fixes(workstream: &Item, listings: &[Listing]) -> Vec<Fix> {
 }
 
 struct Index<'a> {
+    fixer: Fixer<'a>,
     file: &'a Item,
     source: &'a str,
     lines: Vec<IndexLine>,
@@ -91,8 +89,7 @@ impl Index<'_> {
             listing.status,
             if closed { "not ticked" } else { "ticked" }
         );
-        Some(Fix::splice(
-            self.file,
+        Some(self.fixer.fix(
             listing.id,
             Weight::Error,
             "checkbox",
@@ -108,8 +105,7 @@ impl Index<'_> {
         }
         if let Some(stale) = found.iter().find(|marker| marker_for(marker.status).is_some()) {
             let message = format!("{} is {}, but its line says {}", listing.id, listing.status, stale.status);
-            return Some(Fix::splice(
-                self.file,
+            return Some(self.fixer.fix(
                 listing.id,
                 Weight::Warning,
                 "index-status",
@@ -120,40 +116,17 @@ impl Index<'_> {
         // A tick says "done" already.
         let marker = marker_for(listing.status).filter(|_| listing.status != Status::Done)?;
         let end = markdown::trimmed(self.source, line.line.clone()).end;
-        Some(Fix::splice(
-            self.file,
-            listing.id,
-            Weight::Cosmetic,
-            "index-status",
-            String::new(),
-            Splice::insert(end, format!(" — {marker}")),
-        ))
+        Some(self.fixer.cosmetic(listing.id, Splice::insert(end, format!(" — {marker}"))))
     }
 
     fn count(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
-        let (counts, digits) =
-            (listing.counts?, line.count(self.source, listing.former_title.as_ref().unwrap_or(&listing.title))?);
-        let digits = if listing.title.contains('(')
-            && self.source[line.line.clone()].contains(&markdown::escape(&listing.title))
-        {
-            line.count(self.source, &listing.title)?
-        } else {
-            digits
-        };
-        let said: usize = self.source[digits.clone()].parse().ok().filter(|said| *said != counts[0])?;
+        let counts @ [tasks, ..] = listing.counts?;
+        let titles = [listing.title.as_str(), listing.former_title.as_deref().unwrap_or_default()];
+        let (said, words) = line.count(self.source, &titles).filter(|(said, _)| *said != tasks)?;
         let weight = if counts.contains(&said) { Weight::Cosmetic } else { Weight::Error };
-        let noun = self.source[digits.end..]
-            .find("task")
-            .map_or(0, |at| at + 4 + usize::from(self.source[digits.end + at + 4..].starts_with('s')));
-        let message = format!("{} has {}, but its line says {said}", listing.id, text::count(counts[0], "task"));
-        Some(Fix::splice(
-            self.file,
-            listing.id,
-            weight,
-            "task-count",
-            message,
-            Splice::replace(digits.start..digits.end + noun, text::count(counts[0], "task")),
-        ))
+        let wanted = text::count(tasks, "task");
+        let message = format!("{} has {wanted}, but its line says {said}", listing.id);
+        Some(self.fixer.fix(listing.id, weight, "task-count", message, Splice::replace(words, wanted)))
     }
 
     fn title(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
@@ -170,14 +143,7 @@ impl Index<'_> {
             text.match_indices(title).find(whole).map(|(at, _)| line.line.start + at)
         };
         let start = find(&former).filter(|_| wanted.len() < former.len() || find(&wanted).is_none())?;
-        Some(Fix::splice(
-            self.file,
-            listing.id,
-            Weight::Cosmetic,
-            "index-title",
-            String::new(),
-            Splice::replace(start..start + former.len(), wanted),
-        ))
+        Some(self.fixer.cosmetic(listing.id, Splice::replace(start..start + former.len(), wanted)))
     }
 
     /// Closed lines may have been rolled out of the README, and many boards list no notes, so neither is missed.
@@ -213,8 +179,7 @@ impl Index<'_> {
                     None => self.first_line(&line),
                 };
                 let message = format!("{} is not listed in the README of {}", listing.id, self.file.id);
-                fixes.push(Fix::splice(
-                    self.file,
+                fixes.push(self.fixer.fix(
                     listing.id,
                     if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning },
                     "not-listed",

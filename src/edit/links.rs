@@ -1,6 +1,6 @@
 //! Links follow a move.
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use std::collections::{BTreeSet, HashMap};
 
 use super::Draft;
 use crate::board::{self, Item, Place, Shelf};
@@ -17,14 +17,14 @@ pub enum Reach {
     Everywhere,
 }
 
-/// The new text of each file whose links must change when `from`, with the files `moved`, goes to `to`.
+/// The new text of each file whose links must change with these moves of files or folders. `moved` are the files that go.
 pub(super) fn following(
     draft: &Draft,
     moved: &[String],
-    from: &str,
-    to: &str,
+    moves: &[(String, String)],
     reach: Reach,
 ) -> Result<Vec<(String, String)>> {
+    let Some((from, _)) = moves.first() else { return Ok(Vec::new()) };
     let tree = draft.tree();
     let mut files = match (reach, Place::around(from).filter(|place| place.id.milestone().is_some())) {
         (Reach::Milestone, Some(place)) => tree.files(&Place { filed: false, ..place }.folder())?,
@@ -35,11 +35,14 @@ pub(super) fn following(
     files.retain(|file| file.ends_with(".md") && !file.starts_with("templates/"));
     files.sort_unstable();
     files.dedup();
-    let after_move = |path: &str| path::below(path, from).map(|rest| format!("{to}{rest}"));
+    let targets: HashMap<&str, &str> = moves.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
+    let after_move = |path: &str| {
+        path::and_above(path).find_map(|from| Some(format!("{}{}", targets.get(from)?, path::below(path, from)?)))
+    };
     board::filter_map(&files, |file| {
         let Ok(Some(text)) = tree.text(file) else { return Ok(None) };
         let new_file = after_move(file);
-        if new_file.is_none() && !text.contains(path::name(from)) {
+        if new_file.is_none() && moves.len() == 1 && !text.contains(path::name(from)) {
             return Ok(None);
         }
         let follow = |link: Link| {
@@ -55,12 +58,53 @@ pub(super) fn following(
 
 /// Points a link in `file` at `target`, keeping its `./` and its closing slash.
 pub fn retarget(link: &Link, file: &str, target: &str) -> Splice {
-    const UNSAFE: &AsciiSet =
-        &CONTROLS.add(b' ').add(b'(').add(b')').add(b'<').add(b'>').add(b'#').add(b'?').add(b'%').add(b'|');
+    let spelt = |c: char| match c.is_ascii_control() || " ()<>#?%|".contains(c) {
+        true => format!("%{:02X}", u32::from(c)),
+        false => c.to_string(),
+    };
     let relative = path::relative(file, target);
     let dot = if link.path.starts_with("./") && !relative.starts_with('.') { "./" } else { "" };
     let slash = if link.path.ends_with('/') { "/" } else { "" };
-    Splice::replace(link.range.clone(), format!("{dot}{}{slash}", utf8_percent_encode(&relative, UNSAFE)))
+    Splice::replace(link.range.clone(), format!("{dot}{}{slash}", relative.chars().map(spelt).collect::<String>()))
+}
+
+/// A link within the board that leads nowhere.
+pub struct Broken {
+    pub link: Link,
+    /// Where its target lies, if only a move to or from `done/` or `blocked/` left it stale.
+    pub now_at: Option<String>,
+}
+
+/// The broken links of a file. Those that lead out of the board are not followed.
+pub fn broken(tree: &dyn Tree, file: &str, source: &str) -> Result<Vec<Broken>> {
+    let mut broken = Vec::new();
+    for link in markdown::links(source) {
+        let target = path::resolve(file, &link.path);
+        if !path::is_inside(&target) || tree.node(&target)?.is_some() {
+            continue;
+        }
+        let mut found = BTreeSet::new();
+        for meant in other_homes(file).iter().flat_map(|file| other_homes(&path::resolve(file, &link.path))) {
+            found.extend(tree.node(&meant)?.map(|_| meant));
+        }
+        broken.push(Broken { link, now_at: found.pop_first().filter(|_| found.is_empty()) });
+    }
+    Ok(broken)
+}
+
+/// Everywhere that a path can lie as the item around it moves.
+fn other_homes(path: &str) -> Vec<String> {
+    let Some(place) = Place::around(path) else { return vec![path.to_owned()] };
+    let rest = path::below(path, &place.extent()).unwrap_or_default();
+    Place::homes(place.id).into_iter().map(|home| home.extent() + rest).collect()
+}
+
+impl Draft<'_> {
+    /// Points the links that a move left stale at where their targets are now.
+    pub fn mend_links(&mut self, file: &str) -> Result<()> {
+        let stale = broken(self.tree(), file, &self.tree().text(file)?.unwrap_or_default())?;
+        self.splice(file, stale.into_iter().filter_map(|it| Some(retarget(&it.link, file, &it.now_at?))))
+    }
 }
 
 fn open_files(draft: &Draft) -> Result<Vec<String>> {

@@ -1,6 +1,8 @@
 //! Editing a board in memory. Operations change facts; [`Draft::derive`] then updates all that follows from them.
 
 mod derive;
+mod entries;
+mod fix;
 mod index;
 pub mod links;
 mod renumber;
@@ -8,14 +10,16 @@ mod rows;
 
 use std::collections::BTreeSet;
 
-pub use derive::{Action, Fix, Listing, Weight, index_fixes, milestone_fixes, note_fixes};
+pub use derive::{milestone_fixes, note_fixes};
+pub use fix::{Action, Fix, Weight};
+pub use index::{Listing, index_fixes};
 
 use crate::board::{Board, Id, Item, Kind, Place, Shelf, readme};
 use crate::error::{Error, Result};
 use crate::markdown::front::{self, Flaw};
 use crate::markdown::{self, Splice};
 use crate::store::ChangeSet;
-use crate::tree::{Overlay, Tree, path, shown};
+use crate::tree::{Node, Overlay, Tree, path, shown};
 
 /// A tree with pending edits.
 #[derive(Clone)]
@@ -60,8 +64,8 @@ impl<'a> Draft<'a> {
     pub fn create(&mut self, place: Place, text: &str) -> Result<()> {
         self.must_be_free(&place.path())?;
         let above = place.id.parent().map(|parent| self.board().file(parent)).transpose()?.flatten();
-        self.files
-            .write(&place.path(), markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text));
+        let text = markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text);
+        self.files.write(&place.path(), readable(place, text)?);
         self.touch(place.id);
         Ok(())
     }
@@ -76,13 +80,9 @@ impl<'a> Draft<'a> {
 
     fn edit_copy(&mut self, item: Item, change: impl FnOnce(&Item) -> Result<String, Flaw>) -> Result<()> {
         let item = item.intact()?;
-        let edited = Item::parse(item.place, change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?);
-        if let Some(flaw) = edited.flaw {
-            return Err(Error::input("bad-value", format!("{}: {}", item.id, flaw.message))
-                .hint("nothing was changed; give another value"));
-        }
-        if edited.text != item.text {
-            self.files.write(&item.path(), edited.text);
+        let edited = readable(item.place, change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?)?;
+        if edited != item.text {
+            self.files.write(&item.path(), edited);
         }
         Ok(())
     }
@@ -135,20 +135,43 @@ impl<'a> Draft<'a> {
 
     /// Moves a file or a whole folder. Links follow, both in it and to it, and nothing is overwritten.
     pub fn relocate(&mut self, from: &str, to: &str, reach: links::Reach) -> Result<()> {
-        let moved = if self.files.node(from)? == Some(crate::tree::Node::Folder) {
-            self.files.files(from)?
-        } else {
-            vec![from.to_owned()]
-        };
-        for (file, text) in links::following(self, &moved, from, to, reach)? {
+        self.relocate_all(&[(from.to_owned(), to.to_owned())], reach)
+    }
+
+    fn relocate_all(&mut self, moves: &[(String, String)], reach: links::Reach) -> Result<()> {
+        let (mut moved, mut targets) = (Vec::new(), Vec::new());
+        for (from, to) in moves {
+            for file in self.files_at(from)? {
+                targets.push(format!("{to}{}", path::below(&file, from).unwrap_or_default()));
+                moved.push(file);
+            }
+        }
+        for (file, text) in links::following(self, &moved, moves, reach)? {
             self.files.write(&file, text);
         }
-        for file in &moved {
-            let target = format!("{to}{}", path::below(file, from).unwrap_or_default());
-            self.must_be_free(&target)?;
-            self.files.rename(file, &target);
+        for (file, target) in moved.iter().zip(targets) {
+            let free = if Place::of(&target).is_some() { target } else { self.beside(target)? };
+            self.must_be_free(&free)?;
+            self.files.rename(file, &free);
         }
         Ok(())
+    }
+
+    /// A free path for a file that is no item. Git leaves ignored files behind when it moves a folder, and they must not block the way back.
+    fn beside(&self, path: String) -> Result<String> {
+        let mut free = path.clone();
+        for number in 1.. {
+            if self.files.node(&free)?.is_none() {
+                break;
+            }
+            free = format!("{path}.{number}");
+        }
+        Ok(free)
+    }
+
+    /// The file at a path, or those below it.
+    fn files_at(&self, path: &str) -> Result<Vec<String>> {
+        if self.files.node(path)? == Some(Node::Folder) { self.files.files(path) } else { Ok(vec![path.to_owned()]) }
     }
 
     fn must_be_free(&self, path: &str) -> Result<()> {
@@ -167,27 +190,34 @@ impl<'a> Draft<'a> {
     }
 }
 
+/// Refuses text that pmb could not read again.
+fn readable(place: Place, text: String) -> Result<String> {
+    let item = Item::parse(place, text);
+    match item.flaw {
+        Some(flaw) => Err(Error::input("bad-value", format!("{}: {}", item.id, flaw.message))
+            .hint("nothing was changed; give another value")),
+        None => Ok(item.text),
+    }
+}
+
 /// The text of a workstream, milestone or note with another title in its heading.
 pub fn with_title(item: &Item, title: &str) -> String {
-    let written = markdown::escape(title);
-    let Some(heading) = readme::heading(item.id, &item.text, item.body) else {
-        let at = markdown::lines(&item.text, item.body).next().map_or(item.text.len(), |line| line.start);
-        let line =
-            markdown::with_newlines_of(&item.text, &format!("# {} — {written}\n\n", readme::heading_name(item.id)));
-        return markdown::splice(&item.text, [Splice::insert(at, line)]);
+    let (source, written) = (&item.text, markdown::escape(title));
+    let heading = readme::heading(item.id, source, item.body);
+    let worker = match heading.as_ref().and_then(|heading| heading.worker.clone()) {
+        Some(worker) => format!(" ({})", &source[worker]),
+        None if item.id.kind() == Kind::Workstream => format!(" (worker{})", item.id.number()),
+        None => String::new(),
     };
-    let with = |text: String| markdown::splice(&item.text, [Splice::replace(heading.title.clone(), text)]);
-    // A title that looks like the item's own name, or an empty heading, needs the name in front to read back right.
-    let forms = [
-        written.clone(),
-        format!(" — {written}"),
-        format!("{} — {written}", readme::heading_name(item.id)),
-        format!(" {written}"),
-        format!("{written} (worker1)"),
-    ];
-    forms
-        .into_iter()
-        .map(with)
-        .find(|text| Item::parse(item.place, text.clone()).title == title)
-        .unwrap_or_else(|| with(written))
+    let in_full = format!("# {} — {written}{worker}", readme::heading_name(item.id));
+    let Some(heading) = heading else {
+        let at = markdown::lines(source, item.body).next().map_or(source.len(), |line| line.start);
+        return markdown::splice(source, [Splice::insert(at, markdown::with_newlines_of(source, &(in_full + "\n\n")))]);
+    };
+    // A title that looks like a name or a worker reads back right only in a heading that has all its parts.
+    let in_place = markdown::splice(source, [Splice::replace(heading.title, written)]);
+    if Item::parse(item.place, in_place.clone()).title == title {
+        return in_place;
+    }
+    markdown::splice(source, [Splice::replace(heading.line, in_full)])
 }

@@ -1,12 +1,13 @@
 //! Keeps a milestone's table in step with its tasks, in the style of the rows that it has.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::derive::{Action, Fix, Weight, line_after, marker_for, unmark};
-use crate::board::table::{Row, Table};
+use super::fix::{Action, Fix, Fixer, Weight, line_after, marker_for, unmark};
+use crate::board::table::{Marker, Row, Table};
 use crate::board::{Dependency, Id, Item, Kind, Milestone, Status};
 use crate::markdown::{self, Splice};
 use crate::text;
@@ -15,18 +16,31 @@ use crate::tree::path;
 const NOTHING: &str = "—";
 
 struct Rows<'a> {
+    fixer: &'a Fixer<'a>,
     milestone: &'a Milestone,
     table: &'a Table,
     source: &'a str,
+    style: OnceCell<Style<'a>>,
 }
 
-pub(super) fn fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item>) -> Vec<Fix> {
-    let rows = Rows { milestone, table: &milestone.table, source: &milestone.readme.text };
+/// What new text copies from the rows that are there. It is worked out only once a fix is due.
+struct Style<'a> {
+    /// Each column's width, if its cells are padded to one.
+    widths: Vec<Option<usize>>,
+    marked: Vec<(&'a Row, Marker)>,
+    last_unmarked: Option<&'a Row>,
+}
+
+pub(super) fn fixes<'a>(
+    fixer: &'a Fixer<'a>,
+    milestone: &'a Milestone,
+    before: &dyn Fn(Id) -> Option<Item>,
+) -> Vec<Fix> {
+    let rows = Rows { fixer, milestone, table: &milestone.table, source: &fixer.file.text, style: OnceCell::new() };
     let mut fixes = Vec::new();
-    let mut by_number = HashMap::new();
+    let mut by_number = HashMap::<u32, &Row>::new();
     for row in rows.table.rows.iter().filter(|row| !row.struck) {
-        let is_first = *by_number.entry(row.number).or_insert(row) == row;
-        fixes.extend(rows.stray(row, is_first));
+        fixes.extend(rows.stray(row, by_number.entry(row.number).or_insert(row)));
     }
     let mut missing = Vec::new();
     for task in milestone.tasks.iter().filter(|task| task.flaw.is_none()) {
@@ -47,9 +61,21 @@ pub(super) fn fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item>) 
     fixes
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    fn style(&self) -> &Style<'a> {
+        self.style.get_or_init(|| Style {
+            widths: (0..self.table.columns.len()).map(|column| self.width(column)).collect(),
+            marked: self.table.rows.iter().filter_map(|row| Some((row, row.marker(self.source)?))).collect(),
+            last_unmarked: self.table.rows.iter().rfind(|row| row.marker(self.source).is_none() && !row.struck),
+        })
+    }
+
+    fn padded_to(&self, column: usize) -> Option<usize> {
+        *self.style().widths.get(column)?
+    }
+
     fn fix(&self, task: Id, weight: Weight, code: &'static str, message: String, splice: Splice) -> Fix {
-        Fix::splice(&self.milestone.readme, task, weight, code, message, splice)
+        self.fixer.fix(task, weight, code, message, splice)
     }
 
     fn advice(&self, row: &Row, weight: Weight, code: &'static str, message: String, advice: String) -> Fix {
@@ -64,9 +90,9 @@ impl Rows<'_> {
     }
 
     /// A row without a file, or a second row for one task.
-    fn stray(&self, row: &Row, is_first: bool) -> Option<Fix> {
+    fn stray(&self, row: &Row, first: &Row) -> Option<Fix> {
         let id = self.milestone.id().child(Kind::Task, row.number);
-        if !is_first {
+        if row != first {
             let fix = self.advice(
                 row,
                 Weight::Warning,
@@ -74,11 +100,8 @@ impl Rows<'_> {
                 format!("{id} has two rows"),
                 "delete one of them".into(),
             );
-            let same = self
-                .table
-                .row(id)
-                .is_some_and(|first| self.source[first.line.clone()] == self.source[row.line.clone()]);
-            let line = row.line.start - markdown::newline(self.source).len()..row.line.end;
+            let same = self.source[first.line.clone()] == self.source[row.line.clone()];
+            let line = self.end_before(row)..row.line.end;
             return Some(if same { Fix { action: Action::Splice(Splice::replace(line, "")), ..fix } } else { fix });
         }
         let dropped = || row.marker(self.source).is_some_and(|marker| marker.status == Status::Dropped);
@@ -86,6 +109,11 @@ impl Rows<'_> {
             let advice = format!("restore the file from git, or strike the row's id through: ~~{}~~", id.name());
             self.advice(row, Weight::Error, "row-without-task", format!("{id} has a row but no file"), advice)
         })
+    }
+
+    /// The end of the line above a row.
+    fn end_before(&self, row: &Row) -> usize {
+        self.source[..row.line.start].trim_end_matches(['\r', '\n']).len()
     }
 
     fn marker(&self, row: &Row, task: &Item) -> Option<Fix> {
@@ -117,8 +145,10 @@ impl Rows<'_> {
 
     /// Puts a marker where the nearest marked row has its own; failing that, in a spare column or after the title.
     fn new_marker(&self, row: &Row, marker: &str) -> Option<Splice> {
-        let marked = self.table.rows.iter().filter_map(|other| Some((other, other.marker(self.source)?)));
-        let model = marked.min_by_key(|(other, _)| other.line.start.abs_diff(row.line.start));
+        let marked = &self.style().marked;
+        let above = marked.partition_point(|(other, _)| other.line.start < row.line.start).saturating_sub(1);
+        let model =
+            marked.iter().skip(above).take(2).min_by_key(|(other, _)| other.line.start.abs_diff(row.line.start));
         let (column, dash, closed) = match &model {
             Some((other, found)) => {
                 let column = other.cells.iter().position(|cell| cell.contains(&found.whole.start))?;
@@ -158,13 +188,12 @@ impl Rows<'_> {
             return Splice::replace(cell.start..cell.end + 1, "");
         }
         let old = &self.source[cell.clone()];
-        let width = self.width(column).filter(|width| old.width() >= *width).unwrap_or(0);
+        let width = self.padded_to(column).filter(|width| old.width() >= *width).unwrap_or(0);
         let least = usize::from(old.ends_with(' '));
         let padding = " ".repeat(width.saturating_sub(kept.width() + text.width()).max(least));
         Splice::replace(splice.range.start..cell.end, text + &padding)
     }
 
-    /// A column's width, if its cells are padded to one.
     fn width(&self, column: usize) -> Option<usize> {
         let cell = |row: &Row| row.cells.get(column).map(|cell| &self.source[cell.clone()]);
         let width = cell(&self.table.header)?.width();
@@ -196,9 +225,8 @@ impl Rows<'_> {
             content = content.start + 1..content.start + length;
         }
         let wanted = markdown::cell(&task.title);
-        (self.source[content.clone()] != wanted).then(|| {
-            self.fix(task.id, Weight::Cosmetic, "row-title", String::new(), self.rewrite(row, content, wanted))
-        })
+        (self.source[content.clone()] != wanted)
+            .then(|| self.fixer.cosmetic(task.id, self.rewrite(row, content, wanted)))
     }
 
     fn estimate(&self, row: &Row, task: &Item, before: Option<&Item>) -> Option<Fix> {
@@ -272,34 +300,8 @@ impl Rows<'_> {
     /// New work goes before the closing tasks.
     fn missing(&self, mut tasks: Vec<&Item>) -> Vec<Fix> {
         tasks.sort_by_key(|task| (task.facts.closing.is_some(), task.is_closeout()));
-        let Some(first) = tasks.first() else { return Vec::new() };
-        if self.table.columns.is_empty() {
-            let heading = self
-                .milestone
-                .readme
-                .sections()
-                .into_iter()
-                .find(|section| section.title.to_lowercase().starts_with("tasks"));
-            let header = "\n| id | title | est | depends_on |\n| --- | --- | --- | --- |\n";
-            let (at, text) = heading
-                .map_or((self.source.len(), format!("\n## Tasks (in order)\n{header}")), |section| {
-                    (section.body.start, format!("{header}\n"))
-                });
-            let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
-            let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
-            return tasks
-                .iter()
-                .map(|task| {
-                    self.fix(
-                        task.id,
-                        Weight::Warning,
-                        "row-missing",
-                        format!("{} has tasks but no table", self.milestone.id()),
-                        splice.clone(),
-                    )
-                })
-                .filter(|fix| fix.subject == first.id)
-                .collect();
+        if tasks.is_empty() || self.table.columns.is_empty() {
+            return Vec::from_iter(self.new_table(&tasks));
         }
         let is_closing = |row: &Row| {
             self.milestone
@@ -309,24 +311,42 @@ impl Rows<'_> {
         let last_work = self.table.rows.iter().rposition(|row| !is_closing(row) && !row.struck);
         let first_closing =
             self.table.rows.iter().skip(last_work.map_or(0, |position| position + 1)).find(|row| is_closing(row));
-        let widths: Vec<_> = (0..self.table.columns.len()).map(|column| self.width(column)).collect();
         let fix = |task: &&Item| {
             let before = first_closing.filter(|_| task.facts.closing.is_none());
-            let end =
-                before.map_or(self.table.end, |row| self.source[..row.line.start].trim_end_matches(['\r', '\n']).len());
+            let end = before.map_or(self.table.end, |row| self.end_before(row));
             self.fix(
                 task.id,
                 Weight::Error,
                 "row-missing",
                 format!("{} has no row", task.id),
-                line_after(self.source, end, &self.new_row(task, &widths)),
+                line_after(self.source, end, &self.new_row(task, &self.table.columns)),
             )
         };
         tasks.iter().map(fix).collect()
     }
 
-    fn new_row(&self, task: &Item, widths: &[Option<usize>]) -> String {
-        let model = self.table.rows.iter().rfind(|row| row.marker(self.source).is_none() && !row.struck);
+    /// A whole table, for a README that has none.
+    fn new_table(&self, tasks: &[&Item]) -> Option<Fix> {
+        const COLUMNS: [&str; 4] = ["id", "title", "est", "depends_on"];
+        let first = tasks.first()?;
+        let mut table = format!("\n| {} |\n| --- | --- | --- | --- |\n", COLUMNS.join(" | "));
+        for task in tasks {
+            let marker = marker_for(task.status).map(|marker| format!(" — {marker}")).unwrap_or_default();
+            table += &format!("{}{marker}\n", self.new_row(task, &COLUMNS.map(String::from)));
+        }
+        let mut sections = self.milestone.readme.sections().into_iter();
+        let (at, text) = match sections.find(|section| section.title.to_lowercase().starts_with("tasks")) {
+            Some(section) => (section.body.start, table + "\n"),
+            None => (self.source.len(), format!("\n## Tasks (in order)\n{table}")),
+        };
+        let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
+        let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
+        let message = format!("{} has tasks but no table", self.milestone.id());
+        Some(self.fix(first.id, Weight::Warning, "row-missing", message, splice))
+    }
+
+    fn new_row(&self, task: &Item, columns: &[String]) -> String {
+        let model = self.style().last_unmarked;
         let cell = |(column, name): (usize, &String)| {
             let text = match name.as_str() {
                 _ if column == 0 => task.id.name(),
@@ -347,10 +367,10 @@ impl Rows<'_> {
             } else {
                 text
             };
-            let padding = widths.get(column).copied().flatten().unwrap_or(0).saturating_sub(text.width() + 1).max(1);
+            let padding = self.padded_to(column).unwrap_or(0).saturating_sub(text.width() + 1).max(1);
             format!(" {text}{}|", " ".repeat(padding))
         };
-        format!("|{}", self.table.columns.iter().enumerate().map(cell).collect::<String>())
+        format!("|{}", columns.iter().enumerate().map(cell).collect::<String>())
     }
 }
 

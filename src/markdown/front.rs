@@ -230,14 +230,22 @@ pub(super) fn token_length(text: &str) -> usize {
     if is_block(text) {
         return text.len();
     }
-    quoted_length(text).unwrap_or_else(|| {
-        // Within a command, a `#` in quotes is no comment, whatever YAML says.
-        let comment = memchr::memchr_iter(b'#', text.as_bytes()).find(|&at| {
-            let balanced = |quote| text[..at].matches(quote).count().is_multiple_of(2) || !text[at..].contains(quote);
-            text[..at].ends_with(char::is_whitespace) && balanced('"') && balanced('\'')
-        });
-        text[..comment.unwrap_or(text.len())].trim_end().len()
-    })
+    quoted_length(text).unwrap_or_else(|| text[..comment_start(text).unwrap_or(text.len())].trim_end().len())
+}
+
+/// Within a command, a `#` in quotes is no comment, whatever YAML says. A quote that never closes is an apostrophe.
+fn comment_start(text: &str) -> Option<usize> {
+    let (bytes, mut at) = (text.as_bytes(), 0);
+    memchr::memchr(b'#', bytes)?;
+    loop {
+        at += memchr::memchr3(b'#', b'"', b'\'', &bytes[at..])?;
+        match bytes[at] {
+            b'#' if text[..at].ends_with(char::is_whitespace) => return Some(at),
+            b'#' => {}
+            quote => at += memchr::memchr(quote, &bytes[at + 1..]).map_or(0, |length| length + 1),
+        }
+        at += 1;
+    }
 }
 
 /// Plain values are their own text. Quotes, escapes and block scalars are left to the YAML parser.
@@ -283,6 +291,11 @@ pub(super) fn quoted_like(old: &str, value: &str, in_brackets: bool) -> String {
         Some('\'') if !double.replace("\\\"", "").contains('\\') => format!("'{}'", value.replace('\'', "''")),
         _ => yaml::scalar(value, in_brackets),
     }
+}
+
+/// A key's list as it is spelt; empty if there is no such key.
+pub fn list(source: &str, key: &str) -> Result<Vec<String>, Flaw> {
+    Front::parse(source)?.and_then(|front| front.get(key).map(Entry::list)).unwrap_or(Ok(Vec::new()))
 }
 
 /// Sets a key to a list, in the layout that it had.

@@ -17,7 +17,7 @@ pub struct Link {
 
 /// Every relative link, image and link definition.
 pub fn links(source: &str) -> Vec<Link> {
-    if !source.contains("](") && !source.contains("]:") {
+    if !memchr::memchr_iter(b']', source.as_bytes()).any(|at| source[at + 1..].starts_with(['(', ':'])) {
         return Vec::new();
     }
     let mut events = Parser::new_ext(source, OPTIONS).into_offset_iter();

@@ -6,6 +6,7 @@ mod front_list;
 mod inline;
 mod links;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 pub use blocks::{
@@ -93,6 +94,24 @@ pub fn lines(source: &str, from: usize) -> impl Iterator<Item = Line<'_>> {
         start = line.next;
         Some(line)
     })
+}
+
+/// Line numbers for many offsets of one text, which is read once at most.
+pub struct LineNumbers<'a> {
+    source: &'a str,
+    breaks: OnceCell<Vec<usize>>,
+}
+
+impl<'a> LineNumbers<'a> {
+    pub fn new(source: &'a str) -> Self {
+        Self { source, breaks: OnceCell::new() }
+    }
+
+    /// The 1-based number of the line that holds byte `offset`.
+    pub fn at(&self, offset: usize) -> usize {
+        let breaks = self.breaks.get_or_init(|| memchr::memchr_iter(b'\n', self.source.as_bytes()).collect());
+        1 + breaks.partition_point(|at| *at < offset)
+    }
 }
 
 /// The lines outside code fences and HTML comments. Tables and index lines are read from these,

@@ -5,9 +5,10 @@ use serde_json::json;
 use super::Editor;
 use crate::board::{CLOSEOUT, Dependency, Id, Item, Kind, Milestone, Place, Shelf, Status, heading};
 use crate::error::{Error, Result};
-use crate::markdown::front::Front;
+use crate::markdown::front::{self, Front};
 use crate::template;
 use crate::template::Template;
+use crate::tree::Tree;
 
 const BUILT_IN: [Template; 4] =
     [template!("parity.md"), template!("simplify.md"), template!("coverage.md"), template!("closeout.md")];
@@ -37,12 +38,15 @@ pub(super) fn append(editor: &mut Editor, id: Id, surface: bool) -> Result<()> {
 }
 
 fn render(editor: &Editor, name: &str, id: Id, readme: &Item) -> Result<String> {
-    let file = format!("{name}.md");
     let values = json!({"id": id, "worker": editor.worker(id)?, "milestone": {"id": readme.id, "title": readme.title}});
-    if let Some(built_in) = BUILT_IN.iter().find(|template| template.name == file) {
-        return built_in.render(editor.draft.tree(), values);
-    }
-    template::overriding(editor.draft.tree(), &file, values)?.ok_or_else(|| {
+    template::render(&format!("{name}.md"), &closing_template(editor.draft.tree(), name)?, values)
+}
+
+/// The template for a name in the configuration's `closing`: the board's own, or else the built-in one.
+pub fn closing_template(board: &dyn Tree, name: &str) -> Result<String> {
+    let file = format!("{}.md", name.trim_end_matches(".md"));
+    let built_in = BUILT_IN.iter().find(|template| template.name == file).map(|template| template.source.to_owned());
+    template::own(board, &file)?.or(built_in).ok_or_else(|| {
         Error::input("bad-config", format!("`closing` names `{name}`, but there is no .pm/templates/{file}"))
             .hint("write that template, or use parity, simplify, coverage and closeout")
     })
@@ -51,8 +55,7 @@ fn render(editor: &Editor, name: &str, id: Id, readme: &Item) -> Result<String> 
 /// The work that no other work waits for.
 fn leaves(milestone: &Milestone) -> Vec<Id> {
     let work = || milestone.tasks.iter().filter(|task| task.facts.closing.is_none());
-    let awaited: std::collections::HashSet<Id> =
-        work().flat_map(|task| &task.facts.depends_on).filter_map(Dependency::id).collect();
+    let awaited: std::collections::HashSet<Id> = work().flat_map(Item::awaited).collect();
     work().map(|task| task.id).filter(|id| !awaited.contains(id)).collect()
 }
 
@@ -81,10 +84,7 @@ pub(super) fn reopen(editor: &mut Editor, milestone: &Milestone, reason: &str) -
 impl Editor<'_> {
     pub(super) fn add_dependencies(&mut self, id: Id, awaited: &[Id]) -> Result<()> {
         self.draft.edit(id, |item| {
-            let mut written = Front::parse(&item.text)?
-                .and_then(|front| front.get("depends_on").map(|entry| entry.list()))
-                .transpose()?
-                .unwrap_or_default();
+            let mut written = front::list(&item.text, "depends_on")?;
             written.retain(|spelling| !Dependency::parse_all(spelling, id).is_empty());
             written.extend(
                 awaited
@@ -92,7 +92,7 @@ impl Editor<'_> {
                     .filter(|new| !item.facts.depends_on.contains(&Dependency::Item(**new)))
                     .map(Id::to_string),
             );
-            crate::markdown::front::set_list(&item.text, "depends_on", &written)
+            front::set_list(&item.text, "depends_on", &written)
         })
     }
 }

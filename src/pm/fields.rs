@@ -1,9 +1,9 @@
 //! Changing what an item says.
 
 use super::Editor;
-use crate::board::{self, Dependency, Id, Kind, heading, known_key, misspelt_key};
+use crate::board::{Dependency, Id, Kind, heading, known_key, misspelt_key};
 use crate::error::{Error, Result};
-use crate::markdown::front::{self, Front};
+use crate::markdown::front;
 use crate::markdown::{self, Splice};
 use crate::scope::Scope;
 
@@ -62,11 +62,7 @@ fn list(key: &str, value: &str) -> Result<Vec<String>> {
         return Ok(vec![value.to_owned()]);
     }
     let source = format!("---\n{key}: {}\n---\n", value.replace('\n', "\n "));
-    let parsed = Front::parse(&source)
-        .and_then(|front| front.and_then(|front| front.get(key).map(|entry| entry.list())).transpose());
-    parsed
-        .map(Option::unwrap_or_default)
-        .map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
+    front::list(&source, key).map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
 }
 
 pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
@@ -80,7 +76,7 @@ pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]
 /// Appends a dated line, which the next brief carries.
 pub fn comment(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
     let entry = editor.dated(super::required("comment", said)?);
-    let item = editor.board().file(id)?.ok_or_else(|| board::not_found(id))?;
+    let item = editor.item(id)?;
     let earlier = item.sections().into_iter().rfind(|section| section.level == 2 && section.is(heading::COMMENTS));
     match earlier.filter(|section| section.body.end < item.text.len()) {
         Some(section) => editor.draft.edit(id, |item| {

@@ -11,17 +11,20 @@ pub mod proposal;
 mod reshape;
 mod states;
 
+use std::collections::HashSet;
+
 use jiff::civil::Date;
 
 pub use apply::{apply, new_milestone, promote};
+pub use closing::closing_template;
 pub use create::{add_note, add_task, new_workstream};
 pub use fields::{comment, set};
 pub use numbers::next_number;
 pub use operation::Operation;
 pub use reshape::{move_item, split};
-pub use states::{answer, ask, block, claim, done, done_in_place, drop_item, reopen, unblock, unclaim};
+pub use states::{answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen, unblock, unclaim};
 
-use crate::board::{Board, Id, Item};
+use crate::board::{self, Board, Edges, Id, Item};
 use crate::config::Config;
 use crate::edit::Draft;
 use crate::error::{Error, Result};
@@ -74,7 +77,25 @@ impl<'a> Editor<'a> {
 
     /// An item that may be written to.
     fn item(&self, id: Id) -> Result<Item> {
-        self.board().item(id)?.intact()
+        let board = self.board();
+        let (item, collides) = match board.milestone(id)? {
+            Some(milestone) => {
+                (milestone.item(id).cloned(), milestone.collisions().iter().any(|copy| copy.id.contains(id)))
+            }
+            None => {
+                let copies = board.copies(id);
+                let collides = copies.first().is_some_and(|first| copies.iter().any(|copy| first.collides_with(copy)));
+                (copies.into_iter().next().map_or_else(|| board.file(id), |first| Ok(Some(first)))?, collides)
+            }
+        };
+        if collides {
+            return Err(Error::refused(
+                "collision",
+                format!("two different items have the id {id}, or that of its milestone"),
+            )
+            .hint("`pmb check --fix` gives one of them a new number"));
+        }
+        item.ok_or_else(|| board::not_found(id))?.intact()
     }
 
     fn dated(&self, said: &str) -> String {
@@ -88,34 +109,40 @@ impl<'a> Editor<'a> {
 
     /// Refuses what an edit has made of an item's dependencies, if one is missing or they form a cycle.
     fn must_be_reachable(&self, id: Id) -> Result<()> {
+        self.must_all_be_reachable(&[id])
+    }
+
+    fn must_all_be_reachable(&self, ids: &[Id]) -> Result<()> {
         let board = self.board();
-        let facts = board.file(id)?.map(|item| item.facts).unwrap_or_default();
-        for dependency in facts.depends_on.iter().chain(&facts.after) {
-            if planning::is_dangling(&board, dependency)? {
-                let message = format!("{id} would depend on {dependency}, which is not on the board");
-                return Err(Error::refused("dangling", message)
-                    .hint("name a task, milestone or note by its id, or an issue as owner/repo#12"));
+        for &id in ids {
+            let facts = board.file(id)?.map(|item| item.facts).unwrap_or_default();
+            for dependency in facts.depends_on.iter().chain(&facts.after) {
+                if planning::is_dangling(&board, dependency)? {
+                    let message = format!("{id} would depend on {dependency}, which is not on the board");
+                    return Err(Error::refused("dangling", message)
+                        .hint("name a task, milestone or note by its id, or an issue as owner/repo#12"));
+                }
             }
         }
-        self.must_be_acyclic(id)
+        self.must_all_be_acyclic(ids)
     }
 
     fn must_be_acyclic(&self, id: Id) -> Result<()> {
-        let board = self.board();
-        // A milestone's dependencies hold each of its tasks, so a cycle may pass through any of them.
-        let tasks = board
-            .milestone(id)?
-            .filter(|milestone| milestone.id() == id && !milestone.readme.facts.depends_on.is_empty());
-        for start in
-            [id].into_iter().chain(tasks.iter().flat_map(|milestone| milestone.tasks.iter().map(|task| task.id)))
-        {
-            if let Some(cycle) = board.cycle_through(start)? {
-                let path = cycle.iter().map(Id::to_string).collect::<Vec<_>>().join(" → ");
-                return Err(Error::refused("cycle", format!("depends_on would form a cycle: {path}"))
-                    .hint("leave one of those dependencies out"));
+        self.must_all_be_acyclic(&[id])
+    }
+
+    /// A milestone's dependencies hold each of its tasks, so a cycle through any of those counts as its own.
+    fn must_all_be_acyclic(&self, ids: &[Id]) -> Result<()> {
+        let (board, ids) = (self.board(), ids.iter().copied().collect::<HashSet<Id>>());
+        let units: HashSet<Id> = ids.iter().map(|id| id.unit()).collect();
+        let edges = units.into_iter().map(|unit| Ok((unit, board.edges_of(unit)?))).collect::<Result<Edges>>()?;
+        match board.cycles(edges, |id| ids.contains(&id) || ids.contains(&id.unit()))?.first() {
+            Some(cycle) => {
+                Err(Error::refused("cycle", format!("depends_on would form a cycle: {}", board::cycle_text(cycle)))
+                    .hint("leave one of those dependencies out"))
             }
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -4,8 +4,8 @@ use super::Editor;
 use crate::board::index::index_lines;
 use crate::board::{Board, Id, Kind, Shelf};
 use crate::config::Numbering;
-use crate::error::Result;
-use crate::tree::{Tree, path};
+use crate::error::{Error, Result};
+use crate::tree::{Entry, Tree, path};
 
 impl Editor<'_> {
     /// The id for a new item within `parent`.
@@ -36,6 +36,10 @@ pub fn next_number<'t>(
         };
         highest = taken.into_iter().filter(|id| id.kind() == kind).map(Id::number).fold(highest, u32::max);
     }
+    if highest >= Id::MAX_NUMBER {
+        return Err(Error::refused("no-number", format!("the {kind} numbers of {parent} are used up"))
+            .hint(format!("look for the item or the mention that has number {highest}")));
+    }
     Ok(highest + 1)
 }
 
@@ -46,12 +50,16 @@ fn tasks(board: &Board, milestone: Id) -> Result<Vec<Id>> {
 }
 
 fn children(board: &Board, workstream: Id) -> Result<Vec<Id>> {
-    let mut ids = board.children(workstream, &Shelf::ALL)?;
-    let archive = Shelf::Done.folder(workstream);
-    // Old index lines get rolled out of the README into files of their own.
-    let rolled = (1..)
-        .map(|number| path::join(&archive, &format!("closed-{number}.md")))
-        .map_while(|file| board.tree().text(&file).ok().flatten());
+    let (tree, mut ids, mut rolled) = (board.tree(), Vec::new(), Vec::new());
+    for folder in Shelf::ALL.map(|shelf| shelf.folder(workstream)) {
+        for Entry { name, .. } in tree.list(&folder)? {
+            ids.extend(workstream.named(name.trim_end_matches(".md")));
+            // Old index lines get rolled out of the README into files of their own.
+            if name.starts_with("closed-") {
+                rolled.extend(tree.text(&path::join(&folder, &name)).ok().flatten());
+            }
+        }
+    }
     for text in board.file(workstream)?.map(|readme| readme.text).into_iter().chain(rolled) {
         ids.extend(index_lines(workstream, &text).iter().map(|line| line.id));
         ids.extend(mentions(workstream, &text));

@@ -3,7 +3,7 @@
 use super::Editor;
 use super::proposal::{NewTask, Proposal, Proposed};
 use crate::board::{Evidence, Id};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Operation {
@@ -102,13 +102,8 @@ impl Operation {
             Self::Unclaim { id } => super::unclaim(editor, *id),
             Self::Split { id, parts } => super::split(editor, *id, parts),
             Self::Done { id, evidence, contract } => {
-                if contract.as_ref().is_some_and(|checked| {
-                    editor.board().file(*id).ok().flatten().is_some_and(|item| item.contract() != *checked)
-                }) {
-                    let message = format!("the criteria, verify or scope of {id} changed while its checks ran");
-                    return Err(
-                        crate::error::Error::refused("contract-changed", message).hint("run the same command again")
-                    );
+                if let Some(contract) = contract {
+                    must_be_as_checked(editor, *id, evidence, contract)?;
                 }
                 super::done(editor, *id, evidence.clone())
             }
@@ -144,4 +139,16 @@ impl Operation {
             Self::Move { .. } => "move",
         }
     }
+}
+
+/// Checks run before the lock is taken. Meanwhile the item may have changed, or become the last of its milestone.
+fn must_be_as_checked(editor: &Editor, id: Id, evidence: &Evidence, contract: &str) -> Result<()> {
+    let item = editor.item(id)?;
+    let due = editor.board().milestone(id)?.map(|milestone| milestone.verify_due_with(id).to_vec()).unwrap_or_default();
+    let has_run = |command: &String| evidence.checks.iter().any(|passed| passed.command == *command);
+    if item.status.is_closed() || (item.contract() == contract && due.iter().all(has_run)) {
+        return Ok(());
+    }
+    Err(Error::refused("contract-changed", format!("what it takes to finish {id} changed while its checks ran"))
+        .hint("run the same command again"))
 }

@@ -2,7 +2,7 @@
 
 use super::proposal::{NewTask, Reference};
 use super::{Editor, closing};
-use crate::board::{self, Dependency, Id, Kind, Place, Status, UNFINISHED, heading};
+use crate::board::{self, Dependency, Id, Kind, Place, Status, TaskType, UNFINISHED, heading};
 use crate::error::{Error, Result};
 use crate::scope::Scope;
 use crate::text;
@@ -18,7 +18,7 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
         )
         .hint("to change one task, use `pmb pm set`"));
     }
-    let first = editor.next_task_place(id.milestone().unwrap_or(id))?;
+    let first = editor.next_task_place(id.unit())?;
     let ids: Vec<Id> = (first.id.number()..).take(parts.len()).map(|number| id.child(Kind::Task, number)).collect();
     let scope = Scope::new(&whole.facts.scope)?;
     for (position, (part, part_id)) in (1..).zip(parts.iter().zip(&ids)) {
@@ -38,8 +38,11 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
         if part.depends_on.iter().all(|named| named.position().is_none()) {
             part.depends_on.extend(whole.facts.depends_on.iter().map(|named| Reference::Name(named.to_string())));
         }
-        if whole.facts.task_type == board::TaskType::Dangerous {
-            part.task_type.get_or_insert("dangerous".into());
+        // A part is no less guarded than the whole.
+        match whole.facts.task_type {
+            TaskType::Dangerous => part.task_type = part.task_type.or(Some("dangerous".into())),
+            TaskType::Manual => part.task_type = part.task_type.or(Some("manual".into())),
+            TaskType::Change | TaskType::Research | TaskType::Integration => {}
         }
         part.not_before = part.not_before.or(whole.facts.not_before.map(|date| date.to_string()));
         let at_position = |position: usize| ids.get(position.checked_sub(1)?).copied();
@@ -50,8 +53,8 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
     editor.draft.redirect(UNFINISHED, &|named| (named == id).then(|| ids.clone()))?;
     editor.log(id, heading::DROPPED, &format!("split into {}", text::commas(&ids)))?;
     editor.set_status(id, Status::Dropped)?;
-    closing::wait_for(editor, first.id.milestone().unwrap_or(id), &ids)?;
-    ids.iter().try_for_each(|part| editor.must_be_reachable(*part))?;
+    closing::wait_for(editor, id.unit(), &ids)?;
+    editor.must_all_be_reachable(&ids)?;
     let unproven = whole.facts.verify.iter().filter(|command| !parts.iter().any(|part| part.verify.contains(command)));
     editor.warnings.extend(unproven.map(|command| format!("no part runs `{command}`, which was to prove {id}")));
     Ok(first.id)
@@ -87,9 +90,10 @@ pub fn move_item(editor: &mut Editor, id: Id, to: Id) -> Result<Id> {
         if item.facts.closing.is_none() && !item.status.is_closed() {
             closing::wait_for(editor, parent, &[place.id])?;
         }
-        editor.archive_if_finished(id)?;
+        editor.archive_unless_unproven(id)?;
+        editor.must_be_acyclic(place.id)?;
     }
-    editor.must_be_acyclic(place.id).map(|()| place.id)
+    Ok(place.id)
 }
 
 /// The closing tasks that a task leaves behind wait for what it waited for there, not for it.
@@ -102,13 +106,7 @@ fn release_closing_tasks(editor: &mut Editor, leaving: &board::Item) -> Result<(
         )
         .hint("move the whole milestone, or drop the task"));
     }
-    let behind: Vec<Id> = leaving
-        .facts
-        .depends_on
-        .iter()
-        .filter_map(Dependency::id)
-        .filter(|id| id.parent() == Some(milestone.id()))
-        .collect();
+    let behind: Vec<Id> = leaving.awaited().filter(|id| id.parent() == Some(milestone.id())).collect();
     for task in milestone
         .tasks
         .iter()

@@ -1,9 +1,11 @@
 //! Moving an item from one state to another.
 
 use super::{Editor, closing};
-use crate::board::{self, Dependency, Evidence, Id, Item, Kind, Shelf, Status, TaskType, Wait, heading, readme};
+use crate::board::{
+    self, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait, heading, readme,
+};
 use crate::error::{Error, Result};
-use crate::markdown::{self, Splice};
+use crate::markdown;
 use crate::text;
 
 const WORK: &[Kind] = &[Kind::Task, Kind::Milestone, Kind::Note];
@@ -119,7 +121,7 @@ pub fn drop_item(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
             .warnings
             .push(format!("{0} waits for {id} and cannot become ready; see `pmb pm set {0} depends_on …`", task.id));
     }
-    editor.archive_if_finished(id).map(|()| id)
+    editor.archive_unless_unproven(id).map(|()| id)
 }
 
 /// Opens a closed item again, with its milestone and that one's closing tasks.
@@ -155,7 +157,8 @@ pub fn reopen(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
     editor.must_be_acyclic(editor.board().milestone_of(id)?.closeout().map_or(id, |closeout| closeout.id)).map(|()| id)
 }
 
-pub(super) fn must_be_open(item: &Item) -> Result<()> {
+/// Refuses a done or dropped item.
+pub fn must_be_open(item: &Item) -> Result<()> {
     if item.status.is_closed() {
         return Err(Error::refused("closed", format!("{} is {}", item.id, item.status))
             .hint(format!("`pmb pm reopen {} --reason …` opens it again", item.id)));
@@ -178,13 +181,7 @@ impl Editor<'_> {
             self.draft.edit(id, |item| {
                 Ok(match readme::status_word(&item.text, item.body) {
                     Some(word) if word.status == Some(status) => item.text.clone(),
-                    Some(word) => markdown::splice(
-                        &item.text,
-                        [Splice::replace(
-                            word.range,
-                            if word.status.is_some() { status.to_string() } else { format!(" {status} —") },
-                        )],
-                    ),
+                    Some(word) => markdown::splice(&item.text, [word.replace(&item.text, status)]),
                     None if status == Status::Dropped => markdown::append_block(&item.text, "**Status:** dropped"),
                     None => item.text.clone(),
                 })
@@ -195,16 +192,37 @@ impl Editor<'_> {
             Status::Blocked => Shelf::Blocked,
             _ => Shelf::Open,
         };
-        // Tasks are filed first, since an archive may be flat and would keep them as they lie.
+        // An archive may be flat and any other milestone may not, so tasks are filed on the way in and on the way out.
         self.draft.derive()?;
+        if let Some(milestone) = self.board().milestone(id)?.filter(|milestone| milestone.shelf() == Shelf::Done) {
+            milestone.tasks.iter().for_each(|task| self.draft.touch(task.id));
+        }
         self.draft.shelve(id, shelf)
     }
 
-    pub(super) fn archive_if_finished(&mut self, id: Id) -> Result<()> {
-        let finished = self.board().milestone(id)?.filter(|milestone| {
+    /// As [`Editor::archive_if_finished`], when no check has just run. A milestone with a `verify` of its own then stays open.
+    pub(super) fn archive_unless_unproven(&mut self, id: Id) -> Result<()> {
+        let is_unproven = |milestone: &Milestone| {
+            !milestone.readme.facts.verify.is_empty() && milestone.tasks.iter().any(|task| task.status == Status::Done)
+        };
+        match self.finished(id)?.filter(is_unproven) {
+            Some(_) => {
+                self.warnings.push(format!("{0} has no open task left; `pmb pm done {0}` runs its checks", id.unit()))
+            }
+            None => self.archive_if_finished(id)?,
+        }
+        Ok(())
+    }
+
+    /// The milestone around an item, if it has no open task left and is not archived yet.
+    fn finished(&self, id: Id) -> Result<Option<Milestone>> {
+        Ok(self.board().milestone(id)?.filter(|milestone| {
             milestone.shelf() != Shelf::Done && !milestone.tasks.is_empty() && milestone.open_tasks().next().is_none()
-        });
-        let Some(milestone) = finished else { return Ok(()) };
+        }))
+    }
+
+    pub(super) fn archive_if_finished(&mut self, id: Id) -> Result<()> {
+        let Some(milestone) = self.finished(id)? else { return Ok(()) };
         self.set_status(
             milestone.id(),
             if milestone.tasks.iter().any(|task| task.status == Status::Done) { Status::Done } else { Status::Dropped },
@@ -214,7 +232,7 @@ impl Editor<'_> {
     fn warn_if_early(&mut self, item: &Item, complaint: &str) -> Result<()> {
         let board = self.board();
         let waits = board.waits(board.milestone(item.id)?.as_ref(), item)?;
-        if let Some(wait) = waits.iter().find(|wait| matches!(wait, Wait::For(..) | Wait::Until(_))) {
+        if let Some(wait) = waits.iter().find(|wait| !matches!(wait, Wait::Status(_))) {
             self.warnings.push(format!("{} {complaint}: it {wait}", item.id));
         }
         Ok(())

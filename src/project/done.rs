@@ -6,7 +6,7 @@ use super::{Changed, Mode, Project};
 use crate::board::{self, Board, Evidence, Grade, Id, Item, Kind, Passed, Status};
 use crate::config::{Config, Step};
 use crate::error::{Error, Result};
-use crate::pm::Operation;
+use crate::pm::{self, Operation};
 use crate::verify::Checker;
 
 /// Which commands a request may run.
@@ -50,55 +50,64 @@ pub struct Ran {
 /// A command that decides, and whether it is a gate.
 type Check = (Step, bool);
 
+const WORK: &[Kind] = &[Kind::Task, Kind::Milestone, Kind::Note];
+
+impl Done {
+    fn evidence_if_passed(&self, item: &Item, checks: &[Check]) -> Result<Evidence> {
+        let summary = self.evidence.clone().filter(|word| !word.trim().is_empty());
+        let proven = !self.skip_verify && !item.facts.verify.is_empty();
+        if !proven && summary.is_none() {
+            let why = if self.skip_verify { "its checks are skipped" } else { "it has no `verify`" };
+            return Err(Error::refused("no-evidence", format!("nothing proves {}: {why}", item.id))
+                .hint("say what shows that it is done with --evidence TEXT"));
+        }
+        let passed = |(step, gate): &Check| Passed { command: step.run.clone(), gate: *gate, red_before: None };
+        let checks = checks.iter().map(passed).collect();
+        Ok(Evidence { summary, checks, ..Evidence::new(if proven { Grade::Verified } else { Grade::Attested }) })
+    }
+}
+
 impl Project {
     /// Runs the item's `verify` and the gates, and closes it if all pass. `starting` hears of each command.
     pub fn done(&self, request: &Done, mode: Mode, starting: &dyn Fn(&str)) -> Result<Changed> {
-        let (id, config) =
-            (board::expect_kind(request.id, &[Kind::Task, Kind::Milestone, Kind::Note])?, self.config()?);
+        let (id, config) = (board::expect_kind(request.id, WORK)?, self.config()?);
         let (item, mut checks) = self.read(|board| checks_of(board, id, &config, false))?;
-        let word = request.evidence.clone().filter(|word| !word.trim().is_empty());
-        if request.skip_verify || item.status.is_closed() {
+        if item.status == Status::Done {
+            let diff = (mode == Mode::DryRun).then(String::new);
+            return Ok(Changed { id, changed: Vec::new(), created: Vec::new(), warnings: Vec::new(), diff });
+        }
+        pm::must_be_open(&item)?;
+        if request.skip_verify {
             checks.clear();
         }
-        let proven = !checks.is_empty() && !item.facts.verify.is_empty();
-        if !proven && word.is_none() && !item.status.is_closed() {
-            let why = if request.skip_verify { "its checks are skipped" } else { "it has no `verify`" };
-            return Err(Error::refused("no-evidence", format!("nothing proves {id}: {why}"))
-                .hint("say what shows that it is done with --evidence TEXT"));
-        }
-        if request.trust == Trust::Committed && !item.status.is_closed() && !request.skip_verify {
+        let evidence = request.evidence_if_passed(&item, &checks)?;
+        if request.trust == Trust::Committed && !request.skip_verify {
             self.must_be_committed(id, &checks)?;
         }
-        let mut evidence =
-            Evidence { summary: word, ..Evidence::new(if proven { Grade::Verified } else { Grade::Attested }) };
-        if mode == Mode::Apply
-            && let Some(failed) =
-                self.run_checks(id, &checks, &config, starting)?.checks.into_iter().find(|ran| !ran.passed)
-        {
-            let message =
-                format!("{id} is not done: `{}` failed ({})\n{}", failed.command, failed.result, failed.output);
-            return Err(
-                Error::refused("check-failed", message.trim_end()).hint("make it pass and run the same command again")
-            );
+        let operation = Operation::Done { id, evidence, contract: (!request.skip_verify).then(|| item.contract()) };
+        if checks.is_empty() {
+            return self.perform(&operation, mode);
         }
-        evidence.checks = checks
-            .iter()
-            .map(|(step, gate)| Passed { command: step.run.clone(), gate: *gate, red_before: None })
-            .collect();
-        let contract = (!checks.is_empty()).then(|| item.contract());
-        let mut changed = self.perform(&Operation::Done { id, evidence, contract }, mode)?;
-        if mode == Mode::DryRun && !checks.is_empty() {
-            changed.warnings.push("a dry run runs no check; this is the plan if all of them pass".into());
+        // Planned first, so that nobody waits for the checks of an operation that is refused anyway.
+        let mut planned = self.perform(&operation, Mode::DryRun)?;
+        if mode == Mode::DryRun {
+            planned.warnings.push("a dry run runs no check; this is the plan if all of them pass".into());
+            return Ok(planned);
         }
-        Ok(changed)
+        match self.run_checks(id, &checks, &config, starting)?.checks.into_iter().find(|ran| !ran.passed) {
+            Some(Ran { command, result, output, .. }) => {
+                let message = format!("{id} is not done: `{command}` failed ({result})\n{output}");
+                Err(Error::refused("check-failed", message.trim_end())
+                    .hint("make it pass and run the same command again"))
+            }
+            None => self.perform(&operation, mode),
+        }
     }
 
     /// Runs an item's `verify` and the gates, and changes nothing. For a milestone, those of its done tasks run too.
     pub fn verify(&self, id: Id, starting: &dyn Fn(&str)) -> Result<Verified> {
         let config = self.config()?;
-        let (_, checks) = self.read(|board| {
-            checks_of(board, board::expect_kind(id, &[Kind::Task, Kind::Milestone, Kind::Note])?, &config, true)
-        })?;
+        let (_, checks) = self.read(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
         if checks.is_empty() {
             return Err(Error::refused("no-check", format!("{id} has no `verify`, and the project has no gates"))
                 .hint(format!("give it one with `pmb pm set {id} verify COMMAND`")));
@@ -124,40 +133,31 @@ impl Project {
         Ok(Verified { id, passed: ran.iter().all(|ran| ran.passed), checks: ran })
     }
 
+    /// Refuses checks that are not at HEAD, and those at HEAD that have been taken away since.
     fn must_be_committed(&self, id: Id, checks: &[Check]) -> Result<()> {
-        let head = self.repo()?.and_then(|repo| repo.tip("HEAD")).map(|head| self.tree_at(head)).transpose()?;
-        let committed = match &head {
-            Some(tree) => {
-                let (board, config) = (Board::new(tree), Self::config_in(tree)?);
-                checks_of(&board, id, &config, true)
-                    .map(|(_, checks)| checks)
-                    .unwrap_or_else(|_| gates(&config).collect())
+        let mut committed = Vec::new();
+        if let Some(head) = self.repo()?.and_then(|repo| repo.tip("HEAD")) {
+            let tree = self.tree_at(head)?;
+            let verify_of =
+                |id| Board::new(&tree).file(id).map(|item| item.map(|it| it.facts.verify).unwrap_or_default());
+            committed.extend(own(verify_of(id)?).chain(gates(&Self::config_in(&tree)?)));
+            let is_last = self
+                .read(|board| Ok(board.milestone(id)?.is_some_and(|it| it.open_tasks().all(|task| task.id == id))))?;
+            if is_last {
+                committed.extend(own(verify_of(id.unit())?));
             }
-            None => Vec::new(),
-        };
-        let own_at_head = head
-            .as_ref()
-            .and_then(|tree| Board::new(tree).file(id).ok()?)
-            .map(|item| item.facts.verify)
-            .unwrap_or_default();
-        let readme_at_head = head
-            .as_ref()
-            .and_then(|tree| Board::new(tree).file(id.milestone()?).ok()?)
-            .map(|item| item.facts.verify)
-            .unwrap_or_default();
-        let added = checks.iter().find(|check| !committed.contains(check) && !readme_at_head.contains(&check.0.run));
-        let removed =
-            committed.iter().find(|check| !checks.contains(check) && (check.1 || own_at_head.contains(&check.0.run)));
-        match added.or(removed) {
-            Some((step, _)) => {
-                let message =
-                    format!("the checks of {id} differ from those committed at HEAD (`{}`), so none was run", step.run);
-                Err(Error::refused("uncommitted-command", message)
-                    .hint(format!("commit the board first, or have a person run `pmb pm done {id}`")))
-            }
-            None => Ok(()),
         }
+        let added = checks.iter().find(|check| !committed.contains(check));
+        let Some((step, _)) = added.or(committed.iter().find(|check| !checks.contains(check))) else { return Ok(()) };
+        let message =
+            format!("the checks of {id} differ from those committed at HEAD (`{}`), so none was run", step.run);
+        Err(Error::refused("uncommitted-command", message)
+            .hint(format!("commit the board first, or have a person run `pmb pm done {id}`")))
     }
+}
+
+fn own(commands: Vec<String>) -> impl Iterator<Item = Check> {
+    commands.into_iter().map(|command| (Step::new(command), false))
 }
 
 fn gates(config: &Config) -> impl Iterator<Item = Check> {
@@ -168,17 +168,13 @@ fn gates(config: &Config) -> impl Iterator<Item = Check> {
 fn checks_of(board: &Board, id: Id, config: &Config, with_done_tasks: bool) -> Result<(Item, Vec<Check>)> {
     let milestone = board.milestone(id)?;
     let item = match &milestone {
-        Some(milestone) if id.kind() == Kind::Task => {
-            milestone.task(id).cloned().ok_or_else(|| board::not_found(id))?
-        }
-        _ => board.item(id)?,
-    }
-    .intact()?;
+        Some(milestone) => milestone.item(id).cloned(),
+        None => board.file(id)?,
+    };
+    let item = item.ok_or_else(|| board::not_found(id))?.intact()?;
     let mut commands = item.facts.verify.clone();
     if let Some(milestone) = &milestone {
-        if milestone.open_tasks().all(|task| task.id == id) {
-            commands.extend_from_slice(&milestone.readme.facts.verify);
-        }
+        commands.extend_from_slice(milestone.verify_due_with(id));
         if with_done_tasks && id.kind() == Kind::Milestone {
             commands.extend(
                 milestone
@@ -191,5 +187,5 @@ fn checks_of(board: &Board, id: Id, config: &Config, with_done_tasks: bool) -> R
     }
     let mut seen = std::collections::HashSet::new();
     commands.retain(|command| seen.insert(command.clone()));
-    Ok((item, commands.into_iter().map(|command| (Step::new(command), false)).chain(gates(config)).collect()))
+    Ok((item, own(commands).chain(gates(config)).collect()))
 }

@@ -107,10 +107,7 @@ impl<'a> Journal<'a> {
 
     /// Every folder above a path of the journal, the deepest first.
     fn folders(&self) -> impl Iterator<Item = &str> {
-        let above = |file| {
-            std::iter::successors(Some(path::parent(file)), |folder| Some(path::parent(folder)))
-                .take_while(|folder| !folder.is_empty())
-        };
+        let above = |file| path::and_above(path::parent(file));
         self.paths().flat_map(above).collect::<BTreeSet<_>>().into_iter().rev()
     }
 
@@ -159,32 +156,33 @@ impl<'a> Journal<'a> {
 
     /// The steps still to do; none if the operation never began. Refused if a file was edited since.
     fn remaining(&self, board: &Folder) -> Result<Vec<Step<'_>>> {
-        let (mut remaining, mut begun, mut unstaged) = (Vec::new(), false, None);
+        let (mut remaining, mut begun, mut edited) = (Vec::new(), false, None);
         let mut moved = Overlay::new(board);
         let mut writes = self.record.writes.iter();
         for step in self.steps()? {
-            let (path, is_before, is_after) = if let Step::Move(Move { from, to }) = step {
+            let (is_due, was_taken) = if let Step::Move(Move { from, to }) = step {
                 let (source, target) = (board.node(from)?.is_some(), board.node(to)?.is_some());
                 if source && !target {
                     moved.rename(from, to);
                 }
-                (from, source && !target, target && !source)
+                edited = edited.or((source == target).then_some(from));
+                (source && !target, target)
             } else {
                 let Some(write) = writes.next() else { break };
                 let now = moved.read(&write.path)?.map(text::digest);
-                let ready = !matches!(&step, Step::Replace { staged, .. } if fs::read(staged).ok().map(text::digest) != write.after);
-                if now == write.before && !ready {
-                    unstaged = Some(&write.path);
-                }
-                (&write.path, now == write.before, now == write.after)
+                let is_staged = match &step {
+                    Step::Replace { staged, .. } => fs::read(staged).ok().map(text::digest) == write.after,
+                    _ => true,
+                };
+                let is_due = now == write.before && is_staged;
+                edited = edited.or((!is_due && now != write.after).then_some(&write.path));
+                // A staged file is gone only once it has been renamed into place.
+                (is_due, now == write.after || (!is_staged && now != write.before))
             };
-            match (is_before, is_after) {
-                (true, _) => remaining.push(step),
-                (_, true) => begun = true,
-                _ => return Err(conflict(path)),
-            }
+            begun |= was_taken;
+            remaining.extend(is_due.then_some(step));
         }
-        match unstaged {
+        match edited {
             _ if !begun => Ok(Vec::new()),
             Some(path) => Err(conflict(path)),
             None => Ok(remaining),
@@ -268,6 +266,14 @@ impl<'a> Journal<'a> {
 
     /// Removes the folders that the operation emptied, then the journal and its stage.
     fn discard(&self) -> Result<()> {
+        // Empty folders are no files, so they stay behind when their milestone moves.
+        for Move { from, .. } in self.record.moves.iter().filter(|step| path::name(&step.from) == "README.md") {
+            let left = walkdir::WalkDir::new(self.on_disk(path::parent(from))).min_depth(1).contents_first(true);
+            left.into_iter()
+                .flatten()
+                .filter(|_| from.contains('/'))
+                .for_each(|entry| drop(fs::remove_dir(entry.path())));
+        }
         if self.paths().any(|path| !self.on_disk(path).exists()) {
             self.folders().for_each(|folder| drop(fs::remove_dir(self.on_disk(folder))));
         }

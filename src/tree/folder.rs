@@ -1,10 +1,12 @@
 //! The board's folder on disk. No path leaves it: symbolic links are seen, never followed.
 
 use std::collections::HashMap;
-use std::fs::{self, File, FileType, Metadata};
+use std::fs::{self, File, FileType};
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::sync::RwLock;
+use std::sync::{OnceLock, RwLock};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::{Entry, LOCAL, Node, Tree, not_a_file, path, shown, within_limit};
 use crate::error::{Error, Result};
@@ -12,37 +14,62 @@ use crate::error::{Error, Result};
 /// It remembers which paths are real folders, so make one for each look at the board.
 pub struct Folder {
     root: PathBuf,
-    is_folder: RwLock<HashMap<String, bool>>,
+    /// Files are opened from here, which spares the kernel the way down to it.
+    handle: OnceLock<File>,
+    known: RwLock<HashMap<String, Known>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Known {
+    NoFolder,
+    Folder,
+    /// A folder, and all the folders in it are known too.
+    Listed,
 }
 
 impl Folder {
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), is_folder: RwLock::default() }
+        Self { root: root.into(), handle: OnceLock::new(), known: RwLock::default() }
     }
 
     fn is_real_folder(&self, folder: &str) -> Result<bool> {
         if folder.is_empty() {
             return Ok(true);
         }
-        if let Some(known) = self.is_folder.read().ok().and_then(|known| known.get(folder).copied()) {
-            return Ok(known);
+        if let Ok(known) = self.known.read() {
+            match known.get(folder) {
+                Some(known) => return Ok(*known != Known::NoFolder),
+                None if known.get(path::parent(folder)).is_some_and(|above| *above != Known::Folder) => {
+                    return Ok(false);
+                }
+                None => {}
+            }
         }
-        let is_folder = self.metadata(folder)?.is_some_and(|metadata| metadata.is_dir());
-        self.remember(folder.to_owned(), is_folder);
+        let is_folder = self.node(folder)? == Some(Node::Folder);
+        self.remember([(folder.to_owned(), if is_folder { Known::Folder } else { Known::NoFolder })]);
         Ok(is_folder)
     }
 
-    fn remember(&self, folder: String, is_folder: bool) {
-        if let Ok(mut known) = self.is_folder.write() {
-            known.insert(folder, is_folder);
+    fn remember(&self, found: impl IntoIterator<Item = (String, Known)>) {
+        let Ok(mut known) = self.known.write() else { return };
+        for (folder, new) in found {
+            known.entry(folder).and_modify(|old| *old = new.max(*old)).or_insert(new);
         }
     }
 
-    fn metadata(&self, path: &str) -> Result<Option<Metadata>> {
-        if !path::is_inside(path) || !self.is_real_folder(path::parent(path))? {
-            return Ok(None);
-        }
-        unless_missing(fs::symlink_metadata(self.root.join(path)), path)
+    /// Whether the way to a path lies within the board and through real folders.
+    fn is_reachable(&self, path: &str) -> Result<bool> {
+        Ok(path::is_inside(path) && self.is_real_folder(path::parent(path))?)
+    }
+
+    /// A link is refused, and a named pipe does not block.
+    fn open(&self, path: &str) -> io::Result<File> {
+        let root = match self.handle.get() {
+            Some(root) => root,
+            None => File::open(&self.root).map(|root| self.handle.get_or_init(|| root))?,
+        };
+        let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        Ok(rustix::fs::openat(root, path, flags, Mode::empty())?.into())
     }
 }
 
@@ -82,27 +109,36 @@ impl Tree for Folder {
             if !path::is_inside(&name) {
                 continue;
             }
-            if file_type.is_dir() {
-                self.remember(path::join(folder, &name), true);
-            }
             entries.push(Entry { name, node: node(file_type) });
         }
+        let folders = entries.iter().filter(|entry| entry.node == Node::Folder);
+        let found = folders.map(|entry| (path::join(folder, &entry.name), Known::Folder));
+        self.remember(found.chain([(folder.to_owned(), Known::Listed)]));
         Ok(entries)
     }
 
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(metadata) = self.metadata(path)? else { return Ok(None) };
+        if !self.is_reachable(path)? {
+            return Ok(None);
+        }
+        let opened = match unless_missing(self.open(path).and_then(|file| Ok((file.metadata()?, file))), path) {
+            Err(_) if self.node(path)? == Some(Node::Other) => return Err(not_a_file(path)),
+            opened => opened?,
+        };
+        let Some((metadata, file)) = opened else { return Ok(None) };
         if !metadata.is_file() {
             return Err(not_a_file(path));
         }
         within_limit(path, metadata.len())?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        let read = File::open(self.root.join(path)).and_then(|file| file.take(metadata.len()).read_to_end(&mut bytes));
-        Ok(unless_missing(read, path)?.map(|_| bytes))
+        Ok(unless_missing(file.take(metadata.len()).read_to_end(&mut bytes), path)?.map(|_| bytes))
     }
 
     fn node(&self, path: &str) -> Result<Option<Node>> {
-        Ok(self.metadata(path)?.map(|metadata| node(metadata.file_type())))
+        if !self.is_reachable(path)? {
+            return Ok(None);
+        }
+        Ok(unless_missing(fs::symlink_metadata(self.root.join(path)), path)?.map(|found| node(found.file_type())))
     }
 
     fn files(&self, folder: &str) -> Result<Vec<String>> {

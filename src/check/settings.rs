@@ -1,0 +1,32 @@
+//! The board's own `config.yaml`. The user's is no part of the board, so it is not looked at.
+
+use super::Problem;
+use crate::config::{self, Config};
+use crate::error::{Error, Result};
+use crate::pm;
+use crate::scope::Scope;
+use crate::tree::Tree;
+
+pub(super) fn problems(tree: &dyn Tree) -> Result<Vec<Problem>> {
+    if tree.node(config::FILE)?.is_none() {
+        let problem = Problem::error("bad-config", "pmb does not read config.yml").at(None, "config.yml", 1);
+        return Ok(Vec::from_iter(tree.node("config.yml")?.map(|_| problem.hint("rename it to config.yaml"))));
+    }
+    let problem = validate(tree).err().map(|error| {
+        let after = error.message.rsplit_once("at line ").map_or("", |(_, after)| after);
+        let line = after.split(' ').next().and_then(|line| line.parse().ok()).unwrap_or(1);
+        Problem { hint: error.hint, ..Problem::error("bad-config", &error.message).at(None, config::FILE, line) }
+    });
+    Ok(Vec::from_iter(problem))
+}
+
+fn validate(tree: &dyn Tree) -> Result<()> {
+    let config = Config::parse(&tree.text(config::FILE)?.unwrap_or_default())?;
+    if config.github.api_url.is_some() {
+        return Err(Error::input("bad-config", "`github.api_url` may not be set in a repository")
+            .hint("set GITHUB_API_URL, or put the key in your own pmb/config.yaml"));
+    }
+    let conditions = config.gates.iter().chain(&config.setup).map(|step| &step.when);
+    conditions.chain([&config.protect]).try_for_each(|globs| Scope::new(globs).map(drop))?;
+    config.closing.iter().try_for_each(|name| pm::closing_template(tree, name).map(drop))
+}
