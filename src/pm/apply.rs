@@ -14,6 +14,9 @@ use crate::{markdown, template, text};
 /// The mark by which an item is known to come from a proposal.
 const MARK: &str = "proposed";
 
+/// The most items in one proposal.
+const MAX_ITEMS: usize = 1000;
+
 /// Puts the picked items (1-based; none means all) on the board, and gives their ids. One that is there already is not added again.
 pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result<Vec<Id>> {
     let count = proposal.items.len();
@@ -24,55 +27,73 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
         )
         .hint("positions count from 1"));
     }
+    if count > MAX_ITEMS {
+        return Err(Error::input("too-large", format!("the proposal has {count} items, and the limit is {MAX_ITEMS}"))
+            .hint("split it"));
+    }
     if count == 0 {
         return Err(Error::input("bad-proposal", "the proposal has no items")
             .hint("`pmb schema proposal` describes the format"));
     }
-    let applied = already_applied(editor)?;
+    let mut applied = already_applied(editor)?;
     let items = || (1..).zip(&proposal.items);
-    let mut ids: BTreeMap<usize, Id> =
-        items().filter_map(|(position, item)| Some((position, *applied.get(&fingerprint(item))?))).collect();
-    let picked: Vec<(usize, &Proposed)> =
-        items().filter(|(position, _)| pick.is_empty() || pick.contains(position)).collect();
-    let named = |position: usize, item: &Proposed| {
-        format!("item {position} ({})", text::shorten(&text::one_line(&item.title), 60))
-    };
+    let picked: Vec<Entry> = items().filter(|(position, _)| pick.is_empty() || pick.contains(position)).collect();
     let mut new = Vec::new();
-    for &(position, item) in &picked {
-        if let Some(id) = ids.get(&position) {
-            editor.warnings.push(format!("{} is already on the board as {id}", named(position, item)));
+    for entry @ (_, item) in dependencies_first(picked.clone()) {
+        if let Some(id) = applied.get(&fingerprint(item)) {
+            editor.warnings.push(format!("{} is already on the board as {id}", named(entry)));
             continue;
         }
-        let id = create(editor, item, item.request.as_ref().or(proposal.request.as_ref()))
-            .map_err(|error| error.at(named(position, item)))?;
-        ids.insert(position, id);
-        new.push((position, item, id));
+        let request = item.request.as_ref().or(proposal.request.as_ref());
+        let id = create(editor, item, request).map_err(|error| error.at(named(entry)))?;
+        applied.insert(fingerprint(item), id);
+        new.push((entry, id));
     }
-    for &(position, item, id) in &new {
-        let left_out = item
-            .depends_on
-            .iter()
-            .filter_map(|other| other.position())
-            .find(|other| (1..=count).contains(other) && !ids.contains_key(other));
-        if let Some(other) = left_out {
-            let message = format!("{}: `depends_on` names item {other}, which is not picked", named(position, item));
+    let ids: BTreeMap<usize, Id> =
+        items().filter_map(|(position, item)| Some((position, *applied.get(&fingerprint(item))?))).collect();
+    for &(entry @ (_, item), id) in &new {
+        if let Some(other) =
+            item.awaited_positions().find(|other| (1..=count).contains(other) && !ids.contains_key(other))
+        {
+            let message = format!("{}: `depends_on` names item {other}, which is not picked", named(entry));
             return Err(Error::refused("dependency-not-picked", message)
                 .hint(format!("pick item {other} too, or apply it first")));
         }
-        let awaited = spell(&item.depends_on, id, &|other| ids.get(&other).copied())
-            .map_err(|error| error.at(named(position, item)))?;
+        let awaited =
+            spell(&item.depends_on, id, &|other| ids.get(&other).copied()).map_err(|error| error.at(named(entry)))?;
         if !awaited.is_empty() {
             fields::set_list(editor, id, "depends_on", &awaited)?;
         }
     }
-    for &(position, item, id) in &new {
-        let mut with_dependencies =
-            (1..).zip(&item.tasks).filter(|(_, task)| !task.depends_on.is_empty() || !task.after.is_empty());
-        let tasks =
-            with_dependencies.try_for_each(|(number, _)| editor.must_be_reachable(id.child(Kind::Task, number)));
-        tasks.and_then(|()| editor.must_be_reachable(id)).map_err(|error| error.at(named(position, item)))?;
+    for &(entry @ (_, item), id) in &new {
+        for (number, task) in (1..).zip(&item.tasks) {
+            if !task.depends_on.is_empty() || !task.after.is_empty() {
+                let place = || format!("{}: task {number}", named(entry));
+                editor.must_be_reachable(id.child(Kind::Task, number)).map_err(|error| error.at(place()))?;
+            }
+        }
+        editor.must_be_reachable(id).map_err(|error| error.at(named(entry)))?;
     }
     Ok(picked.iter().filter_map(|(position, _)| ids.get(position).copied()).collect())
+}
+
+/// An item and its position in the proposal.
+type Entry<'a> = (usize, &'a Proposed);
+
+fn named((position, item): Entry) -> String {
+    super::proposal::label(position, item)
+}
+
+/// The loop takes the lowest number first, so an item is numbered after those that it waits for.
+fn dependencies_first(mut left: Vec<Entry>) -> Vec<Entry> {
+    let mut ordered = Vec::new();
+    while !left.is_empty() {
+        let is_left = |other: usize| left.binary_search_by_key(&other, |(position, _)| *position).is_ok();
+        let free = left.iter().position(|(_, item)| !item.awaited_positions().any(is_left));
+        // With none free there is a cycle, which is refused once the items have ids to name.
+        ordered.push(left.remove(free.unwrap_or(0)));
+    }
+    ordered
 }
 
 pub fn new_milestone(editor: &mut Editor, workstream: Id, milestone: &Proposed) -> Result<Id> {
@@ -104,6 +125,7 @@ pub fn promote(editor: &mut Editor, notes: &[Id], milestone: &Proposed) -> Resul
     Ok(id)
 }
 
+/// What makes an item the same one. Its tasks may be edited between two applies.
 fn fingerprint(item: &Proposed) -> String {
     let words = [item.workstream.as_deref(), Some(item.title.as_str()), item.goal.as_deref(), item.why.as_deref()];
     text::digest(json!(words.map(|words| words.map(text::one_line))).to_string())
@@ -119,7 +141,10 @@ fn already_applied(editor: &Editor) -> Result<HashMap<String, Id>> {
 }
 
 fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Result<Id> {
-    if let Some(line) = item.anti_goal.as_deref().map(str::trim).filter(|line| !line.is_empty()) {
+    if let Some(malformed) = &item.malformed {
+        return Err(malformed.error.clone());
+    }
+    if let Some(line) = item.conflict() {
         return Err(Error::refused("anti-goal", format!("`anti_goal` says that it conflicts with: {line}"))
             .hint("leave it out with --pick, or change it so that it no longer conflicts"));
     }
@@ -153,7 +178,21 @@ fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Res
                 .hint("a proposal holds notes and milestones"));
         }
     };
-    editor.draft.edit(id, |file| Ok(markdown::with_mark(&file.text, MARK, &fingerprint(item))))?;
+    for (key, values) in [("verify", &item.verify), ("protect", &item.protect)] {
+        if !values.is_empty() {
+            fields::set_list(editor, id, key, values)?;
+        }
+    }
+    let evidence = item.evidence.iter().map(|entry| markdown::bullet(entry)).collect::<Vec<_>>().join("\n");
+    let body = item.body.as_deref().filter(|_| id.kind() == Kind::Milestone).map(markdown::contained);
+    let background = [body.unwrap_or_default(), evidence].join("\n\n");
+    editor.draft.edit(id, |file| {
+        let text = match background.trim() {
+            "" => file.text.clone(),
+            background => markdown::append_block(&file.text, &format!("## Background\n\n{background}")),
+        };
+        Ok(markdown::with_mark(&text, MARK, &fingerprint(item)))
+    })?;
     Ok(id)
 }
 
@@ -177,11 +216,6 @@ fn create_milestone(editor: &mut Editor, workstream: Id, item: &Proposed, reques
     });
     let text = template!("milestone.md").render(editor.draft.tree(), values)?;
     editor.create_titled(id, title, text)?;
-    for (key, values) in
-        [("verify", &item.verify), ("protect", &item.protect)].into_iter().filter(|(_, values)| !values.is_empty())
-    {
-        fields::set_list(editor, id, key, values)?;
-    }
     let at_position =
         |position: usize| (1..=item.tasks.len()).contains(&position).then(|| id.child(Kind::Task, position as u32));
     for (number, task) in (1..).zip(&item.tasks) {

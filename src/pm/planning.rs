@@ -28,7 +28,12 @@ const LINKAGE: [(&str, &str); 4] = [
 pub fn judge(item: &Proposed) -> Vec<Breach> {
     let given = |value: &Option<String>| value.as_ref().is_some_and(|value| !value.trim().is_empty());
     if item.kind() != Kind::Milestone {
-        return missing([("why", given(&item.why))]).collect();
+        let with_tasks = (!item.tasks.is_empty()).then(|| Breach {
+            field: "tasks",
+            undersized: false,
+            message: "a note has no `tasks`; make it a milestone, or put them into its `body`".into(),
+        });
+        return missing([("why", given(&item.why))]).chain(with_tasks).collect();
     }
     let fields = [
         ("goal", given(&item.goal)),
@@ -87,4 +92,9 @@ pub fn is_dangling(board: &Board, dependency: &Dependency) -> Result<bool> {
         Dependency::Issue { .. } => false,
         Dependency::Unknown(_) => true,
     })
+}
+
+/// The sum of the estimates that can be read.
+pub fn total<'a>(estimates: impl IntoIterator<Item = Option<&'a str>>) -> Duration {
+    estimates.into_iter().flatten().filter_map(text::parse_duration).fold(Duration::ZERO, Duration::saturating_add)
 }

@@ -2,15 +2,16 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::board::Kind;
 use crate::config::one_or_many;
 use crate::error::{Error, Result};
-use crate::yaml;
+use crate::{text, yaml};
 
 /// Notes and milestones for `pmb pm apply`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a proposal with `items`")]
 pub struct Proposal {
     /// The user's own words. They are kept in each milestone's README and sent in every brief.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -21,18 +22,21 @@ pub struct Proposal {
 
 /// A note or a milestone.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a note or a milestone")]
+#[schemars(extend("required" = ["title"]))]
 pub struct Proposed {
     /// `note` or `milestone`. Default: a milestone if it has tasks.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("enum" = ["note", "milestone", null]))]
     pub kind: Option<Kind>,
+    /// The queue that it goes into, such as `w1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workstream: Option<String>,
     pub title: String,
     /// Why a note matters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
-    /// A note's text, as Markdown.
+    /// More text, as Markdown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +53,9 @@ pub struct Proposed {
     pub expected_outcome: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_now: Option<String>,
+    /// What the code shows today. Each entry starts with a path: `src/upload.rs:40: gives up after one try`.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
+    pub evidence: Vec<String>,
     /// The line of DO_NOT_DO.md, or of the request, that it conflicts with. Such an item is never applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub anti_goal: Option<String>,
@@ -61,18 +68,28 @@ pub struct Proposed {
     /// Other items of the proposal by their 1-based positions, or board ids.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
     pub depends_on: Vec<Reference>,
-    /// Commands that prove the milestone as a whole.
+    /// Commands that prove the item as a whole.
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
     pub verify: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
     pub protect: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
     pub tasks: Vec<NewTask>,
+    #[serde(skip)]
+    pub malformed: Option<Box<Malformed>>,
+}
+
+/// An item that does not fit the format. It is kept as written, so that it can be mended and the others applied.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Malformed {
+    pub error: Error,
+    written: Value,
 }
 
 /// A task to add.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "a task with a `title`")]
+#[schemars(extend("required" = ["title"]))]
 pub struct NewTask {
     pub title: String,
     /// Such as `45m` or `2h`.
@@ -120,7 +137,7 @@ pub struct NewTask {
 
 /// A 1-based position, or a board id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged)]
+#[serde(untagged, expecting = "expected a position such as 2, or an id such as w1/m2")]
 pub enum Reference {
     Position(usize),
     Name(String),
@@ -161,18 +178,59 @@ fn lone_or_list<S: serde::Serializer>(values: &[String], serializer: S) -> Resul
     .serialize(serializer)
 }
 
+/// A proposal whose items are of any form.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Outline<Item> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request: Option<String>,
+    items: Vec<Item>,
+}
+
 impl Proposal {
-    /// Reads YAML or JSON: a whole proposal, or one item by itself.
+    /// Reads YAML or JSON: a whole proposal, a list of items, or one item by itself.
     pub fn parse(source: &str) -> Result<Self> {
-        if top_level_keys(source)?.iter().any(|key| key == "items") {
-            return yaml::parse(source, "bad-proposal");
+        let of = |items| Self { request: None, items };
+        let (strict, written) = match document(source)? {
+            Value::Object(keys) if keys.contains_key("items") => {
+                (yaml::parse(source, "bad-proposal"), yaml::parse::<Outline<Value>>(source, "bad-proposal")?)
+            }
+            Value::Array(items) => (yaml::parse(source, "bad-proposal").map(of), Outline { request: None, items }),
+            Value::Object(_) => return Ok(of(vec![yaml::parse(source, "bad-proposal")?])),
+            _ => {
+                return Err(Error::input("bad-proposal", "this is not a proposal: it has no `items`")
+                    .hint("`pmb schema proposal` describes the format"));
+            }
+        };
+        strict.or_else(|first_error| {
+            let mut items = written.items.into_iter().map(Proposed::read).collect::<Result<Vec<_>>>()?;
+            match items.iter_mut().find_map(|item| item.malformed.as_mut()) {
+                // Only this error knows its line in the source.
+                Some(first) => first.error = first_error,
+                None => return Err(first_error),
+            }
+            Ok(Self { request: written.request, items })
+        })
+    }
+
+    pub fn to_yaml(&self) -> Result<String> {
+        #[derive(Serialize)]
+        #[serde(untagged)]
+        enum Item<'a> {
+            Sound(&'a Proposed),
+            AsWritten(&'a Value),
         }
-        Ok(Self { request: None, items: vec![yaml::parse(source, "bad-proposal")?] })
+        let items = self.items.iter().map(|item| match &item.malformed {
+            Some(malformed) => Item::AsWritten(&malformed.written),
+            None => Item::Sound(item),
+        });
+        yaml::print(&Outline { request: self.request.clone(), items: items.collect() })
     }
 
     /// The one milestone that `new milestone` and `promote` take.
     pub fn into_milestone(mut self) -> Result<Proposed> {
         match (self.items.pop(), self.items.len()) {
+            (Some(Proposed { malformed: Some(malformed), .. }), 0) => Err(malformed.error),
             (Some(item), 0) => {
                 Ok(Proposed { kind: Some(Kind::Milestone), request: item.request.clone().or(self.request), ..item })
             }
@@ -183,22 +241,52 @@ impl Proposal {
 }
 
 impl Proposed {
+    fn read(written: Value) -> Result<Self> {
+        Ok(yaml::parse(&yaml::print(&written)?, "bad-proposal").unwrap_or_else(|mut error| {
+            error.message.truncate(error.message.rfind(" at line ").unwrap_or(error.message.len()));
+            let text = |key: &str| written[key].as_str().map(String::from);
+            let (title, workstream) = (text("title").unwrap_or_default(), text("workstream"));
+            let kind = written.get("tasks").map(|_| Kind::Milestone);
+            Self { kind, title, workstream, malformed: Some(Box::new(Malformed { error, written })), ..Self::default() }
+        }))
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind.unwrap_or(if self.tasks.is_empty() && self.goal.is_none() { Kind::Note } else { Kind::Milestone })
+    }
+
+    /// The line that it conflicts with. People and models also write "none" for null.
+    pub fn conflict(&self) -> Option<&str> {
+        let is_nothing = |line: &str| {
+            matches!(
+                line.trim_end_matches('.').to_lowercase().as_str(),
+                "" | "-" | "none" | "null" | "n/a" | "no" | "false"
+            )
+        };
+        self.anti_goal.as_deref().map(str::trim).filter(|line| !is_nothing(line))
+    }
+
+    /// The positions of the other items that it depends on.
+    pub fn awaited_positions(&self) -> impl Iterator<Item = usize> {
+        self.depends_on.iter().filter_map(Reference::position)
     }
 }
 
 impl NewTask {
     /// Reads the parts of a split: a list of tasks, or `tasks:` with one.
     pub fn parse_list(source: &str) -> Result<Vec<Self>> {
-        if top_level_keys(source)?.is_empty() {
+        if !document(source)?.is_object() {
             return yaml::parse(source, "bad-proposal");
         }
         Ok(Proposal::parse(source)?.into_milestone()?.tasks)
     }
 }
 
-fn top_level_keys(source: &str) -> Result<Vec<String>> {
-    let document: serde_json::Value = yaml::parse(source, "bad-proposal")?;
-    Ok(document.as_object().map(|keys| keys.keys().cloned().collect()).unwrap_or_default())
+/// How messages name an item.
+pub fn label(position: usize, item: &Proposed) -> String {
+    format!("item {position} ({})", text::shorten(&text::one_line(&item.title), 60))
+}
+
+fn document(source: &str) -> Result<Value> {
+    yaml::parse(source, "bad-proposal")
 }

@@ -4,6 +4,7 @@ mod family;
 mod interrupt;
 mod ledger;
 mod lock;
+pub mod private;
 mod running;
 mod spawn;
 mod table;
