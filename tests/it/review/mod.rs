@@ -1,1 +1,5 @@
-//! Tests.
+//! Diffs, merges and the workflows.
+
+mod memory;
+mod merge;
+mod merge_laws;
