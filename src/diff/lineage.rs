@@ -3,10 +3,58 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::board::{Board, Id, Item, Kind, Shelf};
+use crate::board::{Board, Id, Item, Kind, Shelf, heading};
 use crate::error::Result;
 
+/// From the outside in.
+pub const KINDS: [Kind; 4] = [Kind::Workstream, Kind::Milestone, Kind::Note, Kind::Task];
+
+/// The sections that pmb appends as an item is worked on. All but the last two record a change of state.
+pub const HISTORY: [&str; 9] = [
+    heading::ANSWER,
+    heading::BLOCKED,
+    heading::DECISION,
+    heading::DROPPED,
+    heading::EVIDENCE,
+    heading::REOPENED,
+    heading::UNBLOCKED,
+    heading::COMMENTS,
+    heading::DELIVERABLE,
+];
+
 pub type Items = BTreeMap<Id, Item>;
+
+/// One item in two versions of a board.
+pub struct Pair {
+    /// Its id in the later version, or its last one.
+    pub id: Id,
+    pub before: Option<Item>,
+    pub after: Option<Item>,
+    /// Whether it got another id by itself, and not along with its milestone or workstream.
+    pub moved: bool,
+}
+
+/// Every item that either board lists, in board order.
+pub fn pairs(before: &Board, after: &Board) -> Result<Vec<Pair>> {
+    let (mut pairs, mut new_ids) = (Vec::new(), BTreeMap::<Id, Id>::new());
+    for kind in KINDS {
+        let carried = |id: Id| id.parent().and_then(|parent| new_ids.get(&parent)?.named(&id.name()));
+        let old =
+            items(before, kind)?.into_values().map(|item| Item { id: carried(item.id).unwrap_or(item.id), ..item });
+        let (old, mut new): (Items, _) = (old.map(|item| (item.id, item)).collect(), items(after, kind)?);
+        let moves = moves(&old, &new, &|id| Vec::from_iter(carried(id)));
+        let mut arrived: Items = moves.values().filter_map(|id| new.remove_entry(id)).collect();
+        for (id, item) in old {
+            let after = moves.get(&id).map_or_else(|| new.remove(&id), |to| arrived.remove(to));
+            let (was, now) = (item.place.id, after.as_ref().map_or(id, |item| item.id));
+            new_ids.insert(was, now);
+            pairs.push(Pair { id: now, before: Some(Item { id: was, ..item }), after, moved: now != id });
+        }
+        pairs.extend(new.into_iter().map(|(id, item)| Pair { id, before: None, after: Some(item), moved: false }));
+    }
+    pairs.sort_by_key(|pair| pair.id);
+    Ok(pairs)
+}
 
 /// Every item of one kind that the board lists.
 pub fn items(board: &Board, kind: Kind) -> Result<Items> {

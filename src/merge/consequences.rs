@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::ids::Aligned;
 use super::lines::Text;
 use super::{Conflict, Merged, Reopened, Three, state};
 use crate::board::{Id, Item, Kind, Milestone, Status};
@@ -11,19 +12,23 @@ use crate::error::Result;
 use crate::pm::{self, Editor};
 use crate::{markdown, text};
 
-pub fn draw(editor: &mut Editor, items: &Three<Items>, moved_apart: &[(Id, Id)], merged: &mut Merged) -> Result<()> {
+pub fn draw(editor: &mut Editor, items: &Three<Items>, aligned: &Aligned, merged: &mut Merged) -> Result<()> {
     let changed = |side: &Items| -> BTreeSet<Id> {
         let differs = |id: &&Id| side.get(id) != items.ancestor.get(id);
         side.keys().chain(items.ancestor.keys()).filter(differs).copied().collect()
     };
     let (there, here) = (changed(&items.upstream), changed(&items.local));
     let units = |ids: &BTreeSet<Id>| ids.iter().copied().filter_map(unit).collect::<BTreeSet<_>>();
-    let shared = &units(&there) & &units(&here);
-    let is_shared = |id: &&Id| unit(**id).is_some_and(|unit| shared.contains(&unit));
-    there.union(&here).filter(is_shared).for_each(|id| editor.draft.touch(*id));
-    editor.draft.derive()?;
+    let mut shared = &units(&there) & &units(&here);
+    shared.extend(aligned.arrivals.each().all().into_iter().flat_map(units));
+    let derive = |editor: &mut Editor| {
+        let ids = items.upstream.keys().chain(items.local.keys());
+        ids.filter(|id| unit(**id).is_some_and(|unit| shared.contains(&unit))).for_each(|id| editor.draft.touch(*id));
+        editor.draft.derive()
+    };
+    derive(editor)?;
 
-    let mut sequel = Sequel { editor, items, merged };
+    let mut sequel = Sequel { editor, items, arrivals: &aligned.arrivals, merged };
     // Tasks before their milestones, which they reopen.
     for &id in there.intersection(&here).collect::<Vec<_>>().into_iter().rev() {
         sequel.outdated_evidence(id)?;
@@ -31,8 +36,8 @@ pub fn draw(editor: &mut Editor, items: &Three<Items>, moved_apart: &[(Id, Id)],
     for &id in shared.iter().filter(|id| id.kind() == Kind::Milestone) {
         sequel.unseen_work(id)?;
     }
-    sequel.editor.draft.derive()?;
-    for (id, local) in moved_apart {
+    derive(sequel.editor)?;
+    for (id, local) in &aligned.moved_apart {
         let [there, here] = [id, local].map(|to| format!("Moved to {to}."));
         sequel.dispute(*id, &there, &here, format!("upstream moved it to {id}, but locally it went to {local}"))?;
     }
@@ -45,21 +50,24 @@ pub fn draw(editor: &mut Editor, items: &Three<Items>, moved_apart: &[(Id, Id)],
 struct Sequel<'s, 'e> {
     editor: &'s mut Editor<'e>,
     items: &'s Three<Items>,
+    arrivals: &'s Three<BTreeSet<Id>>,
     merged: &'s mut Merged,
 }
 
 impl<'s> Sequel<'s, '_> {
-    /// The sides that closed an item since they parted.
-    fn closers(&self, id: Id) -> Vec<&'s Items> {
+    /// The sides that closed an item since they parted, each with the items that it knows only from the other's moves.
+    fn closers(&self, id: Id) -> Vec<(&'s Items, &'s BTreeSet<Id>)> {
         let closed = |item: &Item| item.status.is_closed() && state::has_moved(self.items.ancestor.get(&id), item);
-        [&self.items.upstream, &self.items.local].into_iter().filter(|side| side.get(&id).is_some_and(closed)).collect()
+        let sides = [(&self.items.upstream, &self.arrivals.upstream), (&self.items.local, &self.arrivals.local)];
+        sides.into_iter().filter(|(side, _)| side.get(&id).is_some_and(closed)).collect()
     }
 
     fn outdated_evidence(&mut self, id: Id) -> Result<()> {
         let Some(item) = self.editor.board().file(id)?.filter(|item| item.status == Status::Done) else {
             return Ok(());
         };
-        let met: Vec<String> = self.closers(id).iter().filter_map(|side| side.get(&id)).map(Item::contract).collect();
+        let met: Vec<String> =
+            self.closers(id).iter().filter_map(|(side, _)| side.get(&id)).map(Item::contract).collect();
         if met.is_empty() || met.contains(&item.contract()) {
             return Ok(());
         }
@@ -126,9 +134,9 @@ impl<'s> Sequel<'s, '_> {
 }
 
 /// The tasks that `side` did not have, or had closed though they are open, when it closed `closed`.
-fn unseen(milestone: &Milestone, closed: &Item, side: &Items) -> Vec<Id> {
+fn unseen(milestone: &Milestone, closed: &Item, (side, arrivals): (&Items, &BTreeSet<Id>)) -> Vec<Id> {
     let counts = |task: &&Item| task.facts.closing.is_none() || closed.id.kind() == Kind::Milestone;
-    let is_unseen = |task: &&Item| match side.get(&task.id) {
+    let is_unseen = |task: &&Item| match side.get(&task.id).filter(|_| !arrivals.contains(&task.id)) {
         None => task.status != Status::Dropped,
         Some(seen) => seen.status.is_closed() && !task.status.is_closed() && task.flaw.is_none(),
     };

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{KINDS, Three, item};
+use super::{Three, item};
 use crate::board::{Id, Item, Kind, Place};
 use crate::config::Numbering;
-use crate::diff::lineage::{self, Items};
+use crate::diff::lineage::{self, Items, KINDS};
 use crate::edit::Draft;
 use crate::error::Result;
 use crate::markdown::{self, Splice};
@@ -17,6 +17,8 @@ pub struct Aligned {
     pub renumbered: Vec<(Id, Id)>,
     /// The items that the sides moved to different parents: the id upstream, and the one that it had locally.
     pub moved_apart: Vec<(Id, Id)>,
+    /// For each version, the items that the other side's moves brought to another parent.
+    pub arrivals: Three<BTreeSet<Id>>,
 }
 
 struct Move {
@@ -92,6 +94,9 @@ pub fn align(drafts: &mut Three<Draft>, numbering: Numbering, taken: &[&dyn Tree
                 former_milestones.extend(ids.map(|former| (former, step.to.id)));
             }
         }
+        let arrival = |step: &Move| (step.from.parent() != step.to.id.parent()).then_some(step.to.id);
+        aligned.arrivals.upstream.extend(for_upstream.iter().filter_map(arrival));
+        aligned.arrivals.local.extend(for_local.iter().filter_map(arrival));
         apply(&mut drafts.ancestor, for_ancestor)?;
         apply(&mut drafts.upstream, for_upstream)?;
         apply(&mut drafts.local, for_local)?;

@@ -3,8 +3,9 @@
 use super::Three;
 use super::entries::{self, Slotted};
 use super::lines::{self, Additions, SLOT, Text};
-use super::state::{LOG, Winner};
+use super::state::Winner;
 use crate::board::{Id, Item, Kind, heading, readme};
+use crate::diff::lineage::HISTORY;
 use crate::markdown::{self, Splice, front};
 use crate::text;
 
@@ -22,10 +23,8 @@ struct Parts {
 
 impl Parts {
     fn of(item: &Item) -> Self {
-        let is_history = |section: &markdown::Section| {
-            section.level == 2
-                && LOG.iter().chain(&[heading::COMMENTS, heading::DELIVERABLE]).any(|name| section.is(name))
-        };
+        let is_history =
+            |section: &markdown::Section| section.level == 2 && HISTORY.iter().any(|name| section.is(name));
         let sections = item.sections();
         let appended = sections.iter().rev().filter(|section| section.level <= 2).take_while(|last| is_history(last));
         let start = appended.last().map_or(item.text.len(), |section| section.start);

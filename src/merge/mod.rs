@@ -15,17 +15,15 @@ use serde::Serialize;
 
 pub use files::UNREAD;
 
-use crate::board::{Id, Kind};
+use crate::board::Id;
 use crate::config::Config;
 use crate::diff::focus::Focus;
-use crate::diff::lineage::{self, Items};
+use crate::diff::lineage::{self, Items, KINDS};
 use crate::edit::Draft;
 use crate::error::Result;
 use crate::pm::Editor;
 use crate::store::ChangeSet;
 use crate::tree::{self, Tree};
-
-const KINDS: [Kind; 4] = [Kind::Workstream, Kind::Milestone, Kind::Note, Kind::Task];
 
 #[derive(Debug, Clone, Default)]
 pub struct Merged {
@@ -115,8 +113,8 @@ pub fn merge(
 
     let mut editor = Editor::new(upstream, config, drafts.upstream.board().today());
     editor.draft = drafts.upstream;
-    let mut merged = Merged { conflicts, renumbered: aligned.renumbered, ..Merged::default() };
-    consequences::draw(&mut editor, &items, &aligned.moved_apart, &mut merged)?;
+    let mut merged = Merged { conflicts, renumbered: aligned.renumbered.clone(), ..Merged::default() };
+    consequences::draw(&mut editor, &items, &aligned, &mut merged)?;
     // A file in dispute may have moved with its milestone since.
     for conflict in &mut merged.conflicts {
         if let Some(item) = conflict.id.map(|id| editor.board().file(id)).transpose()?.flatten() {

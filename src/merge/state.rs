@@ -2,17 +2,10 @@
 
 use super::Three;
 use crate::board::{Item, Status, heading};
+use crate::diff::lineage::HISTORY;
 
 /// The sections that record a change of state.
-pub const LOG: [&str; 7] = [
-    heading::ANSWER,
-    heading::BLOCKED,
-    heading::DECISION,
-    heading::DROPPED,
-    heading::EVIDENCE,
-    heading::REOPENED,
-    heading::UNBLOCKED,
-];
+const LOG: &[&str] = HISTORY.split_at(HISTORY.len() - 2).0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Winner {
@@ -29,7 +22,7 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
         let stale = |old: &Item| upstream.status == Status::Done && old.contract() != upstream.contract();
         return local_if(upstream.text != local.text && !ancestor.is_some_and(stale));
     }
-    let logs = Three { ancestor, upstream: Some(upstream), local: Some(local) }.map(|item| log(item, &LOG));
+    let logs = Three { ancestor, upstream: Some(upstream), local: Some(local) }.map(|item| log(item, LOG));
     let saw_all = |one: &[&str], other: &[&str]| other != logs.ancestor && one != other && one.starts_with(other);
     if !has_moved(ancestor, local) || saw_all(&logs.upstream, &logs.local) {
         return Winner::Upstream;
@@ -58,7 +51,7 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
 
 /// Whether a side changed the item's state, even if it has come back to where it was.
 pub fn has_moved(ancestor: Option<&Item>, side: &Item) -> bool {
-    ancestor.map_or(Status::Todo, |item| item.status) != side.status || log(ancestor, &LOG) != log(Some(side), &LOG)
+    ancestor.map_or(Status::Todo, |item| item.status) != side.status || log(ancestor, LOG) != log(Some(side), LOG)
 }
 
 /// The lines under some headings, in order.

@@ -1,6 +1,6 @@
 //! Boards in memory, changed by the real operations.
 
-use pmb::board::{Board, Evidence, Grade, Id, Item};
+use pmb::board::{Board, Evidence, Grade, Id, Item, Passed};
 use pmb::check::{self, Problem};
 use pmb::config::Config;
 use pmb::error::Result;
@@ -77,7 +77,10 @@ impl Memory {
     }
 
     pub fn done(&self, item: &str) -> Self {
-        self.with(|editor| pm::done(editor, id(item), Evidence::new(Grade::Verified)))
+        let check = Passed { command: "make test".into(), gate: false, red_before: None };
+        self.with(|editor| {
+            pm::done(editor, id(item), Evidence { checks: vec![check], ..Evidence::new(Grade::Verified) })
+        })
     }
 
     /// Does every open task of a milestone, which archives it.

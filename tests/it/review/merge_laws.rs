@@ -103,7 +103,7 @@ impl Case {
         problems.retain(|problem| {
             problem.severity == pmb::check::Severity::Error || (problem.fixable && !known.contains(&problem.code))
         });
-        assert!(problems.is_empty() || !self.merged.conflicts.is_empty(), "{problems:#?}");
+        assert!(problems.is_empty() || !self.merged.conflicts.is_empty(), "{problems:?}");
     }
 
     fn upstream_keeps_its_ids(&self) {
