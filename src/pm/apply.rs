@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::json;
 
 use super::create::spell;
-use super::proposal::{Proposal, Proposed};
+use super::proposal::{Proposal, Proposed, label};
 use super::{Editor, closing, fields, planning};
 use crate::board::{self, Evidence, Id, Kind, Place, Shelf, UNFINISHED, readme};
 use crate::error::{Error, Result};
@@ -65,14 +65,9 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
             fields::set_list(editor, id, "depends_on", &awaited)?;
         }
     }
-    for &(entry @ (_, item), id) in &new {
-        for (number, task) in (1..).zip(&item.tasks) {
-            if !task.depends_on.is_empty() || !task.after.is_empty() {
-                let place = || format!("{}: task {number}", named(entry));
-                editor.must_be_reachable(id.child(Kind::Task, number)).map_err(|error| error.at(place()))?;
-            }
-        }
-        editor.must_be_reachable(id).map_err(|error| error.at(named(entry)))?;
+    for &(entry, id) in &new {
+        let made: Vec<Id> = editor.created.iter().copied().filter(|made| id.contains(*made)).collect();
+        editor.must_all_be_reachable(&made).map_err(|error| error.at(named(entry)))?;
     }
     Ok(picked.iter().filter_map(|(position, _)| ids.get(position).copied()).collect())
 }
@@ -81,7 +76,7 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
 type Entry<'a> = (usize, &'a Proposed);
 
 fn named((position, item): Entry) -> String {
-    super::proposal::label(position, item)
+    label(position, item)
 }
 
 /// The loop takes the lowest number first, so an item is numbered after those that it waits for.

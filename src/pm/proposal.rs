@@ -17,6 +17,7 @@ pub struct Proposal {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<String>,
     /// In order of priority.
+    #[serde(deserialize_with = "one_or_many")]
     pub items: Vec<Proposed>,
 }
 
@@ -42,7 +43,6 @@ pub struct Proposed {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many", serialize_with = "lone_or_list")]
-    #[schemars(with = "TextOrList")]
     pub definition_of_done: Vec<String>,
     /// Where the idea came from.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -163,7 +163,7 @@ impl std::fmt::Display for Reference {
 }
 
 /// One text, or a list of them.
-#[derive(Serialize, JsonSchema)]
+#[derive(Serialize)]
 #[serde(untagged)]
 enum TextOrList<'a> {
     Text(&'a str),
@@ -180,16 +180,25 @@ fn lone_or_list<S: serde::Serializer>(values: &[String], serializer: S) -> Resul
 
 /// A proposal whose items are of any form.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, bound(deserialize = "Item: Deserialize<'de>"))]
 struct Outline<Item> {
     #[serde(skip_serializing_if = "Option::is_none")]
     request: Option<String>,
+    #[serde(deserialize_with = "one_or_many")]
     items: Vec<Item>,
 }
 
 impl Proposal {
     /// Reads YAML or JSON: a whole proposal, a list of items, or one item by itself.
     pub fn parse(source: &str) -> Result<Self> {
+        // YAML has no surrogate pairs, with which JSON escapes an emoji.
+        if let (Err(_), Ok(json)) = (document(source), serde_json::from_str::<Value>(text::without_bom(source))) {
+            return Self::from_yaml(&yaml::print(&json)?);
+        }
+        Self::from_yaml(source)
+    }
+
+    fn from_yaml(source: &str) -> Result<Self> {
         let of = |items| Self { request: None, items };
         let (strict, written) = match document(source)? {
             Value::Object(keys) if keys.contains_key("items") => {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use schemars::schema_for;
+use schemars::transform::transform_subschemas;
 use serde_json::json;
 
 use super::ui::{DIM, NAME, Ui, WARN};
@@ -123,8 +124,8 @@ enum Format {
 impl Schema {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let schema = match self.format {
-            Format::Config => schema_for!(Config),
-            Format::Proposal => schema_for!(Proposal),
+            Format::Config => typed_by_people(schema_for!(Config)),
+            Format::Proposal => typed_by_people(schema_for!(Proposal)),
             Format::Report => schema_for!(Report),
             Format::Verdict => schema_for!(Verdict),
         };
@@ -132,4 +133,17 @@ impl Schema {
             out.line(serde_json::to_string_pretty(schema).unwrap_or_default());
         })
     }
+}
+
+/// In these formats a lone value stands for a list of one, which an editor should not mark as wrong.
+fn typed_by_people(mut schema: schemars::Schema) -> schemars::Schema {
+    fn allow_lone(schema: &mut schemars::Schema) {
+        transform_subschemas(&mut allow_lone, schema);
+        if let Some(entry) = schema.remove("items") {
+            schema.remove("type");
+            schema.insert("anyOf".into(), json!([{"type": ["array", "null"], "items": entry}, entry]));
+        }
+    }
+    allow_lone(&mut schema);
+    schema
 }

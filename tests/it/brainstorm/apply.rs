@@ -69,7 +69,12 @@ fn a_bad_item_is_refused_by_name_and_field_and_nothing_is_added() {
         (bad(json!({"why_now": " "})), 1, "planning", "`why_now`"),
         (bad(json!({"kind": "note", "why": "so"})), 1, "planning", "`tasks`"),
         (tasks(json!([{"title": "A"}, {"title": "B", "depends_on": [7]}])), 1, "dangling", "task 2"),
-        (tasks(json!([{"title": "A"}, {"title": "B", "depends_on": ["w1/m9"]}])), 1, "dangling", "task 2"),
+        (
+            tasks(json!([{"title": "A"}, {"title": "B", "depends_on": ["w1/m9"]}])),
+            1,
+            "dangling",
+            "t002 would depend on w1/m9",
+        ),
         (tasks(json!([{"title": "A"}, {"title": "B", "scope": ["!src"]}])), 2, "bad-glob", "task 2"),
         (bad(json!({"anti_goal": "No plugins"})), 1, "anti-goal", "No plugins"),
         (bad(json!({"workstream": "w7"})), 2, "not-found", "w7"),
@@ -104,4 +109,12 @@ fn an_unknown_proposal_id_names_the_latest() {
     let sandbox = Sandbox::board();
     sandbox.ok(&["brainstorm", "--from", &proposal_file(&sandbox, json!([note("Typo")]))]);
     assert_has(&sandbox.refuses(&["pm", "apply", "p2"], 2, "not-found").to_string(), &["is p1"]);
+}
+
+#[test]
+fn json_may_escape_what_yaml_cannot() {
+    let sandbox = Sandbox::board();
+    let json = "{\n\t\"workstream\": \"w1\", \"title\": \"Ship \\ud83d\\ude80\", \"why\": \"a\\/b\"\n}";
+    sandbox.ok(&["pm", "apply", &beside(&sandbox, "p.json", json)]);
+    assert_eq!(sandbox.json(&["show", "w1/001"])["title"], "Ship 🚀");
 }

@@ -27,6 +27,7 @@ fn schemas_need_no_board_and_follow_the_types() {
     assert_eq!(schema("report")["required"], json!(["outcome", "summary", "evidence"]));
     assert_eq!(schema("verdict")["required"][0], "verdict");
     assert_eq!(schema("config")["additionalProperties"], false);
+    assert_eq!(schema("config")["properties"]["protect"]["anyOf"][1], json!({"type": "string"}));
     let item = &schema("proposal")["$defs"]["Proposed"];
     assert_eq!(item["properties"]["kind"]["enum"], json!(["note", "milestone", null]));
     assert!(item["properties"].get("why_now").is_some() && item["properties"].get("malformed").is_none());
