@@ -131,10 +131,16 @@ fn of_plan(milestone: &Milestone) -> Vec<Problem> {
         problems.push(problem.hint(format!("`pmb pm done {id}` archives it")));
     }
     if !readme.text.is_empty() {
-        problems.extend(planning::judge_existing(milestone).into_iter().map(|breach| {
-            let hint = if breach.undersized { "anything smaller is a note" } else { "add it to this README" };
-            Problem::warning("planning", format!("{id}: {}", breach.message)).hint(hint)
-        }));
+        let (small, lacking): (Vec<_>, Vec<_>) =
+            planning::judge_existing(milestone).into_iter().partition(|breach| breach.undersized);
+        if !lacking.is_empty() {
+            let parts = text::commas(lacking.iter().map(|breach| breach.field.replace('_', " ")));
+            let problem = Problem::warning("planning", format!("the README of {id} does not give: {parts}"));
+            problems.push(problem.hint("a milestone has `## Definition of done`, and `**Source:**`, `**Goal linkage:**`, `**Expected outcome:**` and `**Why now:**`"));
+        }
+        let undersized =
+            |message| Problem::warning("undersized", format!("{id}: {message}")).hint("anything smaller is a note");
+        problems.extend(small.into_iter().map(|breach| undersized(breach.message)));
     }
     problems.into_iter().map(|problem| problem.at(id, &readme.path(), 1)).collect()
 }

@@ -89,7 +89,7 @@ fn stem(name: &str) -> &str {
 fn resembled(file: &str) -> Option<Place> {
     let lower = file.to_lowercase();
     let stem = [".md.txt", ".md.md", ".markdown", ".md"].iter().find_map(|ending| lower.strip_suffix(ending))?;
-    Place::resembling(&format!("{stem}.md")).filter(|place| place.path() != file)
+    Place::resembling(&format!("{stem}.md"))
 }
 
 fn folder_named(id: Option<Id>, parent: &str, entry: &Entry, meant: &str) -> Option<Problem> {

@@ -2,11 +2,12 @@
 
 use super::{Editor, closing};
 use crate::board::{
-    self, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait, heading, readme,
+    self, Board, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait, heading, readme,
 };
 use crate::error::{Error, Result};
 use crate::markdown;
 use crate::text;
+use crate::tree::Tree;
 
 const WORK: &[Kind] = &[Kind::Task, Kind::Milestone, Kind::Note];
 const WITH_MILESTONE: &str = "dropped with its milestone";
@@ -56,7 +57,7 @@ pub fn ask(editor: &mut Editor, id: Id, question: &str) -> Result<Id> {
 
 pub fn unblock(editor: &mut Editor, id: Id) -> Result<Id> {
     let item = editor.work(id)?;
-    if item.status != Status::Blocked {
+    if !editor.is_blocked(&item)? {
         return Err(Error::refused("not-blocked", format!("{id} is {}, not blocked", item.status))
             .hint("`pmb status` lists what is blocked"));
     }
@@ -68,7 +69,7 @@ pub fn unblock(editor: &mut Editor, id: Id) -> Result<Id> {
 pub fn answer(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
     let item = editor.work(id)?;
     must_be_open(&item)?;
-    if item.status != Status::Blocked && item.facts.task_type != TaskType::Dangerous {
+    if item.facts.task_type != TaskType::Dangerous && !editor.is_blocked(&item)? {
         return Err(Error::refused("no-question", format!("{id} is {} and waits for no answer", item.status))
             .hint(format!("`pmb pm comment {id} TEXT` also reaches its next brief")));
     }
@@ -166,9 +167,27 @@ pub fn must_be_open(item: &Item) -> Result<()> {
     Ok(())
 }
 
+/// Within the archive, only this word tells a dropped milestone from a done one.
+fn with_status_word(file: &Item, status: Status) -> String {
+    match readme::status_word(&file.text, file.body) {
+        Some(word) if word.status != Some(status) => markdown::splice(&file.text, [word.replace(&file.text, status)]),
+        None if status == Status::Dropped => markdown::append_block(&file.text, "**Status:** dropped"),
+        _ => file.text.clone(),
+    }
+}
+
 impl Editor<'_> {
     fn work(&self, id: Id) -> Result<Item> {
         self.item(board::expect_kind(id, WORK)?)
+    }
+
+    /// A block may be on a pull request's branch, or upstream while this checkout is behind. The loop merges the answer over.
+    fn is_blocked(&self, item: &Item) -> Result<bool> {
+        if item.status != Status::Todo {
+            return Ok(item.status == Status::Blocked);
+        }
+        let is_blocked_in = |tree: &dyn Tree| Board::new(tree).status(item.id) == Ok(Some(Status::Blocked));
+        Ok((self.elsewhere)()?.iter().any(|tree| is_blocked_in(tree.as_ref())))
     }
 
     /// A task's status is in its front matter; a note's or milestone's is its folder.
@@ -176,27 +195,21 @@ impl Editor<'_> {
         if id.kind() == Kind::Task {
             return self.draft.set(id, "status", status.key());
         }
-        if id.kind() == Kind::Milestone && (status.is_closed() || self.item(id)?.status == Status::Dropped) {
-            // Within the archive, only this word tells dropped from done.
-            self.draft.edit(id, |item| {
-                Ok(match readme::status_word(&item.text, item.body) {
-                    Some(word) if word.status == Some(status) => item.text.clone(),
-                    Some(word) => markdown::splice(&item.text, [word.replace(&item.text, status)]),
-                    None if status == Status::Dropped => markdown::append_block(&item.text, "**Status:** dropped"),
-                    None => item.text.clone(),
-                })
-            })?;
+        // An archive may be flat and any other milestone may not, so tasks are filed on the way in and on the way out.
+        self.draft.derive()?;
+        if let Some(milestone) = self.board().milestone(id)? {
+            if milestone.shelf() == Shelf::Done {
+                milestone.tasks.iter().for_each(|task| self.draft.touch(task.id));
+            }
+            if status.is_closed() || milestone.shelf() == Shelf::Done {
+                self.draft.edit(id, |readme| Ok(with_status_word(readme, status)))?;
+            }
         }
         let shelf = match status {
             Status::Done | Status::Dropped => Shelf::Done,
             Status::Blocked => Shelf::Blocked,
             _ => Shelf::Open,
         };
-        // An archive may be flat and any other milestone may not, so tasks are filed on the way in and on the way out.
-        self.draft.derive()?;
-        if let Some(milestone) = self.board().milestone(id)?.filter(|milestone| milestone.shelf() == Shelf::Done) {
-            milestone.tasks.iter().for_each(|task| self.draft.touch(task.id));
-        }
         self.draft.shelve(id, shelf)
     }
 
