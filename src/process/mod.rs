@@ -8,6 +8,7 @@ pub mod private;
 mod running;
 mod spawn;
 mod table;
+pub mod terminal;
 #[cfg(test)]
 mod tests;
 

@@ -1,8 +1,10 @@
 //! What the read commands answer, as values that every front draws in its own way.
 
+pub mod cells;
 pub mod graph;
 mod items;
 pub mod live;
+mod prose;
 pub mod search;
 mod show;
 pub mod stats;

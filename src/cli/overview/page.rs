@@ -3,10 +3,10 @@
 use std::fmt::Display;
 
 use anstyle::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use crate::cli::ui::{BOLD, DIM, Text};
-use crate::text::printable;
+use crate::view::cells::{clip, wrap};
 
 /// Longer lines are hard to read, however wide the terminal is.
 const WIDEST: usize = 120;
@@ -57,7 +57,7 @@ impl<'a> Page<'a> {
     /// Adds a piece, cut short so that `reserved` cells stay free.
     pub fn put_before(&mut self, style: Style, value: impl Display, reserved: usize) -> &mut Self {
         let room = self.width.saturating_sub(self.column + self.gap + reserved);
-        self.whole(style, clip(&printable(&value.to_string()).replace(['\n', '\t'], " "), room))
+        self.whole(style, clip(&value.to_string(), room))
     }
 
     /// Adds a piece that is of no use when cut, such as a command.
@@ -72,41 +72,13 @@ impl<'a> Page<'a> {
 
     /// Prose from a column on, over at most `most` lines.
     pub fn wrapped(&mut self, column: usize, style: Style, prose: &str, most: usize) -> &mut Self {
-        let (room, mut rest) = (self.width.saturating_sub(column), prose);
-        for _ in 1..most {
-            let fits = fitting(rest, room);
-            if fits.len() == rest.len() {
-                break;
-            }
-            let line = fits.rsplit_once(' ').map_or(fits, |(words, _)| words);
-            self.at(column).put(style, line).end();
-            rest = rest.strip_prefix(line).unwrap_or_default().trim_start();
-        }
-        self.at(column).put(style, rest).end()
+        let lines = wrap(prose, self.width.saturating_sub(column), most);
+        lines.iter().fold(self, |page, line| page.at(column).put(style, line).end())
     }
 
     pub fn end(&mut self) -> &mut Self {
         (self.column, self.gap, self.is_blank) = (0, 0, false);
         self.text.end();
         self
-    }
-}
-
-/// The longest start of a text that takes at most `cells` cells.
-fn fitting(text: &str, cells: usize) -> &str {
-    let mut used = 0;
-    let over = text.char_indices().find(|(_, c)| {
-        // The selector for emoji style widens the character before it.
-        used += if *c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(1) };
-        used > cells
-    });
-    over.and_then(|(end, _)| text.get(..end)).unwrap_or(text)
-}
-
-fn clip(text: &str, cells: usize) -> String {
-    match cells {
-        _ if text.width() <= cells => text.to_owned(),
-        0 => String::new(),
-        _ => format!("{}…", fitting(text, cells - 1).trim_end()),
     }
 }

@@ -7,7 +7,7 @@ use super::Page;
 use crate::board::{Id, Status};
 use crate::cli::ui::{BAD, BOLD, DIM, GOOD, NAME, PLAIN, WARN};
 use crate::text::count;
-use crate::view::status::{NeedKind, Outcome, Overview, Progress, Run, State};
+use crate::view::status::{Overview, Progress, Run, State};
 
 const UNSHIPPED: Style = AnsiColor::Blue.on_default();
 
@@ -51,8 +51,7 @@ fn needs(page: &mut Page, overview: &Overview, most: usize) {
     let id_column = 4 + shown().map(|need| need.kind.word().len()).max().unwrap_or(0);
     let indent = if page.width < 60 { 4 } else { id_column };
     for need in shown() {
-        let is_trouble = matches!(need.kind, NeedKind::Blocked | NeedKind::Broken);
-        page.at(2).put(if is_trouble { BAD } else { WARN }, need.kind.word()).at(id_column);
+        page.at(2).put(if need.kind.is_trouble() { BAD } else { WARN }, need.kind.word()).at(id_column);
         if let Some(id) = need.id {
             page.whole(NAME, id).gap(2);
         }
@@ -66,8 +65,7 @@ fn runs(page: &mut Page, overview: &Overview, most: usize) {
     if overview.runs.is_empty() {
         return;
     }
-    let shipped: usize = overview.runs.iter().map(|run| run.shipped.len()).sum();
-    let totals: Vec<_> = [format!("{shipped} shipped")].into_iter().chain(overview.cost()).collect();
+    let totals: Vec<_> = [format!("{} shipped", overview.shipped())].into_iter().chain(overview.cost()).collect();
     page.heading("Runs", totals.join(" · "));
     let column = 4 + widest(overview.runs.iter().map(|run| run.workstream));
     overview.runs.iter().take(most).for_each(|one| run(page, one, column, most));
@@ -75,11 +73,7 @@ fn runs(page: &mut Page, overview: &Overview, most: usize) {
 }
 
 fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
-    let outcome = match run.outcome {
-        Outcome::Finished => GOOD,
-        Outcome::Failed | Outcome::Killed => BAD,
-        _ => WARN,
-    };
+    let outcome = style(run.outcome.state());
     page.at(2).whole(NAME, run.workstream).at(column).put(outcome, run.outcome.word()).gap(1).put(PLAIN, run.when());
     if page.width < 80 { page.end().at(column) } else { page.gap(2) }.put(DIM, run.spending()).end();
     for shipped in run.shipped.iter().take(most) {
@@ -92,8 +86,7 @@ fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
         page.at(column).put(WARN, State::Running.mark()).gap(1).whole(NAME, work.id).gap(2);
         beside(page, &work.title, &work.summary());
     }
-    if !matches!(run.outcome, Outcome::Running | Outcome::Finished) {
-        let command = format!("pmb loop-worker {}", run.workstream);
+    if let Some(command) = run.resume() {
         page.at(column).put(DIM, "$").gap(1).whole(NAME, command).gap(2).put(DIM, "resumes it").end();
     }
 }
@@ -125,8 +118,7 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
         page.at(2).put(DIM, "$").gap(1).whole(NAME, "pmb brainstorm").gap(2).put(DIM, "proposes work").end();
         return;
     }
-    let left: usize = all.iter().map(|milestone| milestone.total - milestone.done - milestone.verified).sum();
-    page.heading("Milestones", format!("{} open · {} to go", all.len(), count(left, "task")));
+    page.heading("Milestones", format!("{} open · {} to go", all.len(), count(overview.tasks_to_go(), "task")));
 
     // The loop takes the lowest number first, so each workstream shows its first few.
     let groups: Vec<_> = all.chunk_by(|a, b| a.id.workstream() == b.id.workstream()).collect();
@@ -146,7 +138,7 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
         for milestone in group {
             page.at(2).whole(NAME, milestone.id).at(bar_column);
             for (state, cells) in milestone.bar(bar_width) {
-                page.put(style(state), if state.is_finished() { "━" } else { "─" }.repeat(cells));
+                page.put(style(state), state.stroke().repeat(cells));
             }
             page.gap(1).put(PLAIN, format!("{:>fraction_width$}", milestone.fraction())).at(title_column);
             page.put(BOLD, &milestone.title).end();
@@ -158,15 +150,13 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
 
 /// What is going on in a milestone, and what comes next.
 fn outlook(page: &mut Page, milestone: &Progress, column: usize) {
-    let parts = [
-        (milestone.verified, State::Verified, "verified, not shipped"),
-        (milestone.active, State::Running, "in progress"),
-        (milestone.blocked, State::Blocked, "blocked"),
-    ];
-    if parts.iter().any(|(tasks, ..)| *tasks > 0) {
+    let tally = |state| (state, milestone.tasks.iter().filter(|task| task.state == state).count());
+    let notable = [State::Verified, State::Running, State::InProgress, State::Blocked, State::Broken].map(tally);
+    if notable.iter().any(|(_, tasks)| *tasks > 0) {
         page.at(column);
-        for (tasks, state, words) in parts.into_iter().filter(|(tasks, ..)| *tasks > 0) {
-            page.put(style(state), format!("{} {tasks} {words}", state.mark())).gap(2);
+        for (state, tasks) in notable.into_iter().filter(|(_, tasks)| *tasks > 0) {
+            let before = if state == State::Verified { "verified, " } else { "" };
+            page.put(style(state), format!("{} {tasks} {before}{}", state.mark(), state.word())).gap(2);
         }
         page.end();
     }

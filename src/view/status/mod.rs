@@ -7,17 +7,20 @@ mod needs;
 mod progress;
 mod runs;
 
+use std::time::Duration;
+
 use serde::Serialize;
 
 pub use elsewhere::Lease;
 pub use needs::{Need, NeedKind};
 pub use progress::{Progress, Row, State};
-pub use runs::{Outcome, Run, Work, ago, dollars, tail};
+pub use runs::{Outcome, Run, Shipped, Work, ago, dollars, tail};
 
 use crate::board::{self, Board, Id, Kind, UNFINISHED};
 use crate::config;
 use crate::error::Result;
 use crate::project::Project;
+use crate::project::github::Pending;
 use crate::tree::shown;
 use elsewhere::Elsewhere;
 
@@ -32,6 +35,8 @@ pub struct Overview {
     /// The open and the blocked ones, in board order.
     pub milestones: Vec<Progress>,
     pub notes: Vec<Row>,
+    /// Changes that GitHub has not been told of yet.
+    pub mirror_pending: Option<Pending>,
     /// What could not be looked at.
     pub warnings: Vec<String>,
 }
@@ -66,12 +71,14 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
             Err(panic) => std::panic::resume_unwind(panic),
         }
         for run in &mut runs {
-            run.name_items(board)?;
+            run.name_items(project, board)?;
         }
         Ok(overview)
     })?;
     overview.follow(runs);
+    overview.mirror_pending = project.mirror_pending();
     overview.needs.extend(bad_config);
+    overview.needs.extend(overview.mirror_pending.as_ref().and_then(Need::of_mirror));
     overview.needs.sort_by_key(|need| (need.kind, need.id));
     overview.milestones.iter_mut().for_each(Progress::add_up);
     Ok(overview)
@@ -121,6 +128,23 @@ impl Overview {
     /// All that the runs in flight are doing now.
     pub fn working(&self) -> impl Iterator<Item = &Work> {
         self.runs.iter().flat_map(|run| &run.working)
+    }
+
+    pub fn tasks_to_go(&self) -> usize {
+        self.milestones.iter().map(|milestone| milestone.total - milestone.done - milestone.verified).sum()
+    }
+
+    /// How many milestones and notes the runs shipped.
+    pub fn shipped(&self) -> usize {
+        self.runs.iter().map(|run| run.shipped.len()).sum()
+    }
+
+    /// How soon what is shown goes out of date though no file changes: clocks run, and leases fall silent.
+    pub fn shelf_life(&self) -> Option<Duration> {
+        if self.runs.iter().any(|run| run.outcome == Outcome::Running) {
+            return Some(Duration::from_secs(1));
+        }
+        (!self.runs.is_empty() || !self.leases.is_empty()).then_some(Duration::from_secs(60))
     }
 
     /// What the runs cost together, if any of them called an agent.

@@ -6,7 +6,8 @@ use super::{Progress, State};
 use crate::board::{Id, Item, Milestone, Status, TaskType};
 use crate::error::Error;
 use crate::markdown;
-use crate::text::one_line;
+use crate::project::github::Pending;
+use crate::text::{count, one_line};
 use crate::tree::shown;
 
 /// The most pressing sorts first.
@@ -23,6 +24,8 @@ pub enum NeedKind {
     Unshipped,
     /// Shipped, while this checkout still has it open.
     Behind,
+    /// GitHub could not be told of a change.
+    Mirror,
 }
 
 impl NeedKind {
@@ -35,7 +38,13 @@ impl NeedKind {
             Self::Broken => "broken",
             Self::Unshipped => "unshipped",
             Self::Behind => "behind",
+            Self::Mirror => "mirror",
         }
+    }
+
+    /// Whether something went wrong, as against waiting its turn.
+    pub fn is_trouble(self) -> bool {
+        matches!(self, Self::Blocked | Self::Broken)
     }
 
     /// Whether `pm answer` settles it.
@@ -47,7 +56,7 @@ impl NeedKind {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Need {
     pub kind: NeedKind,
-    /// Only the configuration has none.
+    /// The configuration and the mirror have none.
     pub id: Option<Id>,
     pub title: String,
     /// What is wanted, on one line.
@@ -76,7 +85,7 @@ impl Need {
                 let reason = item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
                 return Some(Self::new(NeedKind::Blocked, item, reason, format!("pmb pm unblock {id}")));
             };
-            let need = Self::new(NeedKind::Question, item, markdown::paragraphs(question).join(" · "), answer());
+            let need = Self::new(NeedKind::Question, item, gist(question), answer());
             return Some(Self { question: Some(question.replace("\r\n", "\n")), ..need });
         }
         match item.facts.task_type {
@@ -100,8 +109,25 @@ impl Need {
             .collect()
     }
 
+    /// Nothing while the first try is still under way.
+    pub(super) fn of_mirror(pending: &Pending) -> Option<Self> {
+        let (title, detail) =
+            (format!("GitHub is behind on {}", count(pending.items, "item")), one_line(pending.reason.as_ref()?));
+        Some(Self { kind: NeedKind::Mirror, id: None, title, detail, question: None, command: "pmb mirror".into() })
+    }
+
     pub(super) fn broken_config(path: String, error: &Error) -> Self {
         let (detail, command) = (one_line(&error.message), format!("$EDITOR {path}"));
         Self { kind: NeedKind::Broken, id: None, title: "The configuration".into(), detail, question: None, command }
     }
+}
+
+/// A question on one line, with the options that it lists set apart.
+fn gist(question: &str) -> String {
+    let options = markdown::list_items(question);
+    let block = |block: String| {
+        let listed: Vec<&str> = options.iter().map(String::as_str).filter(|option| block.contains(option)).collect();
+        if listed.join(" ") == block { listed.join(" | ") } else { block }
+    };
+    markdown::paragraphs(question).into_iter().map(block).collect::<Vec<_>>().join(" · ")
 }

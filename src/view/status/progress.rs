@@ -55,6 +55,11 @@ impl State {
         }
     }
 
+    /// Its cell in a progress bar.
+    pub fn stroke(self) -> &'static str {
+        if self.is_finished() { "━" } else { "─" }
+    }
+
     /// One cell wide, and distinct without colour.
     pub fn mark(self) -> &'static str {
         match self {

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::State;
 use crate::agent;
 use crate::board::{Board, Id};
 use crate::error::{Exit, Result};
+use crate::project::Project;
 use crate::runs::RunState;
 use crate::text::{self, count, one_line};
 
@@ -39,6 +41,16 @@ impl Outcome {
             None if run.in_flight => Self::Running,
             None => Self::Killed,
             Some(code) => known.iter().find(|(exit, _)| *exit as i32 == code).map_or(Self::Failed, |known| known.1),
+        }
+    }
+
+    /// The state whose mark and colour it borrows.
+    pub fn state(self) -> State {
+        match self {
+            Self::Running => State::Running,
+            Self::Finished => State::Done,
+            Self::Waiting | Self::Limited | Self::Interrupted => State::InProgress,
+            Self::Failed | Self::Killed => State::Broken,
         }
     }
 
@@ -119,11 +131,17 @@ impl Run {
         })
     }
 
-    /// Titles come from the board. Of the archive, only the READMEs of what this run shipped are read.
-    pub(super) fn name_items(&mut self, board: &Board) -> Result<()> {
-        let shipped = self.shipped.iter_mut().map(|shipped| (shipped.id, &mut shipped.title));
-        for (id, title) in shipped.chain(self.working.iter_mut().map(|work| (work.id, &mut work.title))) {
-            *title = board.file(id)?.map(|item| one_line(&item.title)).unwrap_or_default();
+    /// What was shipped is named by its commit's subject, so that the archive stays unread.
+    pub(super) fn name_items(&mut self, project: &Project, board: &Board) -> Result<()> {
+        for work in &mut self.working {
+            work.title = board.file(work.id)?.map(|item| one_line(&item.title)).unwrap_or_default();
+        }
+        let Ok(Some(repo)) = project.repo() else { return Ok(()) };
+        for shipped in &mut self.shipped {
+            let message = repo.resolve(&shipped.commit).map(|commit| repo.message(commit)).unwrap_or_default();
+            let subject = message.lines().next().unwrap_or_default();
+            let after_id = subject.split_once(": ").filter(|(head, _)| head.contains(&shipped.id.to_string()));
+            shipped.title = after_id.map_or(subject, |(_, title)| title).to_owned();
         }
         Ok(())
     }
@@ -134,6 +152,17 @@ impl Run {
             Outcome::Running => format!("for {}", between(self.started, Timestamp::now())),
             _ => format!("{}, after {}", ago(self.updated), between(self.started, self.updated)),
         }
+    }
+
+    /// What it cost, if it called an agent.
+    pub fn dollars(&self) -> Option<String> {
+        (self.agent_runs > 0).then(|| dollars(self.cost, self.cost_unknown))
+    }
+
+    /// The command that takes up what it left.
+    pub fn resume(&self) -> Option<String> {
+        let is_cut_short = !matches!(self.outcome, Outcome::Running | Outcome::Finished);
+        is_cut_short.then(|| format!("pmb loop-worker {}", self.workstream))
     }
 
     /// `claude · 5 agent runs · $1.20`

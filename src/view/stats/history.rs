@@ -1,0 +1,143 @@
+//! What the first-parent history says about the board.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use jiff::Timestamp;
+use jiff::tz::{Offset, TimeZone};
+use rayon::prelude::*;
+
+use super::{Ratio, Shipment};
+use crate::board::{Board, Id, Item, Kind, Place, Shelf, Status};
+use crate::error::Result;
+use crate::git::{self, Oid, Repo, SHIP_TRAILER};
+use crate::project::Project;
+use crate::tree::{self, Tree};
+
+/// Checking a commit costs far more than walking past it, so only this many of the latest are checked.
+const CHECKED_COMMITS: usize = 200;
+/// A run of commits shares what it has read of git's trees, and then lets go of it.
+const RUN_OF_COMMITS: usize = 50;
+
+#[derive(Default)]
+pub(super) struct History {
+    /// The last commit that shipped or archived each milestone.
+    shipped: HashMap<Id, Step>,
+    /// Tasks that a commit took from done back to open.
+    pub reopened: HashSet<Id>,
+    pub disagreed: Ratio,
+    pub shallow: bool,
+}
+
+/// A commit that changed the board.
+#[derive(Clone, Copy)]
+struct Step {
+    commit: Oid,
+    time: git2::Time,
+    /// The board's tree in the commit and in its parent.
+    board: Oid,
+    before: Option<Oid>,
+    /// What its trailer says that it ships.
+    ships: Option<Id>,
+}
+
+/// What one commit did.
+#[derive(Default)]
+struct Effect {
+    archived: Vec<Id>,
+    reopened: Vec<Id>,
+    /// The milestones and notes whose files it changed; for the board's first commit, the workstreams.
+    touched: Vec<Id>,
+}
+
+impl History {
+    pub fn walk(project: &Project, wanted: &(impl Fn(Id) -> bool + Sync)) -> Result<Self> {
+        let Some(repo) = project.repo()? else { return Ok(Self::default()) };
+        let steps = steps(repo, &project.board_path(), usize::MAX)?;
+        // One handle serves one thread at a time, so each thread opens its own.
+        let own_repo = || Repo::discover(&repo.root).ok().flatten().unwrap_or_else(|| repo.clone());
+        let effects = steps.par_chunks(RUN_OF_COMMITS).map_init(own_repo, |repo, run| effects(repo, run, wanted));
+        let effects: Vec<Effect> = effects.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+
+        let mut history = Self { shallow: repo.raw().is_shallow(), ..Self::default() };
+        for (step, effect) in steps.iter().zip(&effects).rev() {
+            history.shipped.extend(effect.archived.iter().chain(&step.ships).map(|id| (*id, *step)));
+            history.reopened.extend(&effect.reopened);
+        }
+        let latest = steps.iter().zip(&effects).filter(|(_, effect)| !effect.touched.is_empty()).take(CHECKED_COMMITS);
+        let found = latest.collect::<Vec<_>>().into_par_iter().map_init(own_repo, |repo, (step, effect)| {
+            super::disagreements(&Board::new(&repo.tree(step.board, "")), &effect.touched)
+        });
+        history.disagreed = Ratio::among(found.collect::<Result<Vec<_>>>()?, |found| found > 0);
+        Ok(history)
+    }
+
+    /// Gives a shipment its commit, and that commit's date where its committer was.
+    pub fn date(&self, shipment: Shipment) -> Shipment {
+        let Some(step) = self.shipped.get(&shipment.id) else { return shipment };
+        let zone = TimeZone::fixed(Offset::from_seconds(step.time.offset_minutes() * 60).unwrap_or(Offset::UTC));
+        let date = Timestamp::from_second(step.time.seconds()).ok().map(|time| zone.to_datetime(time).date());
+        Shipment { date, commit: Some(step.commit.to_string()), ..shipment }
+    }
+}
+
+/// The latest commits that changed the board, newest first, each with its time. The board's first commit is left out.
+pub fn board_commits(project: &Project, most: usize) -> Result<Vec<(Oid, Timestamp)>> {
+    let steps = steps(project.require_repo()?, &project.board_path(), most)?;
+    let dated = |step: Step| step.before.and(Some((step.commit, Timestamp::from_second(step.time.seconds()).ok()?)));
+    Ok(steps.into_iter().filter_map(dated).collect())
+}
+
+/// Newest first. A commit that left the board's tree alone costs one look at its id.
+fn steps(repo: &Repo, board_path: &str, most: usize) -> Result<Vec<Step>> {
+    let (head, repository) = (repo.tip("HEAD"), repo.raw());
+    let board_in = |commit: &git2::Commit| Some(commit.tree().ok()?.get_path(Path::new(board_path)).ok()?.id());
+    let mut next = head.map(|head| repository.find_commit(head)).transpose()?.map(|head| (board_in(&head), head));
+    let mut steps = Vec::new();
+    while let Some((board, commit)) = next.take_if(|_| steps.len() < most) {
+        next = commit.parent(0).ok().map(|parent| (board_in(&parent), parent));
+        let before = next.as_ref().and_then(|(board, _)| *board);
+        if let Some(board) = board.filter(|board| Some(*board) != before) {
+            let ships =
+                git::trailer(&String::from_utf8_lossy(commit.message_bytes()), SHIP_TRAILER).and_then(Id::parse);
+            steps.push(Step { commit: commit.id(), time: commit.time(), board, before, ships });
+        }
+    }
+    Ok(steps)
+}
+
+fn effects(repo: &Repo, run: &[Step], wanted: impl Fn(Id) -> bool) -> Result<Vec<Effect>> {
+    let mut older = None;
+    let effect = |step: &Step| {
+        let after = older.take().unwrap_or_else(|| repo.tree(step.board, ""));
+        older = step.before.map(|before| repo.tree(before, ""));
+        let mut effect = match &older {
+            Some(before) => Effect::between(before, &after)?,
+            None => Effect { touched: Board::new(&after).workstreams()?, ..Effect::default() },
+        };
+        effect.touched.retain(|id| wanted(*id));
+        Ok(effect)
+    };
+    run.iter().map(effect).collect()
+}
+
+impl Effect {
+    fn between(before: &dyn Tree, after: &dyn Tree) -> Result<Self> {
+        let (mut effect, mut touched, now) = (Self::default(), BTreeSet::new(), Board::new(after));
+        for place in tree::changed(before, after)?.iter().filter_map(|path| Place::of(path)) {
+            let id = place.id;
+            touched.extend((id.kind() != Kind::Workstream).then(|| id.milestone().unwrap_or(id)));
+            match id.kind() {
+                Kind::Milestone if place.shelf == Shelf::Done && before.node(&place.path())?.is_none() => {
+                    effect.archived.push(id);
+                }
+                Kind::Task if Item::read(before, place).is_some_and(|task| task.status == Status::Done) => {
+                    let is_open = matches!(now.status(id)?, Some(Status::Todo | Status::InProgress | Status::Blocked));
+                    effect.reopened.extend(is_open.then_some(id));
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { touched: touched.into_iter().collect(), ..effect })
+    }
+}

@@ -1,0 +1,80 @@
+//! One item's page.
+
+use serde_json::{Value, json};
+
+use super::site::{Page, Site, Snapshot};
+use super::{graph, html, pages};
+use crate::board::{Id, Kind};
+use crate::error::Result;
+use crate::runs::Attempt;
+use crate::tree::{BOARD, path};
+use crate::view::status::{self, Overview, Row, State};
+use crate::view::{self, Summary};
+
+/// How much of a transcript's end a page shows, and of how many attempts.
+const TRANSCRIPT_LINES: usize = 400;
+const ATTEMPTS: usize = 8;
+
+pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
+    let (project, overview) = (&site.project, &now.overview);
+    if overview.workstreams.iter().any(|workstream| workstream.id == id) {
+        return Ok(pages::board(overview, Some(id)));
+    }
+    let shown = view::show(project, id)?;
+    let item = &shown.summary;
+    let graph = (id.kind() == Kind::Milestone).then(|| project.read(|board| view::graph::graph(board, Some(id))));
+    let mut attempts = project.runs()?.attempts(&id.to_string());
+    attempts.reverse();
+    let work = overview.working().find(|work| work.id == id);
+    let is_live = |attempt: &Attempt| work.is_some_and(|work| work.transcript.as_ref() == Some(&attempt.transcript));
+    let file = path::below(&item.path, BOARD).unwrap_or_default();
+    let task = |task: &Summary| {
+        let (title, estimate) = (task.title.clone(), task.estimate.clone());
+        pages::row(&Row { id: task.id, title, state: state_of(overview, task), estimate })
+    };
+    let cost = shown.evidence.as_ref().filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
+    let values = json!({
+        "item": shown,
+        "name": id.name(),
+        "parents": id.parent().and_then(Id::parent).into_iter().chain(id.parent()).map(|id| (id, id.name())).collect::<Vec<_>>(),
+        "state": pages::state(state_of(overview, item)),
+        "dependencies": item.depends_on.iter().map(|named| (named, named.id().is_some())).collect::<Vec<_>>(),
+        "body": html::render(&shown.prose(false), file),
+        "need": overview.need(id).map(pages::need),
+        "now": work.map(status::Work::summary),
+        "lease": overview.leases.iter().find(|lease| lease.id == id).map(status::Lease::summary),
+        "progress": overview.milestone(id).filter(|milestone| milestone.id == id).map(pages::progress),
+        "tasks": pages::first(&shown.tasks, 500, task),
+        "graph": graph.transpose()?.and_then(|graph| graph::drawing(&graph, |task| state_of(overview, task))),
+        "cost": cost.map(|evidence| evidence.cost.map_or("unknown".into(), |cost| status::dollars(cost, false))),
+        "attempts": pages::first(&attempts, ATTEMPTS, |one| attempt(one, is_live(one))),
+    });
+    Ok(Page::new("item.html", format!("{id} {}", item.title), values).ticking())
+}
+
+/// The overview knows what runs have done to open work.
+fn state_of(overview: &Overview, item: &Summary) -> State {
+    overview.row(item.id).map_or(State::of(item.status, item.ready), |row| row.state)
+}
+
+fn attempt(attempt: &Attempt, is_live: bool) -> Value {
+    let time = attempt.seconds.map(crate::view::stats::seconds);
+    let state = match (&attempt.failure, &time) {
+        _ if is_live => State::Running,
+        (None, Some(_)) => State::Todo,
+        _ => State::Broken,
+    };
+    let facts = [
+        Some(attempt.agent.clone()),
+        Some(status::ago(attempt.started)),
+        time.or_else(|| (!is_live).then(|| "cut off".into())),
+        attempt.usage.cost.map(|cost| status::dollars(cost, false)),
+    ];
+    let output = status::tail(&attempt.transcript, TRANSCRIPT_LINES);
+    json!({
+        "key": crate::text::digest(attempt.transcript.as_os_str().as_encoded_bytes()),
+        "role": attempt.role, "number": attempt.attempt, "state": state, "failure": attempt.failure,
+        "facts": facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        "cut": output.len() == TRANSCRIPT_LINES, "output": output.join("\n"),
+    })
+}

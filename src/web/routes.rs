@@ -1,0 +1,136 @@
+//! Addresses, and what answers each.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::extract::{Form, Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::sse::{Event, Sse};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::site::{Page, Site, Snapshot};
+use super::{guard, item, measures, pages, review};
+use crate::board::Id;
+use crate::error::{Error, Exit, Result};
+use crate::pm::Operation;
+use crate::project::Mode;
+use crate::template;
+
+type Shared = State<Arc<Site>>;
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct Asked {
+    pub q: String,
+    pub from: String,
+    pub to: String,
+    pub answered: String,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Answer {
+    id: String,
+    text: String,
+    token: String,
+}
+
+pub fn router(site: Arc<Site>) -> Router {
+    let page = |build: fn(&Site, &Snapshot, &Asked) -> Result<Page>| {
+        get(move |State(site): Shared, Query(asked): Query<Asked>| {
+            respond(site, move |site, now| build(site, now, &asked))
+        })
+    };
+    let asset =
+        |kind: &'static str, file: template::Template| get(async move || ([(header::CONTENT_TYPE, kind)], file.source));
+    let item = |State(site): Shared, Path(id): Path<String>| {
+        respond(site, move |site, now| item::page(site, now, id.parse()?))
+    };
+    let nowhere = || Error::input("not-found", "there is no such page").hint("the board and the search are above");
+    Router::new()
+        .route("/", page(|_, now, _| Ok(pages::board(&now.overview, None))))
+        .route("/inbox", page(|_, now, asked| Ok(pages::inbox(&now.overview, Id::parse(&asked.answered)))))
+        .route("/search", page(|site, _, asked| pages::search(&site.project, &asked.q)))
+        .route("/diff", page(|site, _, asked| review::page(&site.project, asked)))
+        .route("/stats", page(|site, now, _| now.stats(&site.project).map(measures::page)))
+        .route("/item/{*id}", get(item))
+        .route("/answer", post(answer))
+        .route("/events", get(events))
+        .route("/pmb.css", asset("text/css; charset=utf-8", template!("web/pmb.css")))
+        .route("/pmb.js", asset("text/javascript; charset=utf-8", template!("web/pmb.js")))
+        .route("/icon.svg", asset("image/svg+xml", template!("web/icon.svg")))
+        .fallback(move |State(site): Shared| respond(site, move |_, _| Err(nowhere())))
+        .layer(middleware::from_fn(guard::guard))
+        .with_state(site)
+}
+
+/// Files are read off the thread that serves, so a slow page holds up no other.
+async fn blocking(work: impl FnOnce() -> Response + Send + 'static) -> Response {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+}
+
+async fn respond(site: Arc<Site>, build: impl FnOnce(&Site, &Snapshot) -> Result<Page> + Send + 'static) -> Response {
+    blocking(move || {
+        let now = site.snapshot();
+        match build(&site, &now).and_then(|page| site.render(&now, page)) {
+            Ok(html) => Html(html).into_response(),
+            Err(error) => failure(&site, &error, ""),
+        }
+    })
+    .await
+}
+
+/// `typed` is given back, so that a refused answer is not lost.
+fn failure(site: &Site, error: &Error, typed: &str) -> Response {
+    let status = match (error.code, error.exit) {
+        ("bad-token", _) => StatusCode::FORBIDDEN,
+        ("not-found" | "bad-id", _) => StatusCode::NOT_FOUND,
+        ("bad-page" | "io" | "git", _) => StatusCode::INTERNAL_SERVER_ERROR,
+        (_, Exit::Input) => StatusCode::BAD_REQUEST,
+        (_, Exit::Busy) => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::CONFLICT,
+    };
+    let page = Page::new(
+        "error.html",
+        status.canonical_reason().unwrap_or_default(),
+        json!({ "error": error, "typed": typed }),
+    );
+    match site.render(&site.snapshot(), page) {
+        Ok(html) => (status, Html(html)).into_response(),
+        Err(_) => (status, error.message.clone()).into_response(),
+    }
+}
+
+async fn answer(State(site): Shared, Form(form): Form<Answer>) -> Response {
+    blocking(move || match record(&site, &form) {
+        Ok(id) => Redirect::to(&format!("/inbox?answered={id}")).into_response(),
+        Err(error) => failure(&site, &error, &form.text),
+    })
+    .await
+}
+
+fn record(site: &Site, form: &Answer) -> Result<Id> {
+    if !guard::is_token(&form.token, &site.token) {
+        return Err(Error::refused("bad-token", "a change needs this server's token")
+            .hint("open the link that `pmb serve` printed; each start makes a new token"));
+    }
+    let operation = Operation::Answer { id: form.id.parse()?, text: form.text.replace("\r\n", "\n") };
+    let changed = site.project.perform(&operation, Mode::Apply)?;
+    site.refresh();
+    Ok(changed.id)
+}
+
+/// The present version at once, and then each new one.
+async fn events(State(site): Shared) -> impl IntoResponse {
+    let mut versions = site.latest.subscribe();
+    versions.mark_changed();
+    Sse::new(futures_util::stream::unfold(versions, async |mut versions| {
+        versions.changed().await.ok()?;
+        let event = Event::default().data(&versions.borrow_and_update().version);
+        Some((Ok::<_, Infallible>(event), versions))
+    }))
+}
