@@ -170,6 +170,19 @@ impl Repository {
         Some(self.get(&format!("/issues/{number}"))?).filter(|reply| !reply.is_missing()).map(Reply::json).transpose()
     }
 
+    /// The issues after a number, asked for one by one, since the list can lag. A `thorough` search looks past
+    /// a few missing numbers, which discussions take.
+    pub fn issues_after(&self, highest: u64, thorough: bool) -> Result<Vec<Issue>> {
+        let (mut found, mut number, mut missing) = (Vec::new(), highest, 0);
+        while missing < if thorough { 3 } else { 1 } {
+            number += 1;
+            let issue = self.issue(number)?.filter(|issue| issue.number == number);
+            missing = if issue.is_some() { 0 } else { missing + 1 };
+            found.extend(issue);
+        }
+        Ok(found)
+    }
+
     pub fn comments(&self, number: u64) -> Result<Vec<Comment>> {
         self.all(&format!("/issues/{number}/comments"))
     }

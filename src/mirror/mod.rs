@@ -1,14 +1,27 @@
 //! GitHub as a mirror of the board, a way to ship, and a source of work.
 
+mod card;
 mod feedback;
+mod handoff;
+mod import;
+mod labels;
+mod ledger;
 mod observe;
+mod plan;
 mod pulls;
+mod stamp;
+mod sync;
+mod wanted;
+mod write;
 
 use std::sync::Arc;
 
 pub use feedback::Feedback;
+pub use handoff::{HandedOff, handoff};
+pub use import::{Imported, Taken, Untriaged};
 pub use observe::observe_issues;
 pub use pulls::{Pull, PullDraft, PullState, Pulls};
+pub use sync::{Action, Mirror, Mirrored, Options, Progress, Written};
 
 use crate::config::Config;
 use crate::error::Result;

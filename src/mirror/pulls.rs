@@ -138,9 +138,12 @@ impl Pulls {
         Ok(pull.into())
     }
 
-    fn closing_lines(&self, _items: &[Id]) -> Result<String> {
-        let _ = (&self.project, &self.config);
-        Ok(String::new())
+    fn closing_lines(&self, items: &[Id]) -> Result<String> {
+        if self.config.github.repo.is_none() || items.is_empty() {
+            return Ok(String::new());
+        }
+        let numbers = super::Mirror::open(&self.project, &self.config, |_| {})?.numbers(items)?;
+        Ok(numbers.values().fold("\n".to_owned(), |lines, number| lines + &format!("\nCloses #{number}")))
     }
 
     fn create(&self, draft: &PullDraft, title: &str, body: &str) -> Result<Listed> {

@@ -31,10 +31,10 @@ pub struct Outbox {
 }
 
 /// What an outbox held at one moment.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Batch {
     pub ids: BTreeSet<Id>,
-    files: Vec<PathBuf>,
+    files: BTreeSet<PathBuf>,
 }
 
 impl Outbox {
@@ -45,7 +45,7 @@ impl Outbox {
 
     pub fn peek(&self) -> Batch {
         let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        let files: Vec<_> = files.filter(|file| file.extension().is_some_and(|ending| ending == "ids")).collect();
+        let files: BTreeSet<_> = files.filter(|file| file.extension().is_some_and(|ending| ending == "ids")).collect();
         let lines: String = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
         Batch { ids: lines.lines().filter_map(Id::parse).collect(), files }
     }
