@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::facts::CLOSEOUT;
 use super::table::Table;
-use super::{Id, Item, Kind, Place, Shelf, Status};
+use super::{Id, Item, Kind, Place, Shelf, Status, closing};
 use crate::error::Result;
 use crate::tree::{Node, Tree, path};
 
@@ -79,9 +78,10 @@ impl Milestone {
         let mut positions: HashMap<u32, usize> =
             table.rows.iter().enumerate().rev().map(|(position, row)| (row.number, position)).collect();
         tasks.sort_by_cached_key(|task| positions.get(&task.id.number()).copied().unwrap_or(usize::MAX));
+        let listed = tasks.partition_point(|task| positions.contains_key(&task.id.number()));
         positions = tasks.iter().enumerate().map(|(position, task)| (task.id.number(), position)).collect();
         if tasks.iter().all(|task| task.facts.closing.is_none()) {
-            recognise_closing_tasks(&mut tasks);
+            closing::recognise(&mut tasks, listed);
         }
         if readme.status == Status::Todo
             && tasks.iter().any(|task| matches!(task.status, Status::InProgress | Status::Done))
@@ -148,36 +148,5 @@ impl Milestone {
             );
         }
         edges
-    }
-}
-
-/// Boards from before `closing:` name these tasks by title. "Simplify the parser" is one only in the run that ends the table.
-fn recognise_closing_tasks(tasks: &mut [Item]) {
-    const TITLES: [(&str, &str); 7] = [
-        ("closeout", CLOSEOUT),
-        ("close out", CLOSEOUT),
-        ("close-out", CLOSEOUT),
-        ("test coverage", "coverage"),
-        ("simplify", "simplify"),
-        ("adoption surface", "parity"),
-        ("parity", "parity"),
-    ];
-    let (mut seen, mut in_last_run) = (Vec::new(), true);
-    for task in tasks.iter_mut().rev() {
-        let title = task.title.to_lowercase();
-        let head = title.split(['—', ':', '(']).next().unwrap_or_default().trim();
-        let loosely = in_last_run && !seen.is_empty() && !seen.contains(&"parity");
-        let fits = |known: &str| {
-            head == known || (loosely && (head.starts_with(known) || (known == "parity" && head.ends_with(known))))
-        };
-        let closeout_of =
-            |known: &str| known == "closeout" && seen.is_empty() && in_last_run && head.starts_with("closeout ");
-        let name = TITLES
-            .iter()
-            .find(|(known, name)| (fits(known) || closeout_of(known)) && !seen.contains(name))
-            .map(|(_, name)| *name);
-        in_last_run &= name.is_some();
-        seen.extend(name);
-        task.facts.closing = name.map(String::from);
     }
 }

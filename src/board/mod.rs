@@ -1,5 +1,6 @@
 //! The board: a lazy view of a tree. Nothing is read until it is asked for, so cost follows open work, not history.
 
+mod closing;
 mod cycles;
 mod evidence;
 mod facts;
@@ -17,6 +18,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, OnceLock};
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 pub use cycles::{Edges, cycle_text};
@@ -65,7 +67,7 @@ impl<'a> Board<'a> {
     }
 
     pub fn today(&self) -> Date {
-        *self.today.get_or_init(|| jiff::ZonedDateTime::now().date())
+        *self.today.get_or_init(|| local_zone().to_datetime(jiff::Timestamp::now()).date())
     }
 
     pub fn workstreams(&self) -> Result<Vec<Id>> {
@@ -187,6 +189,12 @@ impl<'a> Board<'a> {
         }
         Ok(status)
     }
+}
+
+/// Asked for the system's zone, jiff first lists the whole zone database to learn its name, which a date does not need.
+fn local_zone() -> TimeZone {
+    let unnamed = || TimeZone::tzif("local", &std::fs::read("/etc/localtime").ok()?).ok();
+    std::env::var_os("TZ").is_none().then(unnamed).flatten().unwrap_or_else(TimeZone::system)
 }
 
 pub fn not_found(id: Id) -> Error {

@@ -75,17 +75,17 @@ fn of_workstream(board: &Board, ids: &[Id], edges: &mut Edges) -> Result<Vec<Pro
     problems.extend(edit::index_fixes(&readme, &listings).into_iter().filter_map(Problem::of_fix));
     if is_whole {
         problems.extend(items::of_file(board, &readme, None)?);
-        problems.extend(lines_without_item(&readme, edges));
+        problems.extend(lines_without_item(board, &readme));
         problems.extend(names::in_workstream(board, readme.id, &units, edges)?);
     }
     Ok(problems)
 }
 
 /// A ticked line may stand for work that went elsewhere, but an unticked one promises work that nobody will find.
-fn lines_without_item(readme: &Item, present: &Edges) -> Vec<Problem> {
+fn lines_without_item(board: &Board, readme: &Item) -> Vec<Problem> {
     let numbers = LineNumbers::new(&readme.text);
     let mut lines = index_lines(readme.id, &readme.text);
-    lines.retain(|line| line.is_open(&readme.text) && !present.contains_key(&line.id));
+    lines.retain(|line| line.is_open(&readme.text) && board.status(line.id) == Ok(None));
     let problem = |line: board::index::IndexLine| {
         let hint = format!("restore it from git, or strike its name through: ~~**{}**~~", line.id.name());
         let problem = Problem::error("line-without-item", format!("{} is listed as open, but has no file", line.id));

@@ -14,6 +14,9 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
         known_key(key).unwrap_or(key),
         if known_key(key) == Some("title") { super::title(value)? } else { value.trim() },
     );
+    let closeout =
+        |editor: &Editor| Ok::<_, Error>(editor.board().milestone(id)?.and_then(|it| Some(it.closeout()?.id)));
+    let former_closeout = closeout(editor)?;
     let is_name = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
     let for_any_item =
         matches!(key, "title" | "depends_on" | "verify" | "protect" | "scope" | "not_before" | "agent" | "model");
@@ -50,8 +53,9 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
         "estimate" => editor.draft.set(id, key, super::estimate(value)?)?,
         _ => editor.draft.set(id, key, value)?,
     }
-    if key == "closing" {
-        editor.must_be_acyclic(id)?;
+    // A title can make a task the Closeout, which waits for every other.
+    if let Some(new) = closeout(editor)?.filter(|new| Some(*new) != former_closeout) {
+        editor.must_be_acyclic(new)?;
     }
     Ok(id)
 }

@@ -143,8 +143,11 @@ impl Operation {
 
 /// Checks run before the lock is taken. Meanwhile the item may have changed, or become the last of its milestone.
 fn must_be_as_checked(editor: &Editor, id: Id, evidence: &Evidence, contract: &str) -> Result<()> {
-    let item = editor.item(id)?;
-    let due = editor.board().milestone(id)?.map(|milestone| milestone.verify_due_with(id).to_vec()).unwrap_or_default();
+    let board = editor.board();
+    let Some(item) = board.file(id)? else { return Ok(()) };
+    let has_checks = board.file(id.unit())?.is_some_and(|unit| !unit.facts.verify.is_empty());
+    let milestone = if has_checks { board.milestone(id)? } else { None };
+    let due = milestone.as_ref().map(|milestone| milestone.verify_due_with(id)).unwrap_or_default();
     let has_run = |command: &String| evidence.checks.iter().any(|passed| passed.command == *command);
     if item.status.is_closed() || (item.contract() == contract && due.iter().all(has_run)) {
         return Ok(());

@@ -3,7 +3,7 @@
 //! New contents are first staged and synced beside the journal, so a full disk stops an operation before
 //! the board changes. Once the journal is synced, only renames and removals remain, and any command can finish them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
@@ -190,22 +190,23 @@ impl<'a> Journal<'a> {
     }
 
     fn prepare(&self, changes: &ChangeSet, steps: usize) -> Result<()> {
+        let origins: HashMap<&String, &String> = changes.moves.iter().map(|step| (&step.to, &step.from)).collect();
+        let mut written = Vec::new();
         for (position, write) in changes.writes.iter().enumerate() {
             let Some(bytes) = &write.after else { continue };
-            let origin = changes.moves.iter().find(|step| step.to == write.path).map_or(&write.path, |step| &step.from);
-            write_synced(&self.staged(position)?, bytes, Some(&self.on_disk(origin)))
-                .or_cannot("write", shown(&write.path))?;
+            let (staged, origin) = (self.staged(position)?, origins.get(&write.path).unwrap_or(&&write.path).as_str());
+            write_new(&staged, bytes, Some(&self.on_disk(origin))).or_cannot("write", shown(&write.path))?;
+            written.push(staged);
         }
         // One rename is all or nothing by itself.
         if steps > 1 {
             let file = self.store.local(NAME)?;
             let bytes = serde_json::to_vec(&self.record).map_err(io::Error::from);
-            bytes
-                .and_then(|bytes| write_synced(&file, &bytes, None))
-                .and_then(|()| sync(&self.on_disk(crate::tree::LOCAL)))
-                .or_cannot("write", &file)?;
+            bytes.and_then(|bytes| write_new(&file, &bytes, None)).or_cannot("write", &file)?;
+            written.extend([file, self.on_disk(crate::tree::LOCAL)]);
         }
-        Ok(())
+        // Synced only once all are written, so that the file system can flush them together.
+        written.iter().try_for_each(|path| sync(path).or_cannot("sync", path))
     }
 
     fn apply(&self, steps: &[Step]) -> Result<()> {
@@ -295,18 +296,21 @@ fn conflict(path: &str) -> Error {
 }
 
 /// Writes a new file with the mode of `like`, if that exists.
-fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
+fn write_new(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
     fault::point()?;
     let _ = fs::remove_file(path);
     let mut file = File::create_new(path)?;
     if let Some(metadata) = like.and_then(|like| fs::metadata(like).ok()) {
         file.set_permissions(metadata.permissions())?;
     }
-    file.write_all(bytes)?;
-    file.sync_all()
+    file.write_all(bytes)
 }
 
-fn sync(folder: &Path) -> io::Result<()> {
+fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
+    write_new(path, bytes, like).and_then(|()| sync(path))
+}
+
+fn sync(path: &Path) -> io::Result<()> {
     fault::point()?;
-    File::open(folder)?.sync_all()
+    File::open(path)?.sync_all()
 }

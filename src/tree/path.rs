@@ -24,8 +24,8 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 
 /// Whether a path stays within the tree and out of pmb's and git's own folders.
 pub fn is_inside(path: &str) -> bool {
-    let reserved = |part: &str| part.eq_ignore_ascii_case(super::LOCAL) || part.eq_ignore_ascii_case(".git");
-    path.split('/').all(|part| !matches!(part, "" | "." | "..") && !reserved(part))
+    let reserved = |part: &[u8]| [super::LOCAL, ".git"].iter().any(|name| part.eq_ignore_ascii_case(name.as_bytes()));
+    path.as_bytes().split(|byte| *byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..") && !reserved(part))
 }
 
 /// Where a relative link in the file `from` leads. It starts with `..` if that is outside the tree.

@@ -259,3 +259,15 @@ fn the_nearest_board_is_taken() {
     sandbox.write("mobile/src/main.c", "");
     assert_eq!(sandbox.inside("mobile/src").ids(&["list"]), ["w7"]);
 }
+
+#[test]
+fn closing_tasks_are_known_by_title_also_while_a_task_is_added() {
+    let sandbox = garden();
+    sandbox.run("pm set w1/m1/t001 title 'Test coverage: measure it'");
+    sandbox.run("pm set w1/m1/t003 title 'Simplify the shed'");
+    sandbox.run("pm set w1/m1/t004 title 'Closeout of m1'");
+    sandbox.run("pm add-task w1/m1 'Simplify: the roof'");
+    sandbox.has(M1, "Simplify: the roof | 30m | — |\n| [t003](t003.md) | Simplify the shed | 45m | t002, t005 |");
+    let closing = (1..=5).map(|number| sandbox.run(&format!("show w1/m1/t00{number}"))["closing"].clone());
+    assert_eq!(Value::from_iter(closing), serde_json::json!([null, null, "simplify", "closeout", null]));
+}

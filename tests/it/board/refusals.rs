@@ -82,5 +82,6 @@ fn what_the_board_does_not_allow_is_refused() {
     ];
     refusals.iter().for_each(|(line, code)| drop(sandbox.refuse(line, 1, code)));
     sandbox.run("pm reopen w1/m2 --reason newts");
+    sandbox.refuse("pm set w1/m2/t001 title Closeout", 1, "cycle");
     sandbox.refuse("pm move w1/m1/t004 w1/m2", 1, "closing-task");
 }
