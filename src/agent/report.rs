@@ -44,6 +44,25 @@ pub struct Report {
     pub new_tasks: Vec<NewTask>,
 }
 
+impl Report {
+    /// What a script that exited with 0 would say.
+    pub fn done(summary: String) -> Self {
+        Self {
+            outcome: Outcome::Done,
+            summary,
+            evidence: Vec::new(),
+            premise_still_valid: true,
+            remaining: None,
+            deliverable: None,
+            decisions: Vec::new(),
+            test_disputes: Vec::new(),
+            open_questions: Vec::new(),
+            findings: Vec::new(),
+            new_tasks: Vec::new(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {

@@ -9,6 +9,7 @@ mod items;
 mod manual;
 mod overview;
 mod pm;
+mod progress;
 mod search;
 mod ui;
 mod worker;

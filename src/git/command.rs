@@ -1,11 +1,12 @@
 //! Running `git`.
 
 use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{Error, Result};
-use crate::process::{Output, Spawn};
+use crate::process::{End, Output, Spawn};
 use crate::{fault, text};
 
 /// Long enough for a first fetch or a slow hook.
@@ -37,11 +38,10 @@ impl Git {
         Self { deadline, ..self.clone() }
     }
 
-    /// Runs it and gives how it ended, well or not.
-    pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
-        let _ = fault::point();
-        // Paths are never patterns, and no housekeeping starts behind a loop's back.
-        let spawn = Spawn::new("git", ["--literal-pathspecs", "-c", "maintenance.auto=false", "-c", "gc.auto=0"])
+    /// The process, for a caller that wants to supervise it.
+    pub fn spawn<S: AsRef<OsStr>>(&self, args: &[S]) -> Spawn {
+        // No housekeeping starts behind a loop's back.
+        let spawn = Spawn::new("git", ["-c", "maintenance.auto=false", "-c", "gc.auto=0"])
             .args(args)
             .inside(&self.dir)
             .deadline(self.deadline);
@@ -50,7 +50,25 @@ impl Git {
             Some(bytes) => spawn.stdin(bytes.clone()),
             None => spawn,
         }
-        .capture()
+    }
+
+    /// Runs it and gives how it ended, well or not. If another git holds a lock that it needs, it waits a little.
+    pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
+        let _ = fault::point();
+        // A signal for pmb's whole group would tear a checkout or a push in half, so git stays in it only to ask for a passphrase.
+        let may_prompt =
+            args.iter().any(|arg| ["push", "fetch", "commit", "--gpg-sign"].iter().any(|name| arg.as_ref() == *name))
+                && std::io::stderr().is_terminal();
+        let mut pauses = (0..9).map(|round| Duration::from_millis(10 << round));
+        loop {
+            let output = if may_prompt { self.spawn(args) } else { self.spawn(args).in_own_group() }.capture()?;
+            let locked = !output.end.success() && memchr::memmem::find(&output.stderr, b".lock'").is_some();
+            match pauses.next().filter(|_| locked) {
+                Some(pause) => std::thread::sleep(pause),
+                None if output.end == End::Interrupted => return Err(Error::interrupted()),
+                None => return Ok(output),
+            }
+        }
     }
 
     /// Runs it and gives its output without the last line break. It must succeed.
@@ -75,4 +93,9 @@ pub fn complaint(output: &Output) -> String {
     let said = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
     let said = said.iter().filter(|text| !text.is_empty()).map(String::as_str).collect::<Vec<_>>().join("\n");
     if said.is_empty() { output.end.to_string() } else { text::shorten(&said, 6000) }
+}
+
+/// A path as a pathspec that matches only itself and what is below it.
+pub fn literal(path: &str) -> String {
+    format!(":(top,literal){path}")
 }

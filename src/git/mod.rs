@@ -1,15 +1,19 @@
 //! Git. Refs, trees, blobs and history are read through git2. Commits, merges, worktrees and pushes run `git`,
 //! so that hooks, signing, LFS and credentials work.
 
+mod changes;
 mod command;
 mod tree;
+mod write;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use command::{Git, complaint};
+pub use changes::FileChange;
+pub use command::{Git, complaint, literal};
 pub use git2::Oid;
 pub use tree::GitTree;
+pub use write::MergedTree;
 
 use crate::error::{Error, Result};
 

@@ -121,6 +121,12 @@ impl Spawn {
         Self { merged: true, ..self }
     }
 
+    /// Puts a captured child out of reach of signals for pmb's group. It can then not use the terminal.
+    pub fn in_own_group(mut self) -> Self {
+        self.command.process_group(0);
+        self
+    }
+
     /// The longest that it may run.
     pub fn deadline(self, deadline: Duration) -> Self {
         Self { deadline, ..self }

@@ -10,6 +10,9 @@ use crate::runs::Runs;
 use crate::text;
 use crate::tree::{BOARD, Folder, LOCAL, Tree, path};
 
+/// What the folder of each of pmb's own worktrees starts with.
+pub const OWN_WORKTREE: &str = "pmb-loop-";
+
 impl Project {
     /// `None` outside git.
     pub fn repo(&self) -> Result<Option<&Repo>> {
@@ -79,6 +82,7 @@ impl Project {
         let siblings = repo
             .worktrees()?
             .into_iter()
+            .filter(|top| !top.file_name().is_some_and(|name| name.to_string_lossy().starts_with(OWN_WORKTREE)))
             .map(|top| top.join(&board))
             .filter(|folder| folder != self.store.root() && !folder.is_symlink());
         let mut copies: Vec<Box<dyn Tree>> =

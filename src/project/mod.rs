@@ -14,13 +14,14 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 pub use done::{Done, Trust, Verified};
+pub use history::OWN_WORKTREE;
 pub use init::Installed;
 
 use crate::board::{Board, Id, Place};
 use crate::config::{self, Config};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Repo;
-use crate::pm::{Editor, Operation};
+use crate::pm::{Editor, Elsewhere, Operation};
 use crate::store::{ChangeSet, Store};
 use crate::tree::{self, BOARD, Folder, Tree};
 
@@ -124,8 +125,24 @@ impl Project {
         config: &Config,
         edit: impl FnOnce(&mut Editor) -> Result<T>,
     ) -> Result<Transacted<T>> {
-        let elsewhere = || self.other_copies();
-        let mut editor = Editor::new(tree, config, Board::new(tree).today()).aware_of(&elsewhere, self.closed_issues());
+        let with_checkout = || {
+            Ok(self
+                .other_copies()?
+                .into_iter()
+                .chain([Box::new(Folder::new(self.store.root())) as Box<dyn Tree>])
+                .collect())
+        };
+        self.plan_beside(tree, &with_checkout, config, edit)
+    }
+
+    fn plan_beside<T>(
+        &self,
+        tree: &dyn Tree,
+        elsewhere: Elsewhere,
+        config: &Config,
+        edit: impl FnOnce(&mut Editor) -> Result<T>,
+    ) -> Result<Transacted<T>> {
+        let mut editor = Editor::new(tree, config, Board::new(tree).today()).aware_of(elsewhere, self.closed_issues());
         let value = edit(&mut editor)?;
         let (created, warnings) = (std::mem::take(&mut editor.created), std::mem::take(&mut editor.warnings));
         Ok(Transacted { value, changes: editor.finish()?, created, warnings })
@@ -138,14 +155,14 @@ impl Project {
         mode: Mode,
         mut edit: impl FnMut(&mut Editor) -> Result<T>,
     ) -> Result<Transacted<T>> {
-        let config = self.config()?;
+        let (config, elsewhere) = (self.config()?, || self.other_copies());
         if mode == Mode::DryRun {
-            return self.store.read(|tree| self.plan(tree, &config, &mut edit));
+            return self.store.read(|tree| self.plan_beside(tree, &elsewhere, &config, &mut edit));
         }
         // Opened before the lock is taken, so that others do not wait for it.
         let _ = self.repo();
         let writer = self.store.write(purpose)?;
-        let planned = self.plan(writer.tree(), &config, edit)?;
+        let planned = self.plan_beside(writer.tree(), &elsewhere, &config, edit)?;
         writer.commit(&planned.changes)?;
         self.announce(&config, &items_in(&planned.changes));
         Ok(planned)

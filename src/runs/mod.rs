@@ -44,9 +44,7 @@ impl Runs {
     /// Begins a run, which is the only one on `workstream` until the log is dropped or pmb dies.
     pub fn start(&self, workstream: &str) -> Result<RunLog> {
         let name = file_name(workstream);
-        let Some(lock) = FileLock::try_take(&self.dir.join("locks").join(&name))? else {
-            return Err(self.taken(workstream));
-        };
+        let lock = self.reserve(workstream)?;
         let id = format!("{}-{name}-{:.4}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), process::token());
         let dir = self.dir.join("runs").join(&id);
         fs::create_dir_all(&dir).or_cannot("create", &dir)?;
@@ -64,6 +62,11 @@ impl Runs {
             .and_then(|()| fs::rename(&draft, latest.join(name)))
             .or_cannot("write in", &latest)?;
         Ok(log)
+    }
+
+    /// Keeps any run from starting on `workstream` while the lock is held.
+    pub fn reserve(&self, workstream: &str) -> Result<FileLock> {
+        FileLock::try_take(&self.dir.join("locks").join(file_name(workstream)))?.ok_or_else(|| self.taken(workstream))
     }
 
     fn taken(&self, workstream: &str) -> Error {

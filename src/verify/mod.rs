@@ -75,6 +75,11 @@ impl Checker {
         if outcome.end.killed_for_memory() { self.run_alone(step) } else { Ok(outcome) }
     }
 
+    /// Runs a command that must not be repeated, such as a script that changes files.
+    pub fn run_once(&self, step: &Step) -> Result<Outcome> {
+        self.attempt(step, false)
+    }
+
     /// Runs `step` while no other check of the same [`Slots`] does.
     pub fn run_alone(&self, step: &Step) -> Result<Outcome> {
         self.attempt(step, true)

@@ -1,0 +1,192 @@
+//! The base: the branch that milestones ship to.
+
+use std::time::Duration;
+
+use super::{Checkout, outgoing};
+use crate::config::{Config, ShipMode};
+use crate::error::{Error, Result};
+use crate::git::{self, Oid, Repo, Upstream};
+use crate::project::Project;
+use crate::verify::secrets::redact;
+
+const NETWORK_DEADLINE: Duration = Duration::from_secs(15 * 60);
+
+pub struct Base<'a> {
+    pub(super) project: &'a Project,
+    pub(super) repo: &'a Repo,
+    pub checkout: Checkout<'a>,
+    /// `None` when nothing leaves the machine.
+    pub upstream: Option<Upstream>,
+    pub mode: ShipMode,
+}
+
+/// What came of putting a commit on the base.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Advanced {
+    Done,
+    /// Somebody else was first; bring their work in and try again.
+    Moved,
+    /// With git's words.
+    Refused(String),
+}
+
+/// One ref of a push. It is created, fast-forwarded or deleted, and only from the commit that is `expected` there.
+pub(super) struct Fenced<'a> {
+    pub branch: &'a str,
+    pub expected: Option<Oid>,
+    pub new: Option<Oid>,
+}
+
+impl<'a> Base<'a> {
+    /// The checked-out branch, and where it pushes to.
+    pub fn open(project: &'a Project, config: &Config, mode: ShipMode) -> Result<Self> {
+        let repo = project.require_repo()?;
+        let branch = repo.branch().ok_or_else(|| {
+            Error::input("no-base", "no branch is checked out")
+                .hint("check out the branch that the work should ship to")
+        })?;
+        if repo.tip("HEAD").is_none() {
+            return Err(Error::input("no-base", format!("{branch} has no commit yet")).hint("commit the project first"));
+        }
+        if let Some(wanted) = config.base.as_ref().filter(|wanted| **wanted != branch) {
+            return Err(Error::input("wrong-base", format!("{branch} is checked out, but `base` is {wanted}"))
+                .hint(format!("run `git switch {wanted}`")));
+        }
+        if branch.starts_with(git::BRANCH_PREFIX) {
+            return Err(Error::input("wrong-base", format!("{branch} is one of pmb's own branches"))
+                .hint("check out the branch that the work should ship to"));
+        }
+        let upstream = repo.upstream(&branch).filter(|_| mode != ShipMode::Local);
+        if upstream.is_none() && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes().is_empty())) {
+            return Err(Error::input("no-upstream", format!("{branch} has no upstream to ship to"))
+                .hint("set one with `git push -u REMOTE`, or use --ship local"));
+        }
+        let mode = if upstream.is_some() { mode } else { ShipMode::Local };
+        Ok(Self { project, repo, checkout: Checkout::new(project, repo, branch), upstream, mode })
+    }
+
+    /// Such as `origin/main`.
+    pub fn name(&self) -> String {
+        self.upstream
+            .as_ref()
+            .map_or_else(|| self.checkout.branch.clone(), |upstream| format!("{}/{}", upstream.remote, upstream.branch))
+    }
+
+    /// Its commit as of the last fetch.
+    pub fn tip(&self) -> Result<Oid> {
+        let name = self
+            .upstream
+            .as_ref()
+            .map_or_else(|| self.checkout.reference(), |upstream| upstream.tracking(&upstream.branch));
+        self.repo.tip(&name).ok_or_else(|| self.missing())
+    }
+
+    fn missing(&self) -> Error {
+        Error::input("no-upstream", format!("there is no branch {}", self.name()))
+            .hint("push it once yourself, or use --ship local")
+    }
+
+    /// Fetches the base and the milestone branches, and gives the base's commit.
+    pub fn fetch(&self) -> Result<Oid> {
+        let Some(upstream) = &self.upstream else { return self.tip() };
+        let _one_at_a_time = self.checkout.lock()?;
+        let refspecs = [upstream.branch.clone(), self.project.branch_prefix() + "*"]
+            .map(|name| format!("+refs/heads/{name}:{}", upstream.tracking(&name)));
+        let flags = [
+            "fetch",
+            "--quiet",
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--",
+            &upstream.remote,
+            &refspecs[0],
+            &refspecs[1],
+        ];
+        let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&flags)?;
+        if !output.end.success() {
+            self.probe()?;
+            return Err(unreachable(upstream, &output));
+        }
+        self.tip()
+    }
+
+    /// Asks the remote whether it has the base, and fetches nothing.
+    pub fn probe(&self) -> Result<()> {
+        let Some(upstream) = &self.upstream else { return Ok(()) };
+        let ask = ["ls-remote", "--exit-code", "--", &upstream.remote, &format!("refs/heads/{}", upstream.branch)];
+        let output = self.repo.git().within(Duration::from_secs(30)).attempt(&ask)?;
+        match output.end.code() {
+            Some(0) => Ok(()),
+            Some(2) => Err(self.missing()),
+            _ => Err(unreachable(upstream, &output)),
+        }
+    }
+
+    /// Makes a commit that goes nowhere, to learn of a missing identity or signing key before an agent is paid.
+    pub fn try_commit(&self) -> Result<()> {
+        let head = self.checkout.head()?;
+        let refused = |error: Error| {
+            Error::input("cannot-commit", error.message)
+                .hint("set user.name and user.email, and see that git can sign without asking")
+        };
+        self.repo.commit_tree(head, &[head], "A trial").map(drop).map_err(refused)
+    }
+
+    /// A branch of the remote as of the last fetch.
+    pub fn remote_tip(&self, branch: &str) -> Option<Oid> {
+        self.repo.tip(&self.upstream.as_ref()?.tracking(branch))
+    }
+
+    /// Pushes to the base, to a milestone branch, or to both at once. Gives git's words if it failed, which need not be true.
+    pub(super) fn push(&self, base: Option<Oid>, branch: Option<Fenced>) -> Result<Option<String>> {
+        let Some(upstream) = &self.upstream else { return Ok(None) };
+        let known: Vec<Oid> =
+            [Some(self.tip()?), branch.as_ref().and_then(|fenced| fenced.expected)].into_iter().flatten().collect();
+        [base, branch.as_ref().and_then(|fenced| fenced.new)]
+            .into_iter()
+            .flatten()
+            .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
+        let spelt = |commit: Option<Oid>| commit.map(|commit| commit.to_string()).unwrap_or_default();
+        let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"].map(String::from).to_vec();
+        args.extend((base.is_some() && branch.is_some()).then(|| "--atomic".to_owned()));
+        args.extend(
+            branch
+                .iter()
+                .map(|fenced| format!("--force-with-lease=refs/heads/{}:{}", fenced.branch, spelt(fenced.expected))),
+        );
+        args.extend(["--".to_owned(), upstream.remote.clone()]);
+        args.extend(base.map(|commit| format!("{commit}:refs/heads/{}", upstream.branch)));
+        args.extend(branch.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)));
+        let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&args)?;
+        Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
+    }
+
+    /// Puts a commit that follows `from` on the base.
+    pub fn advance(&self, from: Oid, commit: Oid) -> Result<Advanced> {
+        self.advance_with(from, commit, None)
+    }
+
+    /// Whether it worked is judged by fetching, whatever `git push` said.
+    pub(super) fn advance_with(&self, from: Oid, commit: Oid, branch: Option<Fenced>) -> Result<Advanced> {
+        let complaint = if self.upstream.is_some() {
+            self.push(Some(commit), branch)?
+        } else {
+            self.checkout.fast_forward(commit)?
+        };
+        let now = self.fetch()?;
+        Ok(match complaint {
+            _ if self.repo.contains(now, commit) => Advanced::Done,
+            _ if now != from => Advanced::Moved,
+            Some(complaint) => Advanced::Refused(complaint),
+            None => Advanced::Refused(format!("git reported success, but {} does not hold the commit", self.name())),
+        })
+    }
+}
+
+fn unreachable(upstream: &Upstream, output: &crate::process::Output) -> Error {
+    let message = format!("cannot fetch from {}: {}", upstream.remote, redact(&git::complaint(output)));
+    Error::busy("fetch-failed", message)
+        .hint("no work is lost; run the same command when the remote answers, or use --ship local")
+}

@@ -1,0 +1,94 @@
+//! Merging two commits: code as git does it, and the board by id.
+
+use crate::board::{Board, Id, Item, Place, Status, heading};
+use crate::config::Config;
+use crate::error::Result;
+use crate::git::{MergedTree, Oid};
+use crate::merge::{self, Conflict};
+use crate::pm::Editor;
+use crate::project::Project;
+use crate::tree::path;
+
+#[derive(Debug)]
+pub struct Combined {
+    pub tree: Oid,
+    /// Files outside the board that git could not merge. They hold its markers.
+    pub code_conflicts: Vec<String>,
+    pub board_conflicts: Vec<Conflict>,
+    /// Ids of the local side, old and new.
+    pub renumbered: Vec<(Id, Id)>,
+}
+
+/// A commit's tree without the board: what the checks see and judge.
+pub fn code_of(project: &Project, treeish: Oid) -> Result<Oid> {
+    project.require_repo()?.without(treeish, &project.board_path())
+}
+
+/// Runs `pm` operations on the board of a commit or tree, and gives the new tree.
+pub fn edit_board<T>(
+    project: &Project,
+    config: &Config,
+    treeish: Oid,
+    edit: impl FnOnce(&mut Editor) -> Result<T>,
+) -> Result<(Oid, T)> {
+    let planned = project.plan(&project.tree_at(treeish)?, config, edit)?;
+    Ok((project.require_repo()?.with_changes(treeish, &project.board_path(), &planned.changes)?, planned.value))
+}
+
+/// Merges `local` into `upstream`, which keeps its ids.
+pub fn combine(project: &Project, config: &Config, upstream: Oid, local: Oid) -> Result<Combined> {
+    let (repo, board) = (project.require_repo()?, project.board_path());
+    let ancestor = repo.merge_base(upstream, local).map_or_else(|| repo.only(upstream, &[]), Ok)?;
+    let code = |commit| code_of(project, commit);
+    let MergedTree { tree, mut conflicts } = match code(ancestor)? {
+        unchanged if unchanged == code(local)? => MergedTree { tree: upstream, conflicts: Vec::new() },
+        unchanged if unchanged == code(upstream)? => MergedTree { tree: local, conflicts: Vec::new() },
+        _ => repo.merge_tree(upstream, local)?,
+    };
+    conflicts.retain(|file| path::below(file, &board).is_none());
+    let with_board_of = |side| repo.with_paths_from(tree, side, &[&board]);
+    let combined = |tree| Combined {
+        tree,
+        code_conflicts: conflicts.clone(),
+        board_conflicts: Vec::new(),
+        renumbered: Vec::new(),
+    };
+    if repo.entry(ancestor, &board) == repo.entry(local, &board) {
+        return with_board_of(upstream).map(combined);
+    }
+    if repo.entry(ancestor, &board) == repo.entry(upstream, &board) {
+        return with_board_of(local).map(combined);
+    }
+    let [old, theirs, ours] = [ancestor, upstream, local].map(|commit| repo.tree(commit, &board));
+    let merged = merge::merge(&old, &theirs, &ours, config, &[])?;
+    let mut tree = repo.with_changes(with_board_of(upstream)?, &board, &merged.changes)?;
+    if merged.conflicts.is_empty() {
+        let changed: Vec<Id> = merged.changes.paths().into_iter().filter_map(Place::of).map(|place| place.id).collect();
+        tree = edit_board(project, config, tree, |editor| {
+            release_answered(editor, [&old, &theirs, &ours].map(|tree| Board::new(tree)), &changed)
+        })?
+        .0;
+    }
+    Ok(Combined { board_conflicts: merged.conflicts, renumbered: merged.renumbered, ..combined(tree) })
+}
+
+/// An answer can be given in a checkout that never saw the block. Once the two meet, the item is free.
+fn release_answered(editor: &mut Editor, [old, one, other]: [Board; 3], changed: &[Id]) -> Result<()> {
+    let count = |item: &Item, names: [&str; 2]| {
+        item.sections().iter().filter(|section| names.iter().any(|name| section.is(name))).count()
+    };
+    for &id in changed {
+        if editor.board().status(id)? != Some(Status::Blocked) {
+            continue;
+        }
+        let Some(before) = old.file(id)? else { continue };
+        let gained = |item: &Item, names| count(item, names) > count(&before, names);
+        let answers = |item: &Item| {
+            gained(item, [heading::ANSWER, heading::UNBLOCKED]) && !gained(item, [heading::BLOCKED, heading::DECISION])
+        };
+        if [one.file(id)?, other.file(id)?].iter().flatten().any(|item| item.status == Status::Todo && answers(item)) {
+            crate::pm::unblock(editor, id)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! Bringing the base into a milestone's branch: changed criteria reopen their task, a new task reopens the milestone,
+//! and a drop or block stops the ship.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use super::Event;
+use super::brief::TASK_TRAILER;
+use super::session::locked;
+use super::unit::Unit;
+use crate::board::{Id, Status};
+use crate::error::{Error, Result};
+use crate::git::{self, Oid};
+use crate::ship::{self, Combined};
+use crate::tree::{path, shown};
+use crate::{markdown, pm, text};
+
+impl Unit<'_> {
+    /// Fetches, and brings in the base and any board edits that ride along. False if somebody else has finished it.
+    pub fn catch_up(&self) -> Result<bool> {
+        let session = self.session;
+        // Held throughout, so that no renewal falls between the fetch and the look at what it brought.
+        let mut branch = self.branch();
+        let base = session.base.fetch()?;
+        branch.confirm()?;
+        drop(branch);
+        if session.status_at(base, self.id)? == Some(Status::Done) {
+            return Ok(false);
+        }
+        self.bring_in_base()?;
+        self.bring_in_board_edits().map(|()| true)
+    }
+
+    /// Merges the base as of the last fetch, unless the milestone has been withdrawn there.
+    pub fn bring_in_base(&self) -> Result<()> {
+        let (session, id, tip) = (self.session, self.id, self.tip());
+        let (base, name) = (session.base.tip()?, session.base.name());
+        *locked(&self.last_fetch) = Instant::now();
+        if session.repo.contains(tip, base) {
+            return Ok(());
+        }
+        let branch = self.branch().name.clone();
+        let was_there = || {
+            session
+                .repo
+                .merge_base(base, tip)
+                .is_some_and(|fork| session.status_at(fork, id).is_ok_and(|status| status.is_some()))
+        };
+        let withdrawn = match session.status_at(base, id)? {
+            status if status == session.status_at(tip, id)? => None,
+            Some(Status::Dropped) => Some(("dropped", format!("pmb pm reopen {id} --reason …"))),
+            Some(Status::Blocked) => Some(("blocked", format!("pmb pm unblock {id}"))),
+            None if was_there() => Some(("moved or deleted", format!("git log {branch}"))),
+            _ => None,
+        };
+        if let Some((what, command)) = withdrawn {
+            return Err(Error::person(
+                "withdrawn",
+                format!("it is {what} on {name}; any work on it stays on the branch {branch}"),
+            )
+            .hint(command));
+        }
+        self.merge_base()
+    }
+
+    pub fn merge_base(&self) -> Result<()> {
+        let (session, id, tip) = (self.session, self.id, self.tip());
+        let (base, name, before) = (session.base.tip()?, session.base.name(), self.parcel()?);
+        let combined = self.combined(base, tip)?;
+        let mut tree = self.without_conflicts(base, &combined)?;
+        let after = session.parcel(tree, id)?;
+        if after.item.status == Status::Done && after.item.contract() != before.item.contract() {
+            tree = self.reopened(tree, id, &format!("its definition of done changed on {name}"))?;
+        }
+        self.commit(tree, Some(base), &format!("chore(pm): bring {name} into {id}"))?;
+        for task in after
+            .tasks()
+            .iter()
+            .filter(|task| !task.status.is_closed() && before.task(task.id).is_ok_and(|old| old.status == Status::Done))
+        {
+            session.emit(Event::Reopened { id: task.id, reason: format!("the plan changed on {name}") });
+        }
+        Ok(())
+    }
+
+    /// A real disagreement about the board is a person's to settle.
+    pub fn combined(&self, upstream: Oid, local: Oid) -> Result<Combined> {
+        let combined = ship::combine(self.session.project, &self.session.config, upstream, local)?;
+        if let Some(conflict) = combined.board_conflicts.first() {
+            let message = format!(
+                "its branch {} and the board disagree about {}: {}",
+                self.branch().name,
+                shown(&conflict.path),
+                conflict.reason
+            );
+            return Err(Error::person("board-conflict", message).hint("undo that change on the board to ship the work, or delete the branch, here and on the remote, to start afresh"));
+        }
+        for (old, new) in &combined.renumbered {
+            self.session.notice(format!("{old} was taken meanwhile, so this run's is now {new}"));
+        }
+        Ok(combined)
+    }
+
+    pub fn reopened(&self, tree: Oid, id: Id, reason: &str) -> Result<Oid> {
+        self.session
+            .emit(Event::Reopened { id, reason: markdown::paragraphs(reason).into_iter().next().unwrap_or_default() });
+        self.session.edited(tree, |editor| pm::reopen(editor, id, reason).map(drop))
+    }
+
+    /// Files that conflict take the base's side, and the tasks that had changed them are no longer done.
+    fn without_conflicts(&self, base: Oid, combined: &Combined) -> Result<Oid> {
+        let (session, board) = (self.session, self.session.project.board_path());
+        if combined.code_conflicts.is_empty() {
+            return Ok(combined.tree);
+        }
+        let parcel = session.parcel(combined.tree, self.id)?;
+        let mut commits = Vec::new();
+        for (commit, name) in self.branch().commits_with(TASK_TRAILER)? {
+            let files: Vec<String> = session
+                .repo
+                .own_paths(commit)?
+                .into_iter()
+                .filter(|file| path::below(file, &board).is_none())
+                .collect();
+            commits.extend(Id::parse(&name).and_then(|id| parcel.task(id).ok()).map(|task| (task, commit, files)));
+        }
+        let unexplained =
+            combined.code_conflicts.iter().find(|file| !commits.iter().any(|(_, _, files)| files.contains(file)));
+        if let Some(file) = unexplained {
+            let message = format!(
+                "its branch {} conflicts with {} in {file}, in a change that no task made",
+                self.branch().name,
+                session.base.name()
+            );
+            return Err(Error::person("board-conflict", message)
+                .hint("merge the base into that branch by hand, push it, and run the same command"));
+        }
+        let (mut reverted, mut redo) = (BTreeSet::from_iter(combined.code_conflicts.iter().cloned()), Vec::new());
+        while let Some(position) =
+            commits.iter().position(|(_, _, files)| files.iter().any(|file| reverted.contains(file)))
+        {
+            let (task, commit, files) = commits.remove(position);
+            // A script cannot finish half of its work, so all of it goes.
+            reverted.extend(files.into_iter().filter(|_| task.facts.run.is_some()));
+            redo.push((task.id, commit));
+        }
+        let files = text::commas(combined.code_conflicts.iter().map(|file| markdown::code(&session.here(file))));
+        let mut tree = session.repo.with_paths_from(combined.tree, base, &Vec::from_iter(reverted))?;
+        for (id, commit) in redo {
+            if session.status_at(tree, id)? == Some(Status::Done) {
+                let reason = format!(
+                    "its change conflicted with {} in {files}, and was taken back there. Make it again on the new code; `git show {}` has the earlier one.",
+                    session.base.name(),
+                    git::short(commit)
+                );
+                tree = self.reopened(tree, id, &reason)?;
+            }
+        }
+        Ok(tree)
+    }
+}

@@ -1,0 +1,137 @@
+//! What a run tells of itself: one event a line with `--json`, and the same values as text.
+
+use serde::Serialize;
+
+use crate::board::{Grade, Id, Passed};
+use crate::config::ShipMode;
+use crate::error::Exit;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Preflight is through. `agent` is absent if every task is scripted.
+    Started {
+        workstream: Id,
+        agent: Option<String>,
+        reviewer: Option<String>,
+        tasks: usize,
+        agent_runs: usize,
+        jobs: usize,
+        ship: ShipMode,
+        base: String,
+    },
+    /// Something that the user should know, and that stops nothing.
+    Notice {
+        message: String,
+    },
+    Waiting {
+        why: String,
+    },
+    /// A milestone or a note is taken.
+    Taken {
+        id: Id,
+        title: String,
+        branch: String,
+    },
+    /// An agent or a script starts.
+    Attempt {
+        id: Id,
+        title: String,
+        role: String,
+        attempt: u32,
+        agent: String,
+    },
+    /// A command ran. `before` is the run that looks whether a task's check fails without the work.
+    Check {
+        id: Id,
+        command: String,
+        passed: bool,
+        before: bool,
+        seconds: f64,
+    },
+    /// An attempt did not count.
+    Rejected {
+        id: Id,
+        attempt: u32,
+        reasons: Vec<String>,
+    },
+    /// A task is done on its milestone's branch.
+    Verified {
+        id: Id,
+        grade: Grade,
+    },
+    Reopened {
+        id: Id,
+        reason: String,
+    },
+    Blocked {
+        id: Id,
+        reason: String,
+    },
+    /// The pull request is made or brought up to date.
+    PullRequest {
+        id: Id,
+        url: String,
+        draft: bool,
+    },
+    Shipped(Shipped),
+    Finished(Report),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Shipped {
+    pub id: Id,
+    pub title: String,
+    pub commit: String,
+    /// Such as `origin/main`.
+    pub base: String,
+    pub tasks: Vec<ShippedTask>,
+    /// The known cost of its tasks in US dollars, over all runs.
+    pub cost: Option<f64>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ShippedTask {
+    pub id: Id,
+    pub title: String,
+    /// Absent if it was closed by hand with no evidence.
+    pub grade: Option<Grade>,
+    pub checks: Vec<Passed>,
+    /// Calls that the agent made by itself, for a veto.
+    pub decisions: Vec<String>,
+}
+
+/// Something that only a person can do.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Need {
+    pub id: Id,
+    pub why: String,
+    /// The command that gets it going again.
+    pub command: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Report {
+    pub shipped: Vec<Shipped>,
+    /// Tasks that this run verified and that wait on their branch.
+    pub unshipped: Vec<ShippedTask>,
+    pub needs: Vec<Need>,
+    /// The workstream's milestones that are not shipped.
+    pub remaining: Vec<Id>,
+    /// Its inbox, with the notes that this run added.
+    pub notes: Vec<Id>,
+    pub agent_runs: u32,
+    /// The known cost in US dollars; absent if no agent reported any.
+    pub cost: Option<f64>,
+    /// Whether some agent run cost an unknown amount besides.
+    pub cost_unknown: bool,
+    pub seconds: f64,
+    /// Why it ended early.
+    pub stopped: Option<String>,
+    #[serde(serialize_with = "exit_code")]
+    pub exit: Exit,
+}
+
+fn exit_code<S: serde::Serializer>(exit: &Exit, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u8(*exit as u8)
+}

@@ -1,0 +1,171 @@
+//! A second agent's judgement, where no check can prove the work.
+
+use serde_json::{Value, json};
+
+use super::brief::{Sources, conventions_in};
+use super::crew::{Bill, Turn};
+use super::jobs::Parcel;
+use super::session::Session;
+use crate::agent::{self, Finding, Question, Role, Ruling, Verdict};
+use crate::board::{Criterion, Item};
+use crate::error::{Exit, Result};
+use crate::git::Oid;
+use crate::ship::Worktree;
+use crate::tree::Folder;
+use crate::{markdown, template, text};
+
+/// The most bytes of a diff that go into a brief. The reviewer can read the rest in its worktree.
+const LONGEST_DIFF: usize = 120_000;
+
+/// What is put before a reviewer.
+pub struct Case<'c> {
+    pub parcel: &'c Parcel,
+    pub task: &'c Item,
+    /// It holds `commit`.
+    pub worktree: &'c Worktree<'c>,
+    pub start: Oid,
+    pub commit: Oid,
+    pub attempt: u32,
+    /// Values for the template: `closeout`, `disputes`, `reasons`, `report`.
+    pub about: Value,
+}
+
+pub enum Judgement {
+    Accepted(Acceptance),
+    /// What must change, as Markdown.
+    Rework(Vec<String>),
+    Escalated(Question),
+    /// The reviewer failed, or gave no verdict; this says so.
+    Withheld(String),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Acceptance {
+    pub reviewer: String,
+    /// What it saw for each criterion.
+    pub criteria: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl Session<'_> {
+    /// Hands what a brief is made from, as of a commit, to `write`.
+    pub fn with_sources<T>(&self, start: Oid, write: impl FnOnce(&Sources) -> Result<T>) -> Result<T> {
+        let commits = Some((start, self.base.tip()?));
+        let conventions = self.conventions.get_or_init(|| conventions_in(self.repo, start));
+        self.with_board(start, |board| {
+            write(&Sources { project: self.project, config: &self.config, board, commits, conventions })
+        })
+    }
+
+    /// An acceptance must confirm each of `criteria`. A reviewer that gives no such verdict is asked once more.
+    pub fn review(&self, case: &Case, criteria: &[Criterion], bill: &mut Bill) -> Result<Judgement> {
+        self.stage(case.task.id, "reviewing");
+        let mut about = case.about.clone();
+        about["diff"] = self.diff(case.start, case.commit)?.into();
+        let board_at = if case.task.id == case.parcel.closer().id && case.parcel.milestone.is_some() {
+            case.commit
+        } else {
+            case.start
+        };
+        let brief = self
+            .with_sources(board_at, |sources| sources.render(template!("review.md"), case.parcel, case.task, about))?;
+        let mut flaw = String::new();
+        for _ in 0..2 {
+            let brief = if flaw.is_empty() {
+                brief.clone()
+            } else {
+                format!("{brief}\nYour last answer could not be used: {flaw}\n")
+            };
+            let (reviewer, verdict) = self.ask_reviewer(case, &brief, bill)?;
+            match verdict.and_then(|verdict| judged(verdict, reviewer, criteria)) {
+                Ok(judgement) => return Ok(judgement),
+                Err(reason) => flaw = reason,
+            }
+        }
+        Ok(Judgement::Withheld(format!("No reviewer confirmed the work: {}", markdown::escape(&text::one_line(&flaw)))))
+    }
+
+    /// A review that sees only the diff. It can stop nothing, so neither can its failure.
+    pub fn blind_review(&self, case: &Case, bill: &mut Bill) -> Result<Vec<Finding>> {
+        let diff = self.diff(case.start, case.commit)?;
+        if diff.is_empty() {
+            return Ok(Vec::new());
+        }
+        let brief =
+            template!("blind-review.md").render(&Folder::new(self.project.store().root()), json!({ "diff": diff }))?;
+        let verdict = match self.ask_reviewer(case, &brief, bill) {
+            Err(error) if error.exit == Exit::Interrupted => return Err(error),
+            Err(error) => Err(error.message),
+            Ok((_, verdict)) => verdict,
+        };
+        Ok(verdict.map(|verdict| verdict.findings).unwrap_or_else(|reason| {
+            self.notice(format!("{} has no blind review: {reason}", case.parcel.item.id));
+            Vec::new()
+        }))
+    }
+
+    fn diff(&self, start: Oid, commit: Oid) -> Result<String> {
+        self.repo.patch(self.code(start)?, self.code(commit)?, LONGEST_DIFF)
+    }
+
+    fn ask_reviewer(&self, case: &Case, brief: &str, bill: &mut Bill) -> Result<(String, Result<Verdict, String>)> {
+        let dir = case.worktree.project_dir();
+        let turn = Turn {
+            item: case.task,
+            role: Role::Review,
+            read_only: true,
+            attempt: case.attempt,
+            is_last: false,
+            brief,
+            dir: &dir,
+            checks: &[],
+        };
+        let (reviewer, reply) = self.call(&turn, bill)?;
+        Ok((reviewer, reply.failure.map_or_else(|| agent::answer(&reply.message), |failure| Err(failure.to_string()))))
+    }
+}
+
+fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<Judgement, String> {
+    let same = |one: &str, other: &str| one.replace(['-', ' '], "").eq_ignore_ascii_case(other);
+    let unmet = verdict
+        .criteria
+        .iter()
+        .filter(|criterion| !criterion.met)
+        .map(|criterion| format!("{} is not met: {}", criterion.id, criterion.evidence));
+    let objections: Vec<String> = unmet
+        .chain(verdict.findings.iter().map(|finding| format!("{}: {}", finding.title, finding.why)))
+        .map(|line| text::one_line(line.trim_end_matches([':', ' '])))
+        .collect();
+    match verdict.verdict {
+        Ruling::Escalate => {
+            let background = Some(objections.join(" ")).filter(|text| !text.is_empty());
+            let question = verdict
+                .findings
+                .first()
+                .map_or("The reviewer cannot tell whether this is done. How should it go on?".into(), |first| {
+                    format!("The reviewer needs a person: {}", first.title)
+                });
+            Ok(Judgement::Escalated(Question { question, background, ..Question::default() }))
+        }
+        Ruling::Accept if verdict.criteria.iter().all(|criterion| criterion.met) => {
+            let seen = |wanted: &Criterion| {
+                verdict
+                    .criteria
+                    .iter()
+                    .find(|criterion| same(&criterion.id, &wanted.id))
+                    .map(|criterion| format!("{} met: {}", wanted.id, criterion.evidence))
+            };
+            let criteria = criteria
+                .iter()
+                .map(|wanted| seen(wanted).ok_or_else(|| format!("it accepted without judging {}", wanted.id)))
+                .collect::<Result<_, _>>()?;
+            Ok(Judgement::Accepted(Acceptance { reviewer, criteria, findings: verdict.findings }))
+        }
+        _ if objections.is_empty() => {
+            Ok(Judgement::Rework(vec!["The reviewer asked for rework, and gave no reason.".into()]))
+        }
+        _ => Ok(Judgement::Rework(
+            objections.iter().map(|line| format!("The reviewer: {}", markdown::escape(line))).collect(),
+        )),
+    }
+}
