@@ -44,7 +44,7 @@ impl Focus {
 
 /// The milestone or note that an item is or lies in.
 pub fn unit(id: Id) -> Option<Id> {
-    (id.kind() != Kind::Workstream).then(|| id.milestone().unwrap_or(id))
+    (id.kind() != Kind::Workstream).then(|| id.unit())
 }
 
 /// A tree whose listings show only what is in focus. All else can still be read by name.

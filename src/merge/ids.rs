@@ -21,11 +21,11 @@ pub struct Aligned {
     pub arrivals: Three<BTreeSet<Id>>,
 }
 
-struct Move {
-    from: Id,
-    to: Place,
+pub struct Move {
+    pub from: Id,
+    pub to: Place,
     /// Whether the old id now belongs to another item.
-    displaced: bool,
+    pub displaced: bool,
 }
 
 /// Works from the outside in, so that tasks are compared once their milestones agree.
@@ -125,7 +125,7 @@ fn is_twin(upstream: &Item, local: &Item) -> bool {
 }
 
 /// One move may free the id that the next one needs.
-fn apply(draft: &mut Draft, mut moves: Vec<Move>) -> Result<()> {
+pub fn apply(draft: &mut Draft, mut moves: Vec<Move>) -> Result<()> {
     let is_free = |draft: &Draft, id| draft.board().file(id).is_ok_and(|item| item.is_none());
     while let Some(position) = moves.iter().position(|step| is_free(draft, step.to.id)) {
         let Move { from, to, displaced } = moves.remove(position);

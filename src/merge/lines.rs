@@ -31,6 +31,21 @@ impl Text {
     }
 }
 
+/// A text with conflict markers as it would read if upstream, or the local side, won every dispute. `None` if it has none.
+pub fn sides(text: &str) -> Option<[String; 2]> {
+    let (mut sides, mut within, mut found) = ([String::new(), String::new()], None, false);
+    for line in text.split_inclusive('\n') {
+        match (within, line.trim_end()) {
+            (None, marker) if marker.starts_with("<<<<<<< ") => within = Some(0),
+            (Some(0), "=======") => within = Some(1),
+            (Some(1), marker) if marker.starts_with(">>>>>>> ") => (within, found) = (None, true),
+            (Some(side), _) => sides[side] += line,
+            (None, _) => sides.iter_mut().for_each(|side| *side += line),
+        }
+    }
+    found.then_some(sides)
+}
+
 /// The text with a line ending at its end, unless it is empty.
 pub fn ended(text: &str) -> String {
     if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") }

@@ -14,8 +14,9 @@ mod state;
 use serde::Serialize;
 
 pub use files::UNREAD;
+pub use lines::sides;
 
-use crate::board::Id;
+use crate::board::{Id, Place, Shelf};
 use crate::config::Config;
 use crate::diff::focus::Focus;
 use crate::diff::lineage::{self, Items, KINDS};
@@ -122,6 +123,19 @@ pub fn merge(
         }
     }
     Ok(Merged { changes: editor.finish()?, ..merged })
+}
+
+/// What gives a later commit of the local side the ids that a merge gave an earlier one. Both descend from `ancestor`.
+pub fn renumber(ancestor: &dyn Tree, later: &dyn Tree, renumbered: &[(Id, Id)]) -> Result<ChangeSet> {
+    let mut changed = tree::changed(ancestor, later)?;
+    changed.extend(renumbered.iter().map(|(old, _)| Place::new(*old, Shelf::Open).path()));
+    let focus = Focus::on(&changed);
+    let focused = focus.of(later);
+    let mut draft = Draft::new(&focused);
+    for &(from, to) in renumbered {
+        ids::apply(&mut draft, vec![ids::Move { from, to: Place::new(to, Shelf::Open), displaced: true }])?;
+    }
+    draft.finish()
 }
 
 fn all_items(draft: &Draft) -> Result<Items> {

@@ -5,6 +5,8 @@ pub mod github;
 mod history;
 mod init;
 pub mod proposals;
+pub mod resolve;
+pub mod review;
 pub mod skills;
 pub mod workflows;
 

@@ -1,0 +1,128 @@
+//! What git is in the middle of, or has just done, and which of its sides is upstream.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::git::{Oid, Repo};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Operation {
+    Merge,
+    Rebase,
+    CherryPick,
+    /// A merge or rebase that git has completed.
+    Finished,
+}
+
+impl Operation {
+    /// The command that goes on once all is resolved.
+    pub fn next(self) -> &'static str {
+        match self {
+            Self::Merge | Self::Finished => "git commit",
+            Self::Rebase => "git rebase --continue",
+            Self::CherryPick => "git cherry-pick --continue",
+        }
+    }
+}
+
+pub struct Situation {
+    pub operation: Operation,
+    /// `None` if the sides share no history.
+    pub ancestor: Option<Oid>,
+    pub upstream: Oid,
+    pub local: Oid,
+    /// The tree that git made of them, markers and all, before anyone touched it.
+    pub left_by_git: Oid,
+    /// Whether upstream is what git calls ours.
+    pub ours_is_upstream: bool,
+}
+
+/// A file in this worktree's own part of `.git`.
+pub fn git_file(repo: &Repo, name: &str) -> PathBuf {
+    repo.raw().path().join(name)
+}
+
+impl Situation {
+    /// `trunks` are the names of what counts as upstream, the most telling first.
+    pub fn find(repo: &Repo, trunks: &[String]) -> Result<Option<Self>> {
+        let Some(head) = repo.tip("HEAD") else { return Ok(None) };
+        let is_rebasing = ["rebase-merge", "rebase-apply"].iter().any(|name| git_file(repo, name).exists());
+        let merging = std::fs::read_to_string(git_file(repo, "MERGE_HEAD")).unwrap_or_default();
+        match merging.lines().collect::<Vec<_>>().as_slice() {
+            [] => {}
+            [other] => return Self::of_merge(repo, Operation::Merge, [head, repo.resolve(other)?], trunks).map(Some),
+            _ => {
+                return Err(Error::input("cannot-resolve", "this merge has more than two sides")
+                    .hint("run `git merge --abort`, and merge one branch at a time"));
+            }
+        }
+        let rebased = repo.tip("REBASE_HEAD").filter(|_| is_rebasing).map(|commit| (Operation::Rebase, commit));
+        let picked = rebased.or_else(|| Some((Operation::CherryPick, repo.tip("CHERRY_PICK_HEAD")?)));
+        // A rebase that stopped to let a commit be edited has made that commit already.
+        if let Some((operation, local)) = picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts(repo)) {
+            let ancestor = parents(repo, local).first().copied();
+            let left_by_git = auto_merge(repo)?;
+            return Ok(Some(Self { operation, ancestor, upstream: head, local, left_by_git, ours_is_upstream: true }));
+        }
+        if has_conflicts(repo) {
+            return Err(Error::input("cannot-resolve", "git has conflicts, but not from a merge, rebase or cherry-pick")
+                .hint("resolve them by hand, and then run `pmb check --fix`"));
+        }
+        match parents(repo, head).as_slice() {
+            [ours, theirs] => Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some),
+            _ => Ok(Self::of_finished_rebase(repo, head)),
+        }
+    }
+
+    fn of_merge(repo: &Repo, operation: Operation, [ours, theirs]: [Oid; 2], trunks: &[String]) -> Result<Self> {
+        // A trunk tells the sides apart if one has commits of it that the other lacks.
+        let is_ahead = |trunk, side, other| repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base));
+        let verdict = |trunk| {
+            let [we_are, they_are] = [is_ahead(trunk, ours, theirs), is_ahead(trunk, theirs, ours)];
+            (we_are != they_are).then_some(we_are)
+        };
+        let ours_is_upstream = trunks.iter().filter_map(|name| repo.resolve(name).ok()).find_map(verdict).unwrap_or(true);
+        let (upstream, local) = if ours_is_upstream { (ours, theirs) } else { (theirs, ours) };
+        let left_by_git = match auto_merge(repo) {
+            Ok(tree) if operation == Operation::Merge => tree,
+            _ => repo.merge_tree(ours, theirs)?.tree,
+        };
+        Ok(Self { operation, ancestor: repo.merge_base(ours, theirs), upstream, local, left_by_git, ours_is_upstream })
+    }
+
+    /// A rebase that replayed every commit and never stopped. Any other may have left commits out on purpose.
+    fn of_finished_rebase(repo: &Repo, head: Oid) -> Option<Self> {
+        let reflog = repo.raw().reflog("HEAD").ok()?;
+        let is = |entry: &git2::ReflogEntry, step: &str| {
+            let message = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default());
+            message.split(": ").next().is_some_and(|action| action.ends_with(step))
+        };
+        reflog.get(0).filter(|entry| is(entry, "(finish)"))?;
+        let picks = reflog.iter().skip(1).take_while(|entry| is(entry, "(pick)")).count();
+        let start = reflog.get(picks + 1).filter(|entry| is(entry, "(start)"))?;
+        let (local, upstream) = (start.id_old(), start.id_new());
+        let ancestor = (0..picks).try_fold(local, |commit, _| parents(repo, commit).first().copied());
+        let operation = Operation::Finished;
+        (ancestor == repo.merge_base(local, upstream))
+            .then_some(Self { operation, ancestor, upstream, local, left_by_git: head, ours_is_upstream: true })
+    }
+}
+
+pub fn parents(repo: &Repo, commit: Oid) -> Vec<Oid> {
+    repo.raw().find_commit(commit).map(|commit| commit.parent_ids().collect()).unwrap_or_default()
+}
+
+fn has_conflicts(repo: &Repo) -> bool {
+    repo.raw().index().is_ok_and(|index| index.has_conflicts())
+}
+
+fn auto_merge(repo: &Repo) -> Result<Oid> {
+    // The older way to rebase works from patches, which cannot be renumbered.
+    repo.tip("AUTO_MERGE").filter(|_| !git_file(repo, "rebase-apply").exists()).ok_or_else(|| {
+        Error::input("cannot-resolve", "git kept no record of its own merge, so its work cannot be told from yours")
+            .hint("abort, and start again with git 2.38 or later and its default strategy (`git rebase --merge`)")
+    })
+}
