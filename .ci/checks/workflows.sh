@@ -5,7 +5,7 @@ shopt -s nullglob
 tools=$(realpath -m "${PMB_CI_CACHE:-target/ci}")/workflows
 
 if ! [[ -x $tools/bin/actionlint && -x $tools/bin/shellcheck ]]; then
-  micromamba create --yes --quiet --prefix "$tools" --channel conda-forge actionlint=AV shellcheck=SV
+  micromamba create --yes --quiet --prefix "$tools" --channel conda-forge actionlint=1.7.12 shellcheck=0.11.0
 fi
 
 "$tools/bin/shellcheck" .ci/run .ci/checks/*.sh

@@ -138,7 +138,10 @@ fn draw_resolved(text: &mut Text, resolved: &Resolved) {
     if resolved.diff.is_some() {
         return;
     }
-    let Some(next) = resolved.next else { return _ = text.line("Nothing to resolve.") };
+    let Some(next) = resolved.next else {
+        text.line("Nothing to resolve.");
+        return;
+    };
     if !resolved.changed.is_empty() {
         text.styled(GOOD, "Merged the board: ").line(format!("{} changed.", count(resolved.changed.len(), "file")));
     }

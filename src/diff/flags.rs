@@ -122,7 +122,7 @@ pub(super) fn of_rules(before: &dyn Tree, after: &dyn Tree, changed: &[String]) 
         let (old, new) = match new {
             Ok(new) => (old.unwrap_or_default(), new),
             // It counts as drift.
-Err(_) => return flags,
+            Err(_) => return flags,
         };
         let steps = |steps: &[Step]| steps.iter().map(described).collect::<Vec<_>>();
         let review = |config: &Config| vec![format!("{:?}", config.review).to_lowercase()];
@@ -165,5 +165,8 @@ pub(super) fn drift(before: &Board, after: &Board, focus: &Focus) -> Result<Vec<
     if !now.is_empty() {
         now = check::new_since(&check::check(before)?, after, now)?;
     }
-    Ok(now.into_iter().map(|problem| Problem { message: format!("new drift: {}", problem.message), ..problem }).collect())
+    Ok(now
+        .into_iter()
+        .map(|problem| Problem { message: format!("new drift: {}", problem.message), ..problem })
+        .collect())
 }

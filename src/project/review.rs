@@ -76,7 +76,7 @@ impl Project {
     fn uncommitted_board_files(&self) -> Result<Vec<String>> {
         let (board, repository) = (self.board_path(), self.require_repo()?.raw());
         let mut options = git2::StatusOptions::new();
-        options.pathspec(&board).disable_pathspec_match(true).include_untracked(true).recurse_untracked_dirs(true);
+        options.pathspec(&board)?.disable_pathspec_match(true).include_untracked(true).recurse_untracked_dirs(true);
         let statuses = repository.statuses(Some(&mut options))?;
         let within = |entry: git2::StatusEntry| {
             let file = path::below(str::from_utf8(entry.path_bytes()).ok()?, &board)?.trim_start_matches('/');
@@ -113,7 +113,8 @@ impl Project {
         let mut failures = Vec::new();
         for step in &config.setup {
             if let Some(outcome) = failure(step)? {
-                diff.problems.insert(0, failed(None, &settings, "nothing could be rechecked, since the setup", &outcome));
+                diff.problems
+                    .insert(0, failed(None, &settings, "nothing could be rechecked, since the setup", &outcome));
                 return Ok(());
             }
         }
@@ -121,7 +122,9 @@ impl Project {
             let known = failures.len();
             for command in &change.checks {
                 let subject = format!("{} is done, but its check", change.id);
-                failures.extend(failure(&Step::new(command))?.map(|it| failed(Some(change.id), &change.path, &subject, &it)));
+                failures.extend(
+                    failure(&Step::new(command))?.map(|it| failed(Some(change.id), &change.path, &subject, &it)),
+                );
             }
             change.recheck = match (change.checks.is_empty(), failures.len() > known) {
                 (true, _) => (change.change == diff::What::Done).then_some(Recheck::Recorded),
@@ -177,7 +180,8 @@ struct Scratch<'a> {
 impl<'a> Scratch<'a> {
     /// Of a commit, or else of the working tree as `git add -A` would stage it.
     fn of(repo: &'a Repo, commit: Option<Oid>) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("pmb-verify-").tempdir().or_cannot("create", "a temporary folder")?;
+        let folder =
+            tempfile::Builder::new().prefix("pmb-verify-").tempdir().or_cannot("create", "a temporary folder")?;
         let start = commit.map_or_else(|| repo.resolve("HEAD"), Ok)?;
         let tree = match commit {
             Some(commit) => commit,
@@ -203,7 +207,9 @@ impl Drop for Scratch<'_> {
     /// Not through `git`, which is not started after an interruption.
     fn drop(&mut self) {
         let repository = self.repo.raw();
-        let is_ours = |worktree: &git2::Worktree| worktree.path().parent().map(Path::file_name) == self.root.parent().map(Path::file_name);
+        let is_ours = |worktree: &git2::Worktree| {
+            worktree.path().parent().map(Path::file_name) == self.root.parent().map(Path::file_name)
+        };
         let names = repository.worktrees();
         let all = names.iter().flatten().flatten().filter_map(|name| repository.find_worktree(name).ok());
         for worktree in all.filter(is_ours) {

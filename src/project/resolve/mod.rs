@@ -60,7 +60,8 @@ impl Project {
             Some(situation) => self.resolve_merge(repo, &situation, mode)?,
             None => self.repair_drift(repo, mode)?,
         };
-        let disputed = |file: &String| resolved.conflicts.iter().any(|it| *file == path::join(&self.prefix(), &it.path));
+        let disputed =
+            |file: &String| resolved.conflicts.iter().any(|it| *file == path::join(&self.prefix(), &it.path));
         let left = if mode == Mode::Apply { unmerged(repo)? } else { Vec::new() };
         resolved.unmerged = left.into_iter().filter(|file| !disputed(file)).collect();
         let operation = resolved.operation.unwrap_or(Operation::Finished);
@@ -71,11 +72,13 @@ impl Project {
     /// The names of what may count as upstream, the most telling first.
     fn trunks(&self, repo: &Repo, named: Option<&str>) -> Vec<String> {
         let config = repo.tip("HEAD").and_then(|head| Self::config_in(&self.tree_at(head).ok()?).ok());
-        let usual = config.and_then(|config| config.base).into_iter().chain(["HEAD", "main", "master"].map(String::from));
+        let usual =
+            config.and_then(|config| config.base).into_iter().chain(["HEAD", "main", "master"].map(String::from));
         let usual: Vec<String> = usual.collect();
         let mut remotes = repo.remotes();
         remotes.sort_by_key(|remote| (remote != "upstream", remote != "origin"));
-        let published = remotes.iter().flat_map(|remote| usual.iter().map(move |name| format!("refs/remotes/{remote}/{name}")));
+        let published =
+            remotes.iter().flat_map(|remote| usual.iter().map(move |name| format!("refs/remotes/{remote}/{name}")));
         let tracked = self.upstream_tip().map(|tip| tip.to_string());
         let own = usual.iter().map(|name| format!("refs/heads/{name}"));
         named.map(String::from).into_iter().chain(published).chain(tracked).chain(own).collect()
@@ -101,7 +104,8 @@ impl Project {
         let within = |file: String| Some(path::below(&file, &board)?.trim_start_matches('/').to_owned());
         let conflicted: Vec<String> = unmerged(repo)?.into_iter().filter_map(within).collect();
         let plan_on = |working: &dyn Tree| {
-            let boards = Boards { upstream: &upstream, local: &local, left_by_git: &left_by_git, merged: &wanted, working };
+            let boards =
+                Boards { upstream: &upstream, local: &local, left_by_git: &left_by_git, merged: &wanted, working };
             plan::plan(boards, &merged, &conflicted)
         };
         let (plan, mut later_commits) = (if mode == Mode::DryRun { Some(self.store.read(plan_on)?) } else { None }, 0);
@@ -110,7 +114,8 @@ impl Project {
             None => {
                 let writer = self.store.write("pmb resolve")?;
                 let plan = plan_on(writer.tree())?;
-                let is_reused = |(old, _): &&(Id, Id)| crate::board::Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some());
+                let is_reused =
+                    |(old, _): &&(Id, Id)| crate::board::Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some());
                 let reused: Vec<(Id, Id)> = merged.renumbered.iter().filter(is_reused).copied().collect();
                 later_commits = sequence.renumber(self, ancestor, &reused)?;
                 writer.commit(&plan.changes)?;
@@ -123,10 +128,20 @@ impl Project {
         Ok(Resolved {
             operation: Some(situation.operation),
             changed: plan.changes.paths().into_iter().map(shown).collect(),
-            renumbered: merged.renumbered.iter().filter(|_| is_news).map(|&(from, to)| Renumbered { from, to }).collect(),
+            renumbered: merged
+                .renumbered
+                .iter()
+                .filter(|_| is_news)
+                .map(|&(from, to)| Renumbered { from, to })
+                .collect(),
             reopened: merged.reopened.iter().filter(|_| is_news).cloned().collect(),
             conflicts: plan.conflicts.into_iter().map(|(it, _)| Conflict { path: shown(&it.path), ..it }).collect(),
-            kept: plan.kept.iter().filter(|file| is_news || conflicted.contains(file)).map(|file| shown(file)).collect(),
+            kept: plan
+                .kept
+                .iter()
+                .filter(|file| is_news || conflicted.contains(file))
+                .map(|file| shown(file))
+                .collect(),
             later_commits,
             diff: (mode == Mode::DryRun).then(|| plan.changes.diff()),
             ..Resolved::default()
@@ -159,7 +174,8 @@ impl Project {
         for (conflict, sides) in &plan.conflicts {
             let Some(sides) = sides else { continue };
             let file = path::join(&self.board_path(), &conflict.path);
-            let blobs: Vec<Oid> = sides.iter().map(|text| repo.raw().blob(text.as_bytes())).collect::<Result<_, _>>()?;
+            let blobs: Vec<Oid> =
+                sides.iter().map(|text| repo.raw().blob(text.as_bytes())).collect::<Result<_, _>>()?;
             for (blob, stage) in blobs.iter().zip(if ours_is_upstream { [2, 3] } else { [3, 2] }) {
                 if !entries.ends_with(&format!("\t{file}\0")) {
                     entries += &format!("0 {blob}\t{file}\0");

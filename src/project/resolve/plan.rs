@@ -50,7 +50,8 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String]) -> Result<Plan
     // Where ids collided, taking one side's file loses nothing and decides nothing: the merge has both.
     let took_a_side = |file: &str| {
         let collided = |id| merged.renumbered.iter().any(|(old, _)| old.contains(id) || old.parent() == Some(id));
-        id_of(file).is_some_and(collided) && (same(working, upstream, file) || same(working, local, file))
+        id_of(file).is_some_and(collided)
+            && (same(working, upstream, file) || same(working, local, file))
             && !merged.conflicts.iter().any(|conflict| conflict.id == id_of(file))
     };
     let mut kept: BTreeSet<String> = tree::changed(&focus.of(left_by_git), &focus.of(working))?.into_iter().collect();
@@ -107,7 +108,9 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String]) -> Result<Plan
     let changes = draft.finish()?;
     settled.extend(changes.paths().into_iter().map(String::from));
     settled.retain(|file| !conflicts.iter().any(|(conflict, _)| conflict.path == *file));
-    kept.retain(|file| (in_play.contains(file) || settled.contains(file)) && !conflicts.iter().any(|(it, _)| it.path == *file));
+    kept.retain(|file| {
+        (in_play.contains(file) || settled.contains(file)) && !conflicts.iter().any(|(it, _)| it.path == *file)
+    });
     Ok(Plan { changes, settled, kept, conflicts })
 }
 

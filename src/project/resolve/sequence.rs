@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use super::situation::{Operation, Situation, git_file, parents};
+use super::situation::{Operation, Situation, git_file};
 use crate::board::Id;
 use crate::error::{IoContext, Result};
 use crate::git::{Oid, Repo};
@@ -40,8 +40,8 @@ impl<'a> Sequence<'a> {
     /// The later commits as their author made them. Their numbers are taken too.
     pub fn originals(&self) -> Vec<Oid> {
         let copied = |commit: &Oid| {
-            let parent = parents(self.repo, *commit).pop().filter(|parent| self.repo.message(*parent) == STAND_IN)?;
-            parents(self.repo, parent).pop()
+            let parent = self.repo.parents(*commit).pop().filter(|parent| self.repo.message(*parent) == STAND_IN)?;
+            self.repo.parents(parent).pop()
         };
         let later = self.lines.iter().filter_map(|(_, later)| later.as_ref());
         later.filter_map(|(_, commit)| std::iter::successors(Some(*commit), copied).last()).collect()
@@ -54,7 +54,7 @@ impl<'a> Sequence<'a> {
         for (line, later) in &self.lines {
             let mut line = line.clone();
             if let Some((name, commit)) = later
-                && let [parent] = parents(self.repo, *commit).as_slice()
+                && let [parent] = self.repo.parents(*commit).as_slice()
                 && self.repo.entry(*parent, &board) != self.repo.entry(*commit, &board)
             {
                 let (before, after) = (changes(*parent)?, changes(*commit)?);
@@ -70,7 +70,9 @@ impl<'a> Sequence<'a> {
         }
         if swapped > 0 {
             let staged = self.file.with_extension("pmb");
-            std::fs::write(&staged, list).and_then(|()| std::fs::rename(&staged, &self.file)).or_cannot("write", &self.file)?;
+            std::fs::write(&staged, list)
+                .and_then(|()| std::fs::rename(&staged, &self.file))
+                .or_cannot("write", &self.file)?;
         }
         Ok(swapped)
     }

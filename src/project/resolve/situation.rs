@@ -62,16 +62,21 @@ impl Situation {
         let rebased = repo.tip("REBASE_HEAD").filter(|_| is_rebasing).map(|commit| (Operation::Rebase, commit));
         let picked = rebased.or_else(|| Some((Operation::CherryPick, repo.tip("CHERRY_PICK_HEAD")?)));
         // A rebase that stopped to let a commit be edited has made that commit already.
-        if let Some((operation, local)) = picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts(repo)) {
-            let ancestor = parents(repo, local).first().copied();
+        if let Some((operation, local)) =
+            picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts(repo))
+        {
+            let ancestor = repo.parents(local).first().copied();
             let left_by_git = auto_merge(repo)?;
             return Ok(Some(Self { operation, ancestor, upstream: head, local, left_by_git, ours_is_upstream: true }));
         }
         if has_conflicts(repo) {
-            return Err(Error::input("cannot-resolve", "git has conflicts, but not from a merge, rebase or cherry-pick")
-                .hint("resolve them by hand, and then run `pmb check --fix`"));
+            return Err(Error::input(
+                "cannot-resolve",
+                "git has conflicts, but not from a merge, rebase or cherry-pick",
+            )
+            .hint("resolve them by hand, and then run `pmb check --fix`"));
         }
-        match parents(repo, head).as_slice() {
+        match repo.parents(head).as_slice() {
             [ours, theirs] => Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some),
             _ => Ok(Self::of_finished_rebase(repo, head)),
         }
@@ -79,12 +84,14 @@ impl Situation {
 
     fn of_merge(repo: &Repo, operation: Operation, [ours, theirs]: [Oid; 2], trunks: &[String]) -> Result<Self> {
         // A trunk tells the sides apart if one has commits of it that the other lacks.
-        let is_ahead = |trunk, side, other| repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base));
+        let is_ahead =
+            |trunk, side, other| repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base));
         let verdict = |trunk| {
             let [we_are, they_are] = [is_ahead(trunk, ours, theirs), is_ahead(trunk, theirs, ours)];
             (we_are != they_are).then_some(we_are)
         };
-        let ours_is_upstream = trunks.iter().filter_map(|name| repo.resolve(name).ok()).find_map(verdict).unwrap_or(true);
+        let ours_is_upstream =
+            trunks.iter().filter_map(|name| repo.resolve(name).ok()).find_map(verdict).unwrap_or(true);
         let (upstream, local) = if ours_is_upstream { (ours, theirs) } else { (theirs, ours) };
         let left_by_git = match auto_merge(repo) {
             Ok(tree) if operation == Operation::Merge => tree,
@@ -95,24 +102,31 @@ impl Situation {
 
     /// A rebase that replayed every commit and never stopped. Any other may have left commits out on purpose.
     fn of_finished_rebase(repo: &Repo, head: Oid) -> Option<Self> {
-        let reflog = repo.raw().reflog("HEAD").ok()?;
-        let is = |entry: &git2::ReflogEntry, step: &str| {
-            let message = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default());
-            message.split(": ").next().is_some_and(|action| action.ends_with(step))
-        };
-        reflog.get(0).filter(|entry| is(entry, "(finish)"))?;
-        let picks = reflog.iter().skip(1).take_while(|entry| is(entry, "(pick)")).count();
-        let start = reflog.get(picks + 1).filter(|entry| is(entry, "(start)"))?;
-        let (local, upstream) = (start.id_old(), start.id_new());
-        let ancestor = (0..picks).try_fold(local, |commit, _| parents(repo, commit).first().copied());
+        let (local, upstream, picks) = last_rebase(&repo.raw())?;
+        let ancestor = (0..picks).try_fold(local, |commit, _| repo.parents(commit).first().copied());
         let operation = Operation::Finished;
-        (ancestor == repo.merge_base(local, upstream))
-            .then_some(Self { operation, ancestor, upstream, local, left_by_git: head, ours_is_upstream: true })
+        (ancestor == repo.merge_base(local, upstream)).then_some(Self {
+            operation,
+            ancestor,
+            upstream,
+            local,
+            left_by_git: head,
+            ours_is_upstream: true,
+        })
     }
 }
 
-pub fn parents(repo: &Repo, commit: Oid) -> Vec<Oid> {
-    repo.raw().find_commit(commit).map(|commit| commit.parent_ids().collect()).unwrap_or_default()
+/// If the last thing that moved HEAD was a rebase of nothing but picks: its old tip, its new base, and how many there were.
+fn last_rebase(repository: &git2::Repository) -> Option<(Oid, Oid, usize)> {
+    let reflog = repository.reflog("HEAD").ok()?;
+    let is = |entry: &git2::ReflogEntry, step: &str| {
+        let message = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default());
+        message.split(": ").next().is_some_and(|action| action.ends_with(step))
+    };
+    reflog.get(0).filter(|entry| is(entry, "(finish)"))?;
+    let picks = reflog.iter().skip(1).take_while(|entry| is(entry, "(pick)")).count();
+    let start = reflog.get(picks + 1).filter(|entry| is(entry, "(start)"))?;
+    Some((start.id_old(), start.id_new(), picks))
 }
 
 fn has_conflicts(repo: &Repo) -> bool {
