@@ -11,7 +11,7 @@ use serde::Serialize;
 pub use situation::Operation;
 
 use super::{Mode, Project};
-use crate::board::Id;
+use crate::board::{Board, Id};
 use crate::check;
 use crate::error::Result;
 use crate::git::{Oid, Repo};
@@ -56,10 +56,9 @@ impl Project {
     pub fn resolve(&self, upstream: Option<&str>, mode: Mode) -> Result<Resolved> {
         let repo = self.require_repo()?;
         upstream.map(|name| repo.resolve(name)).transpose()?;
-        let mut resolved = match Situation::find(repo, &self.trunks(repo, upstream))? {
-            Some(situation) => self.resolve_merge(repo, &situation, mode)?,
-            None => self.repair_drift(repo, mode)?,
-        };
+        let situation = Situation::find(repo, &self.trunks(repo, upstream))?;
+        let merged = situation.map(|situation| self.resolve_merge(repo, &situation, mode)).transpose()?.flatten();
+        let mut resolved = merged.map_or_else(|| self.repair_drift(repo, mode), Ok)?;
         let disputed =
             |file: &String| resolved.conflicts.iter().any(|it| *file == path::join(&self.prefix(), &it.path));
         let left = if mode == Mode::Apply { unmerged(repo)? } else { Vec::new() };
@@ -84,7 +83,8 @@ impl Project {
         named.map(String::from).into_iter().chain(published).chain(tracked).chain(own).collect()
     }
 
-    fn resolve_merge(&self, repo: &Repo, situation: &Situation, mode: Mode) -> Result<Resolved> {
+    /// `None` if the merge is over, and git got its ids and states right.
+    fn resolve_merge(&self, repo: &Repo, situation: &Situation, mode: Mode) -> Result<Option<Resolved>> {
         let ancestor = situation.ancestor.map(|commit| self.tree_at(commit)).transpose()?;
         let ancestor = ancestor.as_ref().map_or(&Empty as &dyn Tree, |tree| tree);
         let (upstream, local) = (self.tree_at(situation.upstream)?, self.tree_at(situation.local)?);
@@ -97,35 +97,37 @@ impl Project {
         let config = Self::config_in(&upstream).or_else(|_| Self::config_in(&local))?;
         let elsewhere: Vec<&dyn Tree> = elsewhere.iter().map(Box::as_ref).collect();
         let merged = merge::merge(ancestor, &upstream, &local, &config, &elsewhere)?;
+        if situation.operation == Operation::Finished && merged.renumbered.is_empty() && merged.reopened.is_empty() {
+            return Ok(None);
+        }
 
         let board = self.board_path();
         let wanted = self.tree_at(repo.with_changes(situation.upstream, &board, &merged.changes)?)?;
         let left_by_git = self.tree_at(situation.left_by_git)?;
         let within = |file: String| Some(path::below(&file, &board)?.trim_start_matches('/').to_owned());
         let conflicted: Vec<String> = unmerged(repo)?.into_iter().filter_map(within).collect();
+        let asked = situation.asked(repo);
         let plan_on = |working: &dyn Tree| {
             let boards =
                 Boards { upstream: &upstream, local: &local, left_by_git: &left_by_git, merged: &wanted, working };
-            plan::plan(boards, &merged, &conflicted)
+            plan::plan(boards, &merged, &conflicted, &asked)
         };
-        let (plan, mut later_commits) = (if mode == Mode::DryRun { Some(self.store.read(plan_on)?) } else { None }, 0);
-        let plan = match plan {
-            Some(plan) => plan,
-            None => {
-                let writer = self.store.write("pmb resolve")?;
-                let plan = plan_on(writer.tree())?;
-                let is_reused =
-                    |(old, _): &&(Id, Id)| crate::board::Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some());
-                let reused: Vec<(Id, Id)> = merged.renumbered.iter().filter(is_reused).copied().collect();
-                later_commits = sequence.renumber(self, ancestor, &reused)?;
-                writer.commit(&plan.changes)?;
-                self.stage(repo, &plan.settled)?;
-                self.mark_unmerged(repo, &plan, situation.ours_is_upstream)?;
-                plan
-            }
+        let (plan, later_commits) = if mode == Mode::DryRun {
+            (self.store.read(plan_on)?, 0)
+        } else {
+            let writer = self.store.write("pmb resolve")?;
+            let plan = plan_on(writer.tree())?;
+            let is_reused = |(old, _): &&(Id, Id)| Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some());
+            let reused: Vec<(Id, Id)> = merged.renumbered.iter().filter(is_reused).copied().collect();
+            let later_commits = sequence.renumber(self, ancestor, &reused)?;
+            writer.commit(&plan.changes)?;
+            situation.note_asked(repo, asked.iter().chain(plan.conflicts.iter().map(|(it, _)| &it.path)))?;
+            self.stage(repo, &plan.settled)?;
+            self.mark_unmerged(repo, &plan, situation.ours_is_upstream)?;
+            (plan, later_commits)
         };
         let is_news = !plan.changes.is_empty();
-        Ok(Resolved {
+        Ok(Some(Resolved {
             operation: Some(situation.operation),
             changed: plan.changes.paths().into_iter().map(shown).collect(),
             renumbered: merged
@@ -145,7 +147,7 @@ impl Project {
             later_commits,
             diff: (mode == Mode::DryRun).then(|| plan.changes.diff()),
             ..Resolved::default()
-        })
+        }))
     }
 
     /// With no two sides to compare, what is left to do is what `check --fix` does.

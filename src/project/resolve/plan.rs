@@ -22,7 +22,7 @@ pub struct Boards<'a> {
 
 pub struct Plan {
     pub changes: ChangeSet,
-    /// The files that are as the merge wants them, or gone because it wants them gone.
+    /// The files that are as the merge wants them, gone because it wants them gone, or conflicts that a person has settled.
     pub settled: BTreeSet<String>,
     /// The files that a person changed, which stay as they are.
     pub kept: BTreeSet<String>,
@@ -40,8 +40,8 @@ fn id_of(file: &str) -> Option<Id> {
     Place::of(file).map(|place| place.id)
 }
 
-/// `unmerged` are the board's files that git has as conflicts.
-pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String]) -> Result<Plan> {
+/// `unmerged` are the board's files that git has as conflicts, and `asked` those that an earlier run put markers in.
+pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[String]) -> Result<Plan> {
     let Boards { upstream, local, left_by_git, working, merged: wanted } = boards;
     let mut in_play: BTreeSet<String> = tree::changed(left_by_git, wanted)?.into_iter().collect();
     in_play.extend(unmerged.iter().chain(merged.conflicts.iter().map(|conflict| &conflict.path)).cloned());
@@ -56,7 +56,12 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String]) -> Result<Plan
     };
     let mut kept: BTreeSet<String> = tree::changed(&focus.of(left_by_git), &focus.of(working))?.into_iter().collect();
     kept.retain(|file| !same(working, left_by_git, file) && !same(working, wanted, file) && !took_a_side(file));
-    let moved_by_hand = |file: &&String| [working, left_by_git].iter().any(|tree| matches!(tree.node(file), Ok(None)));
+    // Taking the markers out is a decision, even where that leaves the file as git had it.
+    kept.extend(asked.iter().filter(|file| !same(working, wanted, file)).cloned());
+    let moved_by_hand = |file: &&String| {
+        let lacks = |tree: &dyn Tree| matches!(tree.node(file), Ok(None));
+        lacks(working) || (lacks(left_by_git) && lacks(wanted))
+    };
     let pinned: BTreeSet<Id> = kept.iter().filter(moved_by_hand).filter_map(|file| id_of(file)).collect();
     let renumbered = renumbered_by_hand(boards, merged)?;
 
@@ -107,6 +112,7 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String]) -> Result<Plan
     }
     let changes = draft.finish()?;
     settled.extend(changes.paths().into_iter().map(String::from));
+    settled.extend(kept.iter().filter(|file| unmerged.contains(file)).cloned());
     settled.retain(|file| !conflicts.iter().any(|(conflict, _)| conflict.path == *file));
     kept.retain(|file| {
         (in_play.contains(file) || settled.contains(file)) && !conflicts.iter().any(|(it, _)| it.path == *file)

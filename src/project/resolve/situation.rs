@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{Oid, Repo};
+
+const ASKED: &str = "pmb-asked";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,6 +82,24 @@ impl Situation {
             [ours, theirs] => Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some),
             _ => Ok(Self::of_finished_rebase(repo, head)),
         }
+    }
+
+    /// The files that an earlier run put conflict markers in, since git last tried this very merge.
+    pub fn asked(&self, repo: &Repo) -> Vec<String> {
+        let modified = |name| git_file(repo, name).metadata().and_then(|file| file.modified()).ok();
+        let is_fresh = self.operation == Operation::Finished || modified(ASKED) >= modified("AUTO_MERGE");
+        let record = std::fs::read_to_string(git_file(repo, ASKED)).unwrap_or_default();
+        let files = record.strip_prefix(&self.key()).filter(|_| is_fresh);
+        files.unwrap_or_default().split_terminator('\0').map(String::from).collect()
+    }
+
+    pub fn note_asked<'f>(&self, repo: &Repo, files: impl Iterator<Item = &'f String>) -> Result<()> {
+        let (record, files) = (git_file(repo, ASKED), files.map(|file| format!("{file}\0")).collect::<String>());
+        std::fs::write(&record, self.key() + &files).or_cannot("write", &record)
+    }
+
+    fn key(&self) -> String {
+        format!("{} {}\n", self.upstream, self.local)
     }
 
     fn of_merge(repo: &Repo, operation: Operation, [ours, theirs]: [Oid; 2], trunks: &[String]) -> Result<Self> {

@@ -147,6 +147,24 @@ fn a_disagreement_stays_a_conflict_until_a_person_chooses() {
 }
 
 #[test]
+fn a_dispute_that_git_did_not_see_is_raised_once() {
+    let waits =
+        |id: &'static str, on: &'static str| move |clone: &Sandbox| _ = clone.ok(&["pm", "set", id, "depends_on", on]);
+    let project = diverged(waits("w1/m1/t002", T1), waits(T1, "w1/m1/t002"));
+    for _ in 0..2 {
+        conflicts(&project, &["merge", "origin/main"]);
+        assert!(project.pmb(&["resolve"]).exits(1).stdout.contains("form a cycle"));
+        project.git(&["merge", "--abort"]);
+    }
+    conflicts(&project, &["merge", "origin/main"]);
+    project.pmb(&["resolve"]).exits(1);
+    project.git(&["checkout", "HEAD", "--", ".pm/w1/m1/t001.md"]);
+    project.ok(&["pm", "set", "w1/m1/t002", "depends_on", "[]"]);
+    project.ok(&["resolve"]);
+    project.assert_clean();
+}
+
+#[test]
 fn a_resolution_made_by_hand_is_kept() {
     let side = |estimate: &'static str| {
         move |clone: &Sandbox| {
