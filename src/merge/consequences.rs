@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::ids::Aligned;
 use super::lines::Text;
 use super::{Conflict, Merged, Reopened, Three, state};
-use crate::board::{Id, Item, Kind, Milestone, Status};
+use crate::board::{Id, Item, Kind, Milestone, Status, heading};
 use crate::diff::focus::unit;
 use crate::diff::lineage::Items;
 use crate::error::Result;
@@ -113,13 +113,21 @@ impl<'s> Sequel<'s, '_> {
 
     fn reopen(&mut self, id: Id, reason: &str) -> Result<()> {
         let before = self.editor.draft.clone();
-        match pm::reopen(self.editor, id, reason) {
-            Ok(_) => self.merged.reopened.push(Reopened { id, reason: reason.into() }),
-            Err(error) => {
-                self.editor.draft = before;
-                self.dispute(id, "Done.", "To be reopened.", format!("{reason}, but it cannot be reopened: {error}"))?;
+        if let Err(error) = pm::reopen(self.editor, id, reason) {
+            self.editor.draft = before;
+            if id.kind() != Kind::Task || !self.merged.conflicts.iter().any(|conflict| conflict.id == id.parent()) {
+                return self.dispute(
+                    id,
+                    "Done.",
+                    "To be reopened.",
+                    format!("{reason}, but it cannot be reopened: {error}"),
+                );
             }
+            // Its milestone is in dispute and cannot be written to, so the task opens where it lies.
+            self.editor.draft.log(id, heading::REOPENED, &format!("- {}: {reason}", self.editor.today))?;
+            self.editor.draft.set(id, "status", Status::Todo.key())?;
         }
+        self.merged.reopened.push(Reopened { id, reason: reason.into() });
         Ok(())
     }
 

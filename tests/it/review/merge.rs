@@ -147,6 +147,7 @@ fn true_disagreements_get_conflict_markers() {
         (T1, block(T1), base.done(T1), "it is blocked upstream, but done locally"),
         ("w1/001", base.done("w1/001"), drop("w1/001"), "it is done upstream, but dropped locally"),
         ("w1/m1", block("w1/m1"), base.finish("w1/m1"), "it is blocked upstream, but done locally"),
+        ("w1/m1", base.finish("w1/m1"), block("w1/m1").task("w1/m1", "Late"), "done upstream, but blocked"),
         ("w1/m1", drop("w1/m1"), base.task("w1/m1", "Late"), "one side dropped it"),
         (T1, base.set(T1, "estimate", "1h"), base.set(T1, "estimate", "2h"), "`estimate`"),
         (T1, base.set(T1, "title", "One"), base.set(T1, "title", "Other"), "`title`"),
