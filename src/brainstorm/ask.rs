@@ -167,8 +167,9 @@ impl Dialogue<'_> {
     fn failed(&self, failure: &Failure) -> Error {
         self.accounted(match failure {
             Failure::Interrupted => Error::interrupted(),
-            Failure::UsageLimit { .. } | Failure::RateLimit => Error::busy("agent-limited", failure),
-            Failure::Login | Failure::NoCredit | Failure::Budget => Error::person("agent-refused", failure),
+            Failure::UsageLimit { .. } | Failure::RateLimit => Error::busy("usage-limit", failure),
+            Failure::Login => Error::person("agent-login", failure),
+            Failure::NoCredit => Error::person("agent-credit", failure),
             _ => Error::refused("agent-failed", failure),
         })
     }

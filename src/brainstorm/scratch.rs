@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use crate::board;
 use crate::error::{Error, IoContext, Result};
 use crate::git::Git;
 use crate::process::{self, FileLock, Ledger};
@@ -69,14 +70,15 @@ impl Scratch {
         copy_files(&lister, source, &top, &project.board_path())?;
 
         let dir = top.join(project.prefix());
-        project.store().read(|board| {
-            for file in board.files("")? {
-                if let Ok(Some(bytes)) = board.read(&file) {
-                    put(&dir.join(BOARD).join(&file), |to| fs::write(to, bytes))?;
-                }
-            }
-            Ok(())
+        // Written once the lock is let go, so that writers of the board do not wait for it.
+        let files = project.store().read(|tree| {
+            board::filter_map(&tree.files("")?, |file| {
+                Ok(tree.read(file).ok().flatten().map(|bytes| (file.clone(), bytes)))
+            })
         })?;
+        for (file, bytes) in files {
+            put(&dir.join(BOARD).join(file), |to| fs::write(to, bytes))?;
+        }
         Ok(Self { dir, ledger, _folder: folder, _record: record })
     }
 }

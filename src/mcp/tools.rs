@@ -1,5 +1,6 @@
 //! The tools. Each is the struct of its arguments, whose doc comments are what the model reads.
 
+use std::mem::take;
 use std::path::Path;
 
 use rmcp::model::{JsonObject, ToolAnnotations};
@@ -10,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::bounds::MAX_ENTRIES;
+use super::bounds::with_page;
 use crate::board::{Id, Kind, Status};
 use crate::brainstorm::{Session, Wish};
 use crate::config::one_or_many;
@@ -76,7 +77,7 @@ fn describe<T: Tool>() -> rmcp::model::Tool {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.with_transform(RecursiveTransform(trim)).into_generator().into_root_schema_for::<T>();
     let description = schema.remove("description").and_then(|text| text.as_str().map(text::one_line));
-    let tool = rmcp::model::Tool::new(T::NAME, description.unwrap_or_default(), std::mem::take(schema.ensure_object()));
+    let tool = rmcp::model::Tool::new(T::NAME, description.unwrap_or_default(), take(schema.ensure_object()));
     match T::EFFECT {
         Effect::Reads => tool.with_annotations(ToolAnnotations::new().read_only(true)),
         Effect::Writes => tool.with_annotations(ToolAnnotations::new().destructive(false)),
@@ -101,15 +102,6 @@ fn within(id: Option<String>) -> Result<Option<Id>> {
     id.filter(|id| !id.trim().is_empty()).map(|id| id.parse()).transpose()
 }
 
-/// Takes from a long list what one result can hold, before all of it is turned into JSON.
-fn page<T: Serialize>(name: &str, entries: &[T], offset: usize) -> Value {
-    let rest = entries.get(offset..).unwrap_or_default();
-    match rest.split_at_checked(MAX_ENTRIES).filter(|(_, omitted)| !omitted.is_empty()) {
-        Some((shown, omitted)) => json!({name: shown, format!("{name}_omitted"): omitted.len()}),
-        None => json!({ name: rest }),
-    }
-}
-
 /// Open milestones, their progress and next task, notes, and what waits for a person.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -122,7 +114,9 @@ impl Tool for Overview {
     const NAME: &str = "status";
     const EFFECT: Effect = Effect::Reads;
     fn run(self, project: &Project) -> Result<impl Serialize> {
-        view::status::overview(project, within(self.id)?)
+        let mut overview = view::status::overview(project, within(self.id)?)?;
+        let (milestones, notes) = (take(&mut overview.milestones), take(&mut overview.notes));
+        Ok(with_page(with_page(json!(overview), "milestones", &milestones, 0), "notes", &notes, 0))
     }
 }
 
@@ -139,7 +133,9 @@ impl Tool for Next {
     const EFFECT: Effect = Effect::Reads;
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let within = within(self.id)?;
-        project.read(|board| view::next(board, within))
+        let mut next = project.read(|board| view::next(board, within))?;
+        let items = take(&mut next.items);
+        Ok(with_page(json!(next), "items", &items, 0))
     }
 }
 
@@ -170,7 +166,12 @@ impl Tool for List {
         });
         let all = self.all.unwrap_or(false);
         let filter = view::Filter { within: within(self.id)?, all, status: status.transpose()?, kind: self.kind };
-        Ok(page("items", &project.read(|board| view::list(board, filter))?.items, self.offset.unwrap_or(0)))
+        Ok(with_page(
+            json!({}),
+            "items",
+            &project.read(|board| view::list(board, filter))?.items,
+            self.offset.unwrap_or(0),
+        ))
     }
 }
 
@@ -206,7 +207,7 @@ impl Tool for Search {
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let within = within(self.id)?;
         let found = project.read(|board| view::search::search(board, &self.text, within, 1))?;
-        Ok(page("items", &found.items, self.offset.unwrap_or(0)))
+        Ok(with_page(json!({}), "items", &found.items, self.offset.unwrap_or(0)))
     }
 }
 
@@ -221,7 +222,7 @@ impl Tool for Check {
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let mut problems = project.read(check::check)?;
         problems.sort_by_key(|problem| problem.severity != check::Severity::Error);
-        Ok(page("problems", &problems, 0))
+        Ok(with_page(json!({}), "problems", &problems, 0))
     }
 }
 

@@ -137,7 +137,7 @@ fn a_preset_reports_its_cost_and_a_limit_is_not_retried() {
     sandbox.replace(".pm/config.yaml", "{command", "{preset: claude, command");
     assert_has(&sandbox.ok(&["brainstorm"]), &["2 runs", "$0.50"]);
     beside(&sandbox, "answer-1", include_str!("../../../fixtures/agent-lab/streams/claude-usage-limit.jsonl"));
-    assert_has(&sandbox.refuses(&["brainstorm"], 4, "agent-limited").to_string(), &["1 run"]);
+    assert_has(&sandbox.refuses(&["brainstorm"], 4, "usage-limit").to_string(), &["1 run"]);
 }
 
 fn stuck(sandbox: &Sandbox) -> Child {

@@ -150,3 +150,28 @@ fn restated_work_is_flagged_with_its_id_and_other_work_is_not() {
     assert_eq!(found, [Some("w1/m1"), Some("w1/m2"), None, None, Some("w1/m4/t001")], "{outcome:#}");
     assert_eq!(outcome["items"][0]["duplicates"][0]["status"], "done");
 }
+
+#[test]
+fn any_text_survives_saving_and_leaves_a_true_board() {
+    let pieces = [
+        "a", "é", " ", ": ", " #", "\n", "\n\n", "- ", "## ", "```", "|", "null", "1.10", "'", "\"", "*", "{a}",
+        "<!--", "---", "🚀",
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut text = || (0..6).map(|_| random.choice(pieces).unwrap()).chain(["x"]).collect::<String>();
+    let items = (0..25).map(|_| {
+        let task = json!({"title": text().replace('\n', ""), "estimate": "1h", "context": text(), "acceptance": [text()], "verify": [text()]});
+        json!({
+            "workstream": "w1", "title": text().replace('\n', ""), "goal": text(), "definition_of_done": text(), "body": text(),
+            "goal_linkage": text(), "expected_outcome": text(), "why_now": text(), "evidence": [text()], "tasks": [task, task],
+        })
+    });
+    let items = json!(items.collect::<Vec<_>>());
+    let sandbox = Sandbox::board();
+    let outcome = judged(&sandbox, items.clone());
+    let read = |source: &str| pmb::pm::proposal::Proposal::parse(source).unwrap();
+    assert_eq!(read(&sandbox.read(outcome["path"].as_str().unwrap())), read(&items.to_string()));
+    sandbox.ok(&["pm", "apply", "p1"]);
+    assert_eq!(sandbox.json(&["check"])["problems"], json!([]));
+    assert_eq!(sandbox.json(&["pm", "apply", "p1"])["changed"], json!([]));
+}

@@ -6,6 +6,7 @@ mod brief;
 mod judging;
 mod mcp;
 mod real_agents;
+mod shipping;
 mod skills;
 
 use serde_json::{Value, json};
@@ -58,4 +59,16 @@ fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }
+}
+
+/// An implementer's final message.
+fn report() -> String {
+    format!("```json\n{}\n```", json!({"outcome": "done", "summary": "Made it.", "evidence": []}))
+}
+
+/// A reviewer's final message, which accepts every criterion that these tests have.
+fn acceptance() -> String {
+    let criteria: Vec<Value> =
+        (1..=6).map(|n| json!({"id": format!("AC{n}"), "met": true, "evidence": "seen"})).collect();
+    format!("```json\n{}\n```", json!({"verdict": "accept", "criteria": criteria}))
 }

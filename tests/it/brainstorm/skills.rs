@@ -22,6 +22,19 @@ fn skills_are_written_for_every_agent_and_never_over_the_users() {
 }
 
 #[test]
+fn every_command_and_flag_in_a_skill_exists() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["init", "--skills"]);
+    for (_, skill) in sandbox.files().into_iter().filter(|(path, _)| path.starts_with(".agents")) {
+        for command in String::from_utf8(skill).unwrap().split('`').filter_map(|code| code.strip_prefix("pmb ")) {
+            let is_name = |word: &&str| !word.starts_with('-') && word.chars().all(|c| c.is_lowercase() || c == '-');
+            let help = sandbox.ok(&command.split(' ').take_while(is_name).chain(["--help"]).collect::<Vec<_>>());
+            assert_has(&help, &command.split(' ').filter(|word| word.starts_with("--")).collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
 fn schemas_need_no_board_and_follow_the_types() {
     let schema = |name| Sandbox::new().json(&["schema", name]);
     assert_eq!(schema("report")["required"], json!(["outcome", "summary", "evidence"]));
