@@ -3,12 +3,12 @@
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, Borders, Padding, Paragraph};
+use ratatui::widgets::{Block, Borders, Padding, Paragraph, Scrollbar, ScrollbarState};
 use unicode_width::UnicodeWidthStr;
 
 use super::app::{App, Focus};
 use super::detail;
-use super::theme::{BAD, BOLD, DIM, GOOD, NAME, PLAIN, WARN, span, spread};
+use super::theme::{BAD, BOLD, BUSY, DIM, GOOD, NAME, PLAIN, WARN, span, spread};
 use crate::view::cells::{clip, wrap};
 use crate::view::status::{State, Work};
 
@@ -58,7 +58,7 @@ fn header(app: &App, width: usize) -> Line<'static> {
             1 => span(WARN.bold(), "1 needs you"),
             _ => span(WARN.bold(), format!("{needs} need you")),
         }),
-        (working > 0).then(|| span(PLAIN, format!("{working} running"))),
+        (working > 0).then(|| span(BUSY, format!("{working} running"))),
         (shipped > 0).then(|| span(GOOD, format!("{shipped} shipped"))),
         overview.cost().map(|cost| span(PLAIN, cost)),
     ];
@@ -102,13 +102,25 @@ fn list(frame: &mut Frame, app: &mut App, area: Rect) {
         }
     });
     frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), area);
+    thumb(frame, area, app.top, app.entries.len());
 }
 
 fn sheet(frame: &mut Frame, app: &mut App, area: Rect) {
     let lines = detail::lines(app, usize::from(area.width));
     app.height = usize::from(area.height).max(1);
     app.scroll = app.scroll.min(lines.len().saturating_sub(app.height));
+    thumb(frame, area, app.scroll, lines.len());
     frame.render_widget(Paragraph::new(lines.into_iter().skip(app.scroll).take(app.height).collect::<Vec<_>>()), area);
+}
+
+/// Shows in the right margin which part of a longer text is in view.
+fn thumb(frame: &mut Frame, area: Rect, top: usize, lines: usize) {
+    let margin = Rect { x: area.right(), width: 1, ..area }.intersection(frame.area());
+    if lines > usize::from(area.height) && !margin.is_empty() {
+        let bar = Scrollbar::default().begin_symbol(None).end_symbol(None).track_symbol(None).thumb_symbol("▕");
+        let mut state = ScrollbarState::new(lines - usize::from(area.height) + 1).position(top);
+        frame.render_stateful_widget(bar.thumb_style(DIM), margin, &mut state);
+    }
 }
 
 /// Each item that is being worked on, with the end of its agent's output.
@@ -116,8 +128,8 @@ fn work(frame: &mut Frame, app: &App, area: Rect) {
     let width = usize::from(area.width);
     let each = usize::from(area.height).saturating_sub(app.overview.working().count()) / app.output.len().max(1);
     let lines = |work: &Work| {
-        let left = vec![span(WARN, State::Running.mark()), span(NAME, format!(" {} ", work.id))];
-        let head = spread(left, span(BOLD, &work.title), vec![span(WARN, work.summary())], width);
+        let left = vec![span(BUSY, State::Running.mark()), span(NAME, format!(" {} ", work.id))];
+        let head = spread(left, span(BOLD, &work.title), vec![span(BUSY, work.summary())], width);
         let output = app.output.get(&work.id).map_or(&[][..], Vec::as_slice);
         let shown =
             output.iter().skip(output.len().saturating_sub(each)).map(|line| clip(line, width.saturating_sub(2)));

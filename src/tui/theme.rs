@@ -12,13 +12,14 @@ pub const DIM: Style = Style::new().dim();
 pub const GOOD: Style = Style::new().green();
 pub const WARN: Style = Style::new().yellow();
 pub const BAD: Style = Style::new().red();
+pub const BUSY: Style = Style::new().light_blue();
 pub const NAME: Style = Style::new().cyan();
 
 pub fn of_state(state: State) -> Style {
     match state {
-        State::Done => GOOD,
-        State::Verified => Style::new().blue(),
-        State::Running | State::InProgress => WARN,
+        State::Done | State::Verified => GOOD,
+        State::Running => BUSY,
+        State::InProgress => WARN,
         State::Blocked | State::Broken => BAD,
         State::Ready => PLAIN,
         State::Todo | State::Dropped => DIM,

@@ -11,11 +11,13 @@ use serde_json::{Value, json};
 use crate::board::Id;
 use crate::text;
 use crate::view::Summary;
-use crate::view::cells::clip;
 use crate::view::graph::{Edge, Graph};
 use crate::view::status::State;
 
-const BOX: (usize, usize) = (216, 46);
+const HEIGHT: usize = 62;
+/// Boxes narrow so that the fullest row fits the page's column, as far as they stay readable.
+const COLUMN: usize = 800;
+const WIDTHS: (usize, usize) = (146, 240);
 const GAP: (usize, usize) = (14, 30);
 /// A picture of more says nothing; the list of tasks stands in for it.
 const MOST_NODES: usize = 120;
@@ -33,7 +35,7 @@ struct Spot {
 
 impl Spot {
     fn top(&self) -> usize {
-        GAP.0 + self.row * (BOX.1 + GAP.1)
+        GAP.0 + self.row * (HEIGHT + GAP.1)
     }
 }
 
@@ -41,8 +43,11 @@ pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Va
     if graph.nodes.is_empty() || graph.nodes.len() > MOST_NODES || graph.edges.len() > MOST_EDGES {
         return None;
     }
+    let fullest =
+        graph.nodes.iter().map(|one| graph.nodes.iter().filter(|node| node.depth == one.depth).count()).max()?;
+    let box_width = (COLUMN / fullest).saturating_sub(GAP.0).clamp(WIDTHS.0, WIDTHS.1);
     let mut spots: Vec<Spot> =
-        graph.nodes.iter().map(|node| Spot { row: node.depth, width: BOX.0, x: 0, above: vec![] }).collect();
+        graph.nodes.iter().map(|node| Spot { row: node.depth, width: box_width, x: 0, above: vec![] }).collect();
     let index: HashMap<Id, usize> = graph.nodes.iter().enumerate().map(|(at, node)| (node.summary.id, at)).collect();
     let route = |edge: &Edge| Some((*edge, route(&mut spots, *index.get(&edge.from)?, *index.get(&edge.to)?)?));
     let mut routes: Vec<(Edge, Vec<usize>)> = graph.edges.iter().filter_map(route).collect();
@@ -53,9 +58,9 @@ pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Va
         let item = &node.summary;
         json!({
             "id": item.id, "name": if node.outside { item.id.to_string() } else { item.id.name() },
-            "title": item.title, "label": clip(&item.title.replace('`', ""), 29), "estimate": item.estimate.as_deref().map(|estimate| clip(estimate, 7)),
+            "title": item.title, "estimate": item.estimate,
             "state": super::pages::state(state_of(item)), "critical": node.critical, "outside": node.outside,
-            "x": spot.x - BOX.0 / 2, "y": spot.top(),
+            "x": spot.x - box_width / 2, "y": spot.top(),
         })
     });
     let edges = routes
@@ -63,7 +68,7 @@ pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Va
         .map(|(edge, route)| json!({ "path": path(&spots, route), "kind": edge.kind, "critical": edge.critical }));
     let minutes = graph.critical_minutes;
     Some(json!({
-        "width": width, "height": spots.iter().map(Spot::top).max()? + BOX.1 + GAP.0, "box": BOX,
+        "width": width, "height": spots.iter().map(Spot::top).max()? + HEIGHT + GAP.0, "box": (box_width, HEIGHT),
         "nodes": nodes.collect::<Vec<_>>(), "edges": edges.collect::<Vec<_>>(), "steps": graph.critical_path.len(),
         "time": (minutes > 0).then(|| text::duration(Duration::from_secs(minutes.saturating_mul(60)))),
     }))
@@ -115,7 +120,7 @@ fn path(spots: &[Spot], route: &[usize]) -> String {
     let route: Vec<&Spot> = route.iter().filter_map(|at| spots.get(*at)).collect();
     for (from, to) in route.iter().zip(route.iter().skip(1)) {
         // The last stretch is straight, and stops short for the arrowhead.
-        let (start, end) = (from.top() + BOX.1, to.top() - 8);
+        let (start, end) = (from.top() + HEIGHT, to.top() - 8);
         let (verb, bend) = (if path.is_empty() { 'M' } else { 'L' }, start.midpoint(end));
         let _ = write!(path, "{verb}{0} {start}C{0} {bend} {1} {bend} {1} {end}v2", from.x, to.x);
     }

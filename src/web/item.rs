@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::site::{Page, Site, Snapshot};
 use super::{graph, html, pages};
-use crate::board::{Id, Kind};
+use crate::board::{Board, Id, Kind};
 use crate::error::Result;
 use crate::runs::Attempt;
 use crate::tree::{BOARD, path};
@@ -22,7 +22,8 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     }
     let shown = view::show(project, id)?;
     let item = &shown.summary;
-    let graph = (id.kind() == Kind::Milestone).then(|| project.read(|board| view::graph::graph(board, Some(id))));
+    let of_milestone = |board: &Board| Ok((view::graph::graph(board, Some(id))?, board.item(id)?.labelled("Goal")));
+    let (graph, goal) = (id.kind() == Kind::Milestone).then(|| project.read(of_milestone)).transpose()?.unzip();
     let mut attempts = project.runs()?.attempts(&id.to_string());
     attempts.reverse();
     let work = overview.working().find(|work| work.id == id);
@@ -35,6 +36,7 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     let cost = shown.evidence.as_ref().filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
     let values = json!({
         "item": shown,
+        "goal": goal,
         "name": id.name(),
         "parents": id.parent().and_then(Id::parent).into_iter().chain(id.parent()).map(|id| (id, id.name())).collect::<Vec<_>>(),
         "state": pages::state(state_of(overview, item)),
@@ -45,7 +47,7 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
         "lease": overview.leases.iter().find(|lease| lease.id == id).map(status::Lease::summary),
         "progress": overview.milestone(id).filter(|milestone| milestone.id == id).map(pages::progress),
         "tasks": pages::first(&shown.tasks, 500, task),
-        "graph": graph.transpose()?.and_then(|graph| graph::drawing(&graph, |task| state_of(overview, task))),
+        "graph": graph.and_then(|graph| graph::drawing(&graph, |task| state_of(overview, task))),
         "cost": cost.map(|evidence| evidence.cost.map_or("unknown".into(), |cost| status::dollars(cost, false))),
         "attempts": pages::first(&attempts, ATTEMPTS, |one| attempt(one, is_live(one))),
     });

@@ -20,6 +20,14 @@ pub fn page(stats: &Stats) -> Page {
         let percent = percent(period.count as f64, shipped.peak() as f64);
         json!({ "label": shipped.label(period), "count": period.count, "percent": percent })
     };
+    // A bar or two alone make no chart, so the empty days before them fill a week.
+    let mut periods = shipped.periods.clone();
+    while shipped.unit == "day"
+        && periods.len() < 7
+        && let Some(start) = periods.first().and_then(|first| first.start.yesterday().ok())
+    {
+        periods.insert(0, Period { start, count: 0 });
+    }
     let dearest = stats.agents.iter().filter_map(|agent| agent.cost_per_task).fold(0.0, f64::max);
     let agent = |agent: &Agent| {
         json!({
@@ -37,8 +45,8 @@ pub fn page(stats: &Stats) -> Page {
     });
     let values = json!({
         "shipped": shipped.summary(),
-        "periods": shipped.periods.iter().map(period).collect::<Vec<_>>(),
-        "latest": shipped.milestones.iter().rev().take(5).collect::<Vec<_>>(),
+        "periods": periods.iter().map(period).collect::<Vec<_>>(),
+        "latest": shipped.milestones.iter().rev().filter(|one| one.date.is_some()).take(5).collect::<Vec<_>>(),
         "measures": stats.measures(),
         "grades": stats.grades.shares().map(|(name, ratio)| (name, share(ratio))),
         "agents": stats.agents.iter().map(agent).collect::<Vec<_>>(),

@@ -47,7 +47,7 @@ fn change(change: &Change) -> serde_json::Value {
         What::Done | What::Shipped => State::Done,
         What::Blocked | What::Deleted => State::Blocked,
         What::Started | What::Reopened => State::InProgress,
-        What::Created => State::Verified,
+        What::Created => State::Running,
         _ => State::Todo,
     };
     json!({ "state": state, "what": change })

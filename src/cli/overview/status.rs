@@ -9,7 +9,7 @@ use crate::cli::ui::{BAD, BOLD, DIM, GOOD, NAME, PLAIN, WARN};
 use crate::text::count;
 use crate::view::status::{Overview, Progress, Run, State};
 
-const UNSHIPPED: Style = AnsiColor::Blue.on_default();
+const BUSY: Style = AnsiColor::BrightBlue.on_default();
 
 /// Draws the sections that have something to say. Unless `all` is set, long lists are cut.
 pub fn draw(page: &mut Page, overview: &Overview, all: bool) {
@@ -23,9 +23,9 @@ pub fn draw(page: &mut Page, overview: &Overview, all: bool) {
 
 fn style(state: State) -> Style {
     match state {
-        State::Done => GOOD,
-        State::Verified => UNSHIPPED,
-        State::Running | State::InProgress => WARN,
+        State::Done | State::Verified => GOOD,
+        State::Running => BUSY,
+        State::InProgress => WARN,
         State::Blocked | State::Broken => BAD,
         State::Ready => PLAIN,
         State::Todo | State::Dropped => DIM,
@@ -55,7 +55,10 @@ fn needs(page: &mut Page, overview: &Overview, most: usize) {
         if let Some(id) = need.id {
             page.whole(NAME, id).gap(2);
         }
-        page.put(BOLD, &need.title).end().wrapped(indent, PLAIN, &need.detail, 3);
+        page.put(BOLD, &need.title).end().wrapped(indent, PLAIN, &need.detail, most.saturating_sub(2));
+        let particulars = need.particulars();
+        particulars.iter().take(most).for_each(|line| _ = page.wrapped(indent, DIM, line, most / 3));
+        more(page, indent, particulars.len(), most);
         page.at(indent).put(DIM, "$").gap(1).whole(NAME, &need.command).end();
     }
     more(page, 2, overview.needs.len(), most);
@@ -83,8 +86,8 @@ fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
     }
     more(page, column, run.shipped.len(), most);
     for work in &run.working {
-        page.at(column).put(WARN, State::Running.mark()).gap(1).whole(NAME, work.id).gap(2);
-        beside(page, &work.title, &work.summary());
+        page.at(column).put(BUSY, State::Running.mark()).gap(1).whole(NAME, work.id).gap(2);
+        page.put(PLAIN, &work.title).end().wrapped(column + 2, DIM, &work.summary(), 2);
     }
     if let Some(command) = run.resume() {
         page.at(column).put(DIM, "$").gap(1).whole(NAME, command).gap(2).put(DIM, "resumes it").end();

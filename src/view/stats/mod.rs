@@ -89,7 +89,9 @@ impl Stats {
             basis: ratio.map_or(unknown.into(), |ratio| format!("{} of {}", ratio.count, count(ratio.of, noun))),
         };
         let mut disagreed = measure("Records disagreed", self.disagreed, "board commit", "no history");
-        disagreed.basis += &format!("; {} now", count(self.disagreements, "disagreement"));
+        if self.disagreements > 0 {
+            disagreed.basis += &format!("; {} now", count(self.disagreements, "disagreement"));
+        }
         [
             measure("Reopened after done", Some(self.reopened), "finished task", ""),
             disagreed,

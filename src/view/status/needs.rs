@@ -85,7 +85,8 @@ impl Need {
                 let reason = item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
                 return Some(Self::new(NeedKind::Blocked, item, reason, format!("pmb pm unblock {id}")));
             };
-            let need = Self::new(NeedKind::Question, item, gist(question), answer());
+            let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();
+            let need = Self::new(NeedKind::Question, item, gist, answer());
             return Some(Self { question: Some(question.replace("\r\n", "\n")), ..need });
         }
         match item.facts.task_type {
@@ -98,6 +99,21 @@ impl Need {
             }
             _ => None,
         }
+    }
+
+    /// What follows a question's first paragraph, in plain lines: its options, and further paragraphs.
+    pub fn particulars(&self) -> Vec<String> {
+        let question = self.question.as_deref().unwrap_or_default();
+        let items = markdown::list_items(question);
+        let lines = |block: String| {
+            let listed: Vec<&str> = items.iter().map(String::as_str).filter(|item| block.contains(item)).collect();
+            if listed.join(" ") == block {
+                listed.iter().map(|item| format!("- {item}")).collect()
+            } else {
+                vec![block]
+            }
+        };
+        markdown::paragraphs(question).into_iter().skip(1).flat_map(lines).collect()
     }
 
     pub(super) fn in_milestone(milestone: &Milestone, progress: &Progress) -> Vec<Self> {
@@ -120,14 +136,4 @@ impl Need {
         let (detail, command) = (one_line(&error.message), format!("$EDITOR {path}"));
         Self { kind: NeedKind::Broken, id: None, title: "The configuration".into(), detail, question: None, command }
     }
-}
-
-/// A question on one line, with the options that it lists set apart.
-fn gist(question: &str) -> String {
-    let options = markdown::list_items(question);
-    let block = |block: String| {
-        let listed: Vec<&str> = options.iter().map(String::as_str).filter(|option| block.contains(option)).collect();
-        if listed.join(" ") == block { listed.join(" | ") } else { block }
-    };
-    markdown::paragraphs(question).into_iter().map(block).collect::<Vec<_>>().join(" · ")
 }

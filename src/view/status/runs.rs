@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -223,7 +224,8 @@ impl Work {
 fn between(start: Timestamp, end: Timestamp) -> String {
     match end.duration_since(start).as_secs().max(0).unsigned_abs() {
         seconds @ 0..10 => format!("{seconds}s"),
-        seconds => text::duration(std::time::Duration::from_secs(seconds)),
+        seconds @ 10..600 => text::duration(Duration::from_secs(seconds)),
+        seconds => text::duration(Duration::from_mins(seconds / 60)),
     }
 }
 
