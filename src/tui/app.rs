@@ -12,9 +12,9 @@ use crate::error::{Error, Exit, Result};
 use crate::pm::Operation;
 use crate::project::{self, Project};
 use crate::text::one_line;
+use crate::view::Shown;
 use crate::view::live::Changes;
 use crate::view::status::{self, Need, NeedKind, Overview};
-use crate::view::{self, Shown};
 
 /// As much of a running agent's output as the tallest pane shows.
 const OUTPUT_LINES: usize = 100;
@@ -134,7 +134,7 @@ impl App {
     }
 
     fn look(&mut self) {
-        self.shown = self.selected().map(|id| view::show(&self.project, id));
+        self.shown = self.selected().map(|id| self.overview.show(&self.project, id));
     }
 
     pub fn handle(&mut self, event: Event) -> Option<Request> {

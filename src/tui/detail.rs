@@ -29,7 +29,10 @@ pub fn lines(app: &App, width: usize) -> Vec<Line<'static>> {
             sheet.prose(BOLD, &need.title);
             sheet.need(need);
         }
-        (_, Some(Err(error)), _) => sheet.prose(BAD, &error.message),
+        (_, Some(Err(error)), _) => {
+            sheet.prose(BAD, &error.message);
+            error.hint.iter().for_each(|hint| sheet.prose(DIM, hint));
+        }
         _ => {}
     }
     sheet.lines
@@ -87,7 +90,7 @@ impl Sheet {
 
     fn item(&mut self, app: &App, shown: &Shown) {
         let (item, overview) = (&shown.summary, &app.overview);
-        let state = overview.row(item.id).map_or(State::of(item.status, item.ready), |row| row.state);
+        let state = overview.state_of(item);
         self.hanging(span(NAME, format!("{}  ", item.id)), BOLD, &item.title);
         app.need().into_iter().for_each(|need| self.need(need));
         self.blank();
@@ -109,7 +112,10 @@ impl Sheet {
         shown.verify.iter().for_each(|command| self.fact("verify", PLAIN, command));
         self.fact("shipped", PLAIN, &format!("{:.8}", shown.commit.as_deref().unwrap_or_default()));
         self.blank();
-        self.markdown(&shown.prose(true));
+        if let Some(evidence) = &shown.evidence {
+            self.markdown(&format!("## Evidence\n{}", evidence.to_markdown()));
+        }
+        self.markdown(&shown.prose());
     }
 
     /// Headings, lists, tables and code keep their shape; other markup is dropped.

@@ -8,7 +8,7 @@ use crate::board::{Board, Id, Kind};
 use crate::error::Result;
 use crate::runs::Attempt;
 use crate::tree::{BOARD, path};
-use crate::view::status::{self, Overview, Row, State};
+use crate::view::status::{self, Row, State};
 use crate::view::{self, Summary};
 
 /// How much of a transcript's end a page shows, and of how many attempts.
@@ -20,7 +20,7 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     if overview.workstreams.iter().any(|workstream| workstream.id == id) {
         return Ok(pages::board(overview, Some(id)));
     }
-    let shown = view::show(project, id)?;
+    let shown = overview.show(project, id)?;
     let item = &shown.summary;
     let of_milestone = |board: &Board| Ok((view::graph::graph(board, Some(id))?, board.item(id)?.labelled("Goal")));
     let (graph, goal) = (id.kind() == Kind::Milestone).then(|| project.read(of_milestone)).transpose()?.unzip();
@@ -31,7 +31,7 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     let file = path::below(&item.path, BOARD).unwrap_or_default();
     let task = |task: &Summary| {
         let (title, estimate) = (task.title.clone(), task.estimate.clone());
-        pages::row(&Row { id: task.id, title, state: state_of(overview, task), estimate })
+        pages::row(&Row { id: task.id, title, state: overview.state_of(task), estimate, evidence: None })
     };
     let cost = shown.evidence.as_ref().filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
     let values = json!({
@@ -39,24 +39,19 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
         "goal": goal,
         "name": id.name(),
         "parents": id.parent().and_then(Id::parent).into_iter().chain(id.parent()).map(|id| (id, id.name())).collect::<Vec<_>>(),
-        "state": pages::state(state_of(overview, item)),
+        "state": pages::state(overview.state_of(item)),
         "dependencies": item.depends_on.iter().map(|named| (named, named.id().is_some())).collect::<Vec<_>>(),
-        "body": html::render(&shown.prose(false), file),
+        "body": html::render(&shown.prose(), file),
         "need": overview.need(id).map(pages::need),
         "now": work.map(status::Work::summary),
         "lease": overview.leases.iter().find(|lease| lease.id == id).map(status::Lease::summary),
         "progress": overview.milestone(id).filter(|milestone| milestone.id == id).map(pages::progress),
         "tasks": pages::first(&shown.tasks, 500, task),
-        "graph": graph.and_then(|graph| graph::drawing(&graph, |task| state_of(overview, task))),
+        "graph": graph.and_then(|graph| graph::drawing(&graph, |task| overview.state_of(task))),
         "cost": cost.map(|evidence| evidence.cost.map_or("unknown".into(), |cost| status::dollars(cost, false))),
         "attempts": pages::first(&attempts, ATTEMPTS, |one| attempt(one, is_live(one))),
     });
     Ok(Page::new("item.html", format!("{id} {}", item.title), values).ticking())
-}
-
-/// The overview knows what runs have done to open work.
-fn state_of(overview: &Overview, item: &Summary) -> State {
-    overview.row(item.id).map_or(State::of(item.status, item.ready), |row| row.state)
 }
 
 fn attempt(attempt: &Attempt, is_live: bool) -> Value {

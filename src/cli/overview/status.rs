@@ -14,7 +14,7 @@ const BUSY: Style = AnsiColor::BrightBlue.on_default();
 /// Draws the sections that have something to say. Unless `all` is set, long lists are cut.
 pub fn draw(page: &mut Page, overview: &Overview, all: bool) {
     let most = |usual: usize| if all { usize::MAX } else { usual };
-    needs(page, overview, most(6));
+    needs(page, overview, most(6), most(4));
     runs(page, overview, most(6));
     leases(page, overview, most(8));
     milestones(page, overview, most(12));
@@ -42,7 +42,7 @@ fn more(page: &mut Page, column: usize, total: usize, most: usize) {
     }
 }
 
-fn needs(page: &mut Page, overview: &Overview, most: usize) {
+fn needs(page: &mut Page, overview: &Overview, most: usize, lines: usize) {
     if overview.needs.is_empty() {
         return;
     }
@@ -55,9 +55,9 @@ fn needs(page: &mut Page, overview: &Overview, most: usize) {
         if let Some(id) = need.id {
             page.whole(NAME, id).gap(2);
         }
-        page.put(BOLD, &need.title).end().wrapped(indent, PLAIN, &need.detail, most.saturating_sub(2));
+        page.put(BOLD, &need.title).end().wrapped(indent, PLAIN, &need.detail, lines);
         let particulars = need.particulars();
-        particulars.iter().take(most).for_each(|line| _ = page.wrapped(indent, DIM, line, most / 3));
+        particulars.iter().take(most).for_each(|line| _ = page.wrapped(indent, DIM, line, lines));
         more(page, indent, particulars.len(), most);
         page.at(indent).put(DIM, "$").gap(1).whole(NAME, &need.command).end();
     }
@@ -170,6 +170,8 @@ fn outlook(page: &mut Page, milestone: &Progress, column: usize) {
         page.at(column).put(BAD, "blocked").end();
     } else if let Some(waiting) = milestone.waiting.as_ref().filter(|_| milestone.blocked + milestone.verified == 0) {
         page.at(column).put(DIM, format!("{} {}", waiting.id.name(), waiting.why)).end();
+    } else if milestone.done == milestone.total {
+        page.at(column).put(DIM, "no task is open").end();
     }
 }
 

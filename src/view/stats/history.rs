@@ -72,6 +72,11 @@ impl History {
         Ok(history)
     }
 
+    /// Whether pmb shipped it, which with `ship: local` takes no push.
+    pub fn has_trailer(&self, id: Id) -> bool {
+        self.shipped.get(&id).is_some_and(|step| step.ships == Some(id))
+    }
+
     /// Gives a shipment its commit, and that commit's date where its committer was.
     pub fn date(&self, shipment: Shipment) -> Shipment {
         let Some(step) = self.shipped.get(&shipment.id) else { return shipment };

@@ -125,7 +125,7 @@ pub fn stats(project: &Project, within: Option<Id>) -> Result<Stats> {
     let finished = tasks.iter().filter(|task| !task.closing && (task.done || was_reopened(task)));
     let reopened = tasks.iter().filter(|task| was_reopened(task)).map(|task| task.id).collect();
     let unpushed = Ratio::among(&closed, |closed| unshipped.contains(&closed.id));
-    let shipped = closed.into_iter().filter(|closed| !unshipped.contains(&closed.id));
+    let shipped = closed.into_iter().filter(|closed| history.has_trailer(closed.id) || !unshipped.contains(&closed.id));
     let mut runs = project.runs()?.all();
     runs.retain(|run| Id::parse(&run.workstream).is_some_and(wanted));
     Ok(Stats {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Need, NeedKind, Overview, Run, State};
+use super::{Need, NeedKind, Overview, Row, Run, State};
 use crate::board::{Board, Id, Item, Kind, Status, heading};
 use crate::config::{Config, ShipMode};
 use crate::error::Result;
@@ -133,23 +133,18 @@ fn lay_item(overview: &mut Overview, board: &Board, there: &Item, ready: bool) -
         Status::Todo if ready => State::Ready,
         _ => return Ok(()),
     };
-    match overview.row_mut(id) {
-        Some(row) => row.state = state,
-        None => {
-            let milestone = overview.position(id).and_then(|position| overview.milestones.get_mut(position));
-            if let Some(milestone) = milestone.filter(|_| id.kind() == Kind::Task) {
-                milestone.tasks.push(super::Row { state, ..super::Row::new(there, ready) });
-            }
-        }
+    let evidence = there.evidence().map(Box::new);
+    if let Some(row) = overview.row_mut(id) {
+        (row.state, row.evidence) = (state, evidence);
+    } else if id.kind() == Kind::Task
+        && let Some(milestone) = overview.position(id).and_then(|position| overview.milestones.get_mut(position))
+    {
+        milestone.tasks.push(Row { state, evidence, ..Row::new(there, ready) });
     }
+    let is_answered_here =
+        |here: &Item| state == State::Ready && (there.status == Status::Blocked || here.answer().is_some());
     overview.needs.retain(|need| need.id != Some(id));
-    overview.needs.extend(
-        match here.filter(|here| state == State::Ready && (there.status == Status::Blocked || here.answer().is_some()))
-        {
-            Some(here) => Need::of(&here, true),
-            None => Need::of(there, ready),
-        },
-    );
+    overview.needs.extend(Need::of(here.filter(is_answered_here).as_ref().unwrap_or(there), state == State::Ready));
     Ok(())
 }
 

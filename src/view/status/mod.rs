@@ -16,6 +16,7 @@ pub use needs::{Need, NeedKind};
 pub use progress::{Progress, Row, State};
 pub use runs::{Outcome, Run, Shipped, Work, ago, dollars, tail};
 
+use super::{Shown, Summary};
 use crate::board::{self, Board, Id, Kind, UNFINISHED};
 use crate::config;
 use crate::error::Result;
@@ -119,6 +120,23 @@ impl Overview {
     /// An open note, or a task of an open milestone.
     pub fn row(&self, id: Id) -> Option<&Row> {
         self.milestone(id).map_or(&self.notes, |milestone| &milestone.tasks).iter().find(|row| row.id == id)
+    }
+
+    /// An item's state, with what runs have done to it.
+    pub fn state_of(&self, item: &Summary) -> State {
+        self.row(item.id).map_or(State::of(item.status, item.ready), |row| row.state)
+    }
+
+    /// One item in full. If it is done on its branch only, the evidence is the branch's.
+    pub fn show(&self, project: &Project, id: Id) -> Result<Shown> {
+        let row = self.row(id);
+        let shown = super::show(project, id).map_err(|error| match row {
+            Some(_) if error.code == "not-found" => {
+                error.hint("a run added it on its milestone's branch; it arrives when that ships")
+            }
+            _ => error,
+        })?;
+        Ok(Shown { evidence: shown.evidence.or_else(|| row?.evidence.as_deref().cloned()), ..shown })
     }
 
     pub fn need(&self, id: Id) -> Option<&Need> {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::board::{Board, Id, Item, Milestone, Status};
+use crate::board::{Board, Evidence, Id, Item, Milestone, Status};
 use crate::error::Result;
 use crate::text::one_line;
 use crate::view::Waiting;
@@ -77,19 +77,22 @@ impl State {
 }
 
 /// A task or a note in a list.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Row {
     pub id: Id,
     pub title: String,
     pub state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<String>,
+    /// What its branch has recorded, while the checkout has it open.
+    #[serde(skip)]
+    pub evidence: Option<Box<Evidence>>,
 }
 
 impl Row {
     pub fn new(item: &Item, ready: bool) -> Self {
         let (title, estimate) = (one_line(&item.title), item.facts.estimate.clone());
-        Self { id: item.id, title, state: State::of(item.status, ready), estimate }
+        Self { id: item.id, title, state: State::of(item.status, ready), estimate, evidence: None }
     }
 }
 

@@ -40,7 +40,7 @@ impl Server {
     }
 
     #[track_caller]
-    fn shows(&self, path: &str, parts: &[&str]) {
+    pub fn shows(&self, path: &str, parts: &[&str]) {
         let (status, page) = self.get(path);
         assert_eq!(status, 200, "{page}");
         parts.iter().for_each(|part| assert!(page.contains(part), "no {part:?} in {page}"));

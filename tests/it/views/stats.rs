@@ -48,6 +48,8 @@ fn history_and_evidence_add_up() {
         json!([stats["reopened"], stats["disagreed"], stats["unpushed"]]),
         json!([{"count": 1, "of": 6}, {"count": 1, "of": 5}, {"count": 1, "of": 3}])
     );
+    sandbox.commit("Sharing, with `ship: local`\n\nPmb-Milestone: w1/m3");
+    assert_eq!(sandbox.json(&["stats"])["shipped"]["total"], 3);
     assert_eq!(json!([stats["agents"][0]["cost_per_task"], stats["estimates"]["median_ratio"]]), json!([1.0, 0.4]));
 }
 

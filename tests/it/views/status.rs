@@ -84,6 +84,7 @@ fn a_branch_shows_its_lease_its_verified_tasks_and_its_questions() {
         json!(["w1/m1", false, "Which port?"])
     );
     assert!(sandbox.ok(&["status"]).contains("held by Tester"));
+    super::serve::Server::start(&sandbox).shows("/item/w1/m1/t001", &["not shipped", "I tried it."]);
 }
 
 #[test]

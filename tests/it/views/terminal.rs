@@ -93,6 +93,11 @@ fn it_restores_the_terminal_however_it_ends() {
         }
         tmux.is_restored_after(130);
     }
+    // With the terminal gone there is nothing to restore, but it must not stay behind.
+    let sandbox = project();
+    drop(Tmux::watch(&sandbox));
+    let state = || Ran::from(sandbox.command("sh", &["-c", "ps -o stat= -p $(cat ../pid)"]).output().unwrap()).stdout;
+    eventually("it ends with its terminal", || state().trim().chars().next().is_none_or(|state| state == 'Z'));
 }
 
 #[test]
