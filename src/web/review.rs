@@ -18,14 +18,8 @@ pub fn page(project: &Project, asked: &Asked) -> Result<Page> {
     let usual = || commits.first().map_or("HEAD".into(), |(commit, _)| format!("{}~1", git::short(*commit)));
     let from = Some(asked.from.trim()).filter(|from| !from.is_empty()).map_or_else(usual, String::from);
     let to = asked.to.trim();
-    let compare = || {
-        let before = project.tree_at(repo.resolve(&from)?)?;
-        match to {
-            "" => project.store().read(|now| diff::compare(&before, now)),
-            to => diff::compare(&before, &project.tree_at(repo.resolve(to)?)?),
-        }
-    };
-    let (diff, error) = match compare() {
+    let range = if to.is_empty() { from.clone() } else { format!("{from}..{to}") };
+    let (diff, error) = match project.range(Some(&range)).and_then(|range| project.diff(range)) {
         Ok(diff) => (diff, None),
         Err(error) => (diff::BoardDiff::default(), Some(error)),
     };
