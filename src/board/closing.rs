@@ -2,11 +2,12 @@
 
 use super::{CLOSEOUT, Item};
 
-const TITLES: [(&str, &str); 7] = [
+const TITLES: [(&str, &str); 8] = [
     ("closeout", CLOSEOUT),
     ("close out", CLOSEOUT),
     ("close-out", CLOSEOUT),
     ("test coverage", "coverage"),
+    ("tests for", "coverage"),
     ("simplify", "simplify"),
     ("adoption surface", "parity"),
     ("parity", "parity"),

@@ -45,9 +45,13 @@ enum Part {
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
+    #[serde(alias = "Workstream")]
     Workstream,
+    #[serde(alias = "Milestone")]
     Milestone,
+    #[serde(alias = "Task")]
     Task,
+    #[serde(alias = "Note")]
     Note,
 }
 

@@ -74,7 +74,7 @@ impl Item {
             (id.kind() == Kind::Task && item.facts.status.is_none())
                 .then(|| Flaw { line: 1, message: "a task needs front matter with a `status`".into() })
         };
-        match flaw.or_else(missing).or_else(|| item.conflict_marker()) {
+        match item.bare_carriage_returns().or(flaw).or_else(missing).or_else(|| item.conflict_marker()) {
             Some(flaw) => item.broken(flaw),
             None => Self { status: item.stated_status(), ..item },
         }
@@ -82,6 +82,12 @@ impl Item {
 
     fn broken(self, flaw: Flaw) -> Self {
         Self { status: Status::Broken, flaw: Some(flaw), ..self }
+    }
+
+    fn bare_carriage_returns(&self) -> Option<Flaw> {
+        let first_line = self.text.lines().next()?.trim_end();
+        (first_line.len() == self.text.trim_end().len() && first_line.contains('\r'))
+            .then(|| Flaw { line: 1, message: "its lines end in CR alone; save it with LF or CRLF".into() })
     }
 
     fn conflict_marker(&self) -> Option<Flaw> {
@@ -180,17 +186,18 @@ impl Item {
         self.latest(name, ended_by).map(|body| self.text[body].trim())
     }
 
+    fn while_blocked(&self, name: &str) -> Option<&str> {
+        (self.status == Status::Blocked).then(|| self.latest_text(name, &[heading::ANSWER, heading::UNBLOCKED]))?
+    }
+
     /// The question that it is blocked on, as Markdown.
     pub fn question(&self) -> Option<&str> {
-        self.latest_text(heading::DECISION, &[heading::ANSWER, heading::UNBLOCKED])
-            .filter(|_| self.status == Status::Blocked)
+        self.while_blocked(heading::DECISION)
     }
 
     /// Why it is blocked, on one line, if a reason was written down.
     pub fn blocked_reason(&self) -> Option<String> {
-        let section = self
-            .latest_text(heading::BLOCKED, &[heading::ANSWER, heading::UNBLOCKED])
-            .filter(|_| self.status == Status::Blocked)?;
+        let section = self.while_blocked(heading::BLOCKED)?;
         let entry = markdown::list_items(section).pop().filter(|_| section.starts_with(['-', '*']));
         entry.or_else(|| markdown::paragraphs(section).into_iter().next())
     }
@@ -220,6 +227,7 @@ impl Item {
     pub fn done_when(&self) -> Option<&str> {
         match self.id.kind() {
             Kind::Milestone => self.section("Definition of done"),
+            Kind::Workstream => None,
             _ => self.section("Acceptance criteria").or_else(|| self.section("Acceptance")),
         }
     }

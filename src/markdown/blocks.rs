@@ -42,7 +42,10 @@ pub fn sections(source: &str, from: usize) -> Vec<Section> {
                 sections.push(Section { level, title: String::new(), start, body: from + range.end..source.len() });
                 in_heading = true;
             }
-            (Event::End(TagEnd::Heading(_)), _) => in_heading = false,
+            (Event::End(TagEnd::Heading(_)), Some(section)) if in_heading => {
+                section.title = text::one_line(&section.title);
+                in_heading = false;
+            }
             (_, Some(section)) if in_heading => push_plain(&mut section.title, &event),
             _ => {}
         }

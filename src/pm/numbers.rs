@@ -1,5 +1,7 @@
 //! Numbers are never reused: the next one is above all that any copy of the board holds or remembers.
 
+use std::collections::BTreeSet;
+
 use super::Editor;
 use crate::board::index::index_lines;
 use crate::board::{Board, Id, Kind, Shelf};
@@ -32,7 +34,11 @@ pub fn next_number<'t>(
             Kind::Milestone if numbering == Numbering::Board => {
                 board.workstreams()?.into_iter().map(|id| children(&board, id)).collect::<Result<Vec<_>>>()?.concat()
             }
-            Kind::Milestone | Kind::Note => children(&board, parent.workstream())?,
+            Kind::Milestone => children(&board, parent.workstream())?,
+            Kind::Note => {
+                let children = children(&board, parent.workstream())?;
+                [promoted(&board, parent.workstream(), &children)?, children].concat()
+            }
         };
         highest = taken.into_iter().filter(|id| id.kind() == kind).map(Id::number).fold(highest, u32::max);
     }
@@ -65,6 +71,15 @@ fn children(board: &Board, workstream: Id) -> Result<Vec<Id>> {
         ids.extend(mentions(workstream, &text));
     }
     Ok(ids)
+}
+
+/// Some boards delete a note when they promote it, and only the milestone that came of it still names it.
+/// The highest such note went into a recent milestone, so the rest of the archive stays unread.
+fn promoted(board: &Board, workstream: Id, children: &[Id]) -> Result<Vec<Id>> {
+    const RECENT: usize = 3;
+    let milestones: BTreeSet<Id> = children.iter().copied().filter(|id| id.kind() == Kind::Milestone).collect();
+    let readmes = milestones.into_iter().rev().filter_map(|id| board.file(id).transpose()).take(RECENT);
+    Ok(readmes.map(|readme| Ok(mentions(workstream, &readme?.text))).collect::<Result<Vec<_>>>()?.concat())
 }
 
 fn tombstones(parent: Id, text: &str) -> impl Iterator<Item = Id> {

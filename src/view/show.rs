@@ -36,8 +36,7 @@ pub fn show(project: &Project, id: Id) -> Result<Shown> {
     let (mut shown, place) = project.read(|board| {
         let milestone = board.milestone(id)?;
         let item = match &milestone {
-            Some(milestone) if id.kind() == Kind::Task => milestone.task(id).cloned(),
-            Some(milestone) => Some(milestone.readme.clone()),
+            Some(milestone) => milestone.item(id).cloned(),
             None => board.file(id)?,
         };
         let item = item.ok_or_else(|| board::not_found(id))?.intact()?;

@@ -231,3 +231,18 @@ fn since_tolerates_old_problems_wherever_they_have_moved() {
     );
     sandbox.refuse("check --since nowhere", 2, "bad-revision");
 }
+
+#[test]
+fn the_examples_in_the_docs_make_a_clean_board() {
+    let examples: Vec<&str> = include_str!("../../../docs/format.md").split("```markdown\n").skip(1).collect();
+    let example = |number: usize| examples[number].split("```").next().unwrap().to_owned();
+    let memory = Memory::of([
+        ("w1/README.md", "# w1 — Title (worker1)\n\n- [ ] **m2** — Reliable uploads (2 tasks)\n".to_owned()),
+        ("w1/m2/t002.md", example(0)),
+        ("w1/m2/README.md", example(1)),
+        ("w1/m2/done/t001.md", task("w1/m2/t001", "Detect failures", "done", "") + &example(2)),
+    ]);
+    assert_eq!(pmb::check::check(&memory.board()), Ok(vec![]));
+    let evidence = memory.board().item(id("w1/m2/t001")).unwrap().evidence().unwrap();
+    assert!(example(2).contains(&evidence.to_markdown()));
+}

@@ -271,3 +271,33 @@ fn closing_tasks_are_known_by_title_also_while_a_task_is_added() {
     let closing = (1..=5).map(|number| sandbox.run(&format!("show w1/m1/t00{number}"))["closing"].clone());
     assert_eq!(Value::from_iter(closing), serde_json::json!([null, null, "simplify", "closeout", null]));
 }
+
+#[test]
+fn odd_spaces_are_spaces_and_bare_carriage_returns_are_named() {
+    let memory = garden_with("w1/m1/t001.md", "Acceptance criteria", "Acceptance\u{a0} Criteria");
+    assert_eq!(memory.board().item(id("w1/m1/t001")).unwrap().criteria().len(), 1);
+    for (path, text) in garden_files().into_iter().filter(|(path, _)| path.ends_with(".md")) {
+        let item = pmb::board::Item::parse(pmb::board::Place::of(path).unwrap(), text.replace('\n', "\r"));
+        assert!(item.flaw.unwrap().message.contains("CR alone"), "{path}");
+    }
+}
+
+#[test]
+fn rows_may_say_more_than_the_front_matter() {
+    let rows = "| t001 | A | — | — (w4/m1) | **DEFERRED** → [w1/001](../001.md) |\n\
+                | t002 | [B](./t002.md) | 45m | (m2) | **BLOCKED: transferred** |\n\
+                | t003 | C `a|b` | 45m | t001,t002 |\n| t004 | D | 45m | w1/m2/t001–t003, w1/001 |\n";
+    let mut files = garden_files();
+    files.retain(|(path, _)| !path.starts_with("w1/m2/"));
+    files.extend([
+        ("w1/m2/README.md", readme("w1 · m2", "Pond", "blocked (a permit)", rows)),
+        ("w1/m2/done/t001.md", task("w1/m2/t001", "A", "deferred", "")),
+        ("w1/m2/t002.md", task("w1/m2/t002", "B", "blocked", "")),
+        ("w1/m2/t003.md", task("w1/m2/t003", "C", "todo", "t001, t002")),
+        ("w1/m2/t004.md", task("w1/m2/t004", "D", "todo", "t001-t003, w1/001")),
+    ]);
+    let mut memory = Memory::of(files);
+    memory.0.write("w1/README.md", memory.text("w1/README.md").replace("(2 tasks)", "(4 tasks; 1 dropped, ~4–6h)"));
+    assert_no_errors(&memory);
+    assert_eq!(memory.edit(check::fix).unwrap().1.diff(), "");
+}

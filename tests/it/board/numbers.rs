@@ -11,6 +11,8 @@ fn tombstones_mentions_and_rolled_lines_hold_their_numbers() {
     assert_eq!(sandbox.run("pm new milestone w1 --from plan.json")["id"], "w1/m6");
     sandbox.write(".pm/w1/done/closed-4.md", "- [x] **m40** — Old ← from w1/1016\n");
     assert_eq!(sandbox.run(ADD)["id"], "w1/1017");
+    sandbox.replace(M1, "spring meeting", "promoted from `w1/1020`");
+    assert_eq!(sandbox.run(ADD)["id"], "w1/1021");
     assert_eq!(sandbox.run("pm move w1/m6 w1/m41.5")["id"], "w1/m41.5");
     sandbox.replace(M1, "| t001 |", "| ~~t007~~ | Gone | — | — |\n| t001 |");
     assert_eq!(sandbox.run("pm add-task w1/m1 Task")["id"], "w1/m1/t008");

@@ -102,7 +102,6 @@ fn everyday_commands_read_nothing_in_the_archive_but_what_they_depend_on() {
     pmb::view::list(&board, Default::default()).unwrap();
     pmb::view::graph::graph(&board, None).unwrap();
     let mut editor = Editor::new(&tree, &config, board.today());
-    pmb::pm::add_note(&mut editor, id("w1"), "New", "because", None).unwrap();
     pmb::pm::claim(&mut editor, id("w1/m1/t001")).unwrap();
     for task in ["w1/m2/t001", "w1/m2/t002"] {
         pmb::pm::done(&mut editor, id(task), pmb::board::Evidence::attested("seen")).unwrap();
@@ -112,4 +111,9 @@ fn everyday_commands_read_nothing_in_the_archive_but_what_they_depend_on() {
     archived.retain(|path| path.starts_with("w1/done/") && memory.0.node(path).unwrap().is_some());
     archived.dedup();
     assert!(!archived.is_empty() && archived.iter().all(|path| path == "w1/done/m7/done/t001.md"), "{archived:?}");
+
+    // For its number, a new note also reads the three newest milestones' READMEs.
+    let tree = Counting::new(&memory.0);
+    pmb::pm::add_note(&mut Editor::new(&tree, &config, board.today()), id("w1"), "New", "because", None).unwrap();
+    assert_eq!(tree.visited().iter().filter(|path| path.starts_with("w1/done/m")).count(), 3);
 }
