@@ -169,11 +169,10 @@ impl Wishes {
             }
         }
         for run in project.runs()?.in_flight() {
-            // Between its attempts a task is being checked or integrated, which is work too.
-            let begun = run.attempts.iter().filter_map(|attempt| Id::parse(&attempt.item));
-            let taken = run.milestone.as_deref().and_then(Id::parse);
-            let running = run.running.iter().filter_map(|attempt| Id::parse(&attempt.item));
-            for id in begun.filter(|id| taken.is_some_and(|taken| taken.contains(*id))).chain(running).chain(taken) {
+            // A stage such as "verifying" means that the run has the item in hand.
+            let in_hand = run.stages.iter().filter(|(_, stage)| stage.ends_with("ing")).map(|(item, _)| item);
+            let running = run.running.iter().map(|attempt| &attempt.item);
+            for id in in_hand.chain(running).chain(&run.milestone).filter_map(|item| Id::parse(item)) {
                 self.items.get_mut(&id).into_iter().for_each(Wanted::dispatch);
             }
         }

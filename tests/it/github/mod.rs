@@ -4,6 +4,7 @@ mod clones;
 mod fake;
 mod faults;
 mod intake;
+mod life;
 mod mirror;
 mod server;
 
