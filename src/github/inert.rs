@@ -77,6 +77,19 @@ mod tests {
     }
 
     #[test]
+    fn nothing_active_is_left_and_only_breaks_are_added() {
+        let pieces = ["@", "#", "1", "a", "fixes", " ", "&", ";", "GH-", "_", "é", "(", "<!-- pmb:", "/"];
+        let active = Regex::new(r"(?i)(^|[^a-z0-9])@[a-z0-9]|#\d|\bgh-\d|<!-- pmb:").unwrap();
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let given: String = (0..10).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let defused = defuse(&given, |_| false);
+            assert!(!active.is_match(&defused), "{given:?} gave {defused:?}");
+            assert_eq!(defused.replace(BREAK, ""), given);
+        }
+    }
+
+    #[test]
     fn the_worst_text_fits() {
         assert!(inert(&"#1".repeat(50_000)).chars().count() < 61_000);
         assert_eq!(inert_title(&"@a ".repeat(500)).chars().count(), MAX_TITLE);

@@ -106,3 +106,45 @@ fn two_boards_of_one_repository_keep_apart() {
     assert_idle(&fake, &top);
     assert_idle(&fake, &app);
 }
+
+/// Two clones take turns at random operations. Whatever they do, the issues follow, and the one behind writes nothing.
+#[test]
+fn issues_follow_any_sequence_of_changes() {
+    for seed in 0..3 {
+        let (fake, mut random) = (Fake::start(), fastrand::Rng::with_seed(seed));
+        let first = fake.mirrored_project();
+        let mut clones = [first.clone_as("second"), first];
+        for step in 0..16 {
+            let [here, behind] = &clones;
+            let items = here.json(&["list", "--all"])["items"].as_array().unwrap().clone();
+            let (id, title) = (text(&items[random.usize(1..items.len())]["id"]), format!("Title {step}"));
+            let operations: [&[&str]; 9] = [
+                &["add", "w1", &title, "--why", "w"],
+                &["claim", id],
+                &["block", id, "--reason", &title],
+                &["unblock", id],
+                &["done", id, "--skip-verify", "--evidence", &title],
+                &["drop", id, "--reason", &title],
+                &["reopen", id, "--reason", &title],
+                &["set", id, "title", &title],
+                &["move", id, &format!("w1/m1/t{}", 100 + step)],
+            ];
+            here.pmb(&[&["pm"], operations[random.usize(..operations.len())]].concat());
+            settle(here);
+            assert_idle(&fake, behind);
+            let items = here.json(&["list", "--all"])["items"].as_array().unwrap()[1..].to_vec();
+            assert_eq!(fake.stored().len(), items.len(), "seed {seed}, step {step}");
+            for item in items {
+                let is_closed = item["status"] == "done" || item["status"] == "dropped";
+                assert_eq!(fake.issue(text(&item["id"]))["state"] == "closed", is_closed, "seed {seed}, step {step}");
+            }
+            if random.bool() {
+                here.commit_and_push("Work");
+                here.ok(&["mirror"]);
+                behind.git(&["pull", "-q"]);
+                assert_idle(&fake, behind);
+                clones.reverse();
+            }
+        }
+    }
+}

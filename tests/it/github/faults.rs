@@ -175,9 +175,7 @@ fn when_github_is_down_the_change_stands_and_the_next_mirror_repairs_it() {
     });
     sandbox.ok(&["pm", "claim", T1]);
     drop(release);
-    let pending =
-        || Project::at(&sandbox.dir).outbox().map(|outbox| std::fs::read_to_string(outbox.dir.join("reason")));
-    eventually("the reason is kept", || pending().unwrap().is_ok_and(|reason| reason.contains("503")));
+    eventually("status says why", || sandbox.ok(&["status"]).contains("503"));
     assert_eq!(sandbox.status_of(T1), "in_progress");
     fake.unhook();
     sandbox.ok(&["mirror"]);
