@@ -16,8 +16,8 @@ const MAX_TITLE: usize = 256;
 /// A break goes where a group ends. Code is spared all but the first two, closing words and markers:
 /// a pull request's text may become a commit message, in which backticks mean nothing.
 static ACTIVE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let closing = r"\b((?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?)[\s:]*)(?:[\w./-]*#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)";
-    let prose = r"((?-u:\B)@|_@)[\w&\\]|(#|\bgh-)\d|(&)(?:#|commat;|num;)";
+    let closing = r"(?:\b|_)((?:clos(?:e[sd]?|ing)|fix(?:e[sd])?|resolve[sd]?)(?:[\s:*_<]+|\b))(?:[\w./-]*#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)";
+    let prose = r"((?-u:\B)@|_@)[\w&\\]|(#|(?:\b|_)gh-)\d|(&)(?:#|commat;|num;)";
     Regex::new(&format!(r"(?i){closing}|(<!--\s*pmb):|{prose}")).ok()
 });
 

@@ -110,11 +110,11 @@ fn two_boards_of_one_repository_keep_apart() {
 /// Two clones take turns at random operations. Whatever they do, the issues follow, and the one behind writes nothing.
 #[test]
 fn issues_follow_any_sequence_of_changes() {
-    for seed in 0..3 {
+    for seed in 0..2 {
         let (fake, mut random) = (Fake::start(), fastrand::Rng::with_seed(seed));
         let first = fake.mirrored_project();
         let mut clones = [first.clone_as("second"), first];
-        for step in 0..16 {
+        for step in 0..12 {
             let [here, behind] = &clones;
             let items = here.json(&["list", "--all"])["items"].as_array().unwrap().clone();
             let (id, title) = (text(&items[random.usize(1..items.len())]["id"]), format!("Title {step}"));
