@@ -7,7 +7,10 @@ use crate::board::Id;
 use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::github::{Method, Repository, encode};
+use crate::markdown;
 use crate::project::Project;
+
+const ROOT_MARK: &str = "root";
 
 /// The pull requests of the project's repository.
 pub struct Pulls {
@@ -34,12 +37,16 @@ pub struct Pull {
     pub head: String,
     /// The commit that brought it into the base, by whichever method.
     pub merge_commit: Option<String>,
+    /// As in [`PullDraft::root`], if its body still says.
+    pub root: Option<String>,
 }
 
 /// What a pull request should say. Its title and body are board text, and are made inert.
 #[derive(Debug, Clone)]
 pub struct PullDraft {
     pub branch: String,
+    /// The branch's first commit, which tells it from an earlier branch of the same name.
+    pub root: String,
     pub base: String,
     pub title: String,
     pub body: String,
@@ -79,6 +86,7 @@ impl From<Listed> for Pull {
             ("open", _) => PullState::Open,
             _ => PullState::Closed,
         };
+        let root = listed.body.and_then(|body| markdown::marks(&body, ROOT_MARK).pop().map(String::from));
         // Until the merge, GitHub puts the commit of a trial merge there.
         let merge_commit = listed.merge_commit_sha.filter(|_| state == PullState::Merged);
         Self {
@@ -88,6 +96,7 @@ impl From<Listed> for Pull {
             draft: listed.draft,
             head: listed.head.sha,
             merge_commit,
+            root,
         }
     }
 }
@@ -121,6 +130,7 @@ impl Pulls {
         let client = &self.repository.client;
         let title = super::outgoing_title(&client.scrub(&draft.title));
         let body = super::outgoing(&client.scrub(&draft.body)) + &self.closing_lines(&draft.closes)?;
+        let body = markdown::with_mark(&body, ROOT_MARK, &draft.root);
         let mut pull = match self.still_open(&draft.branch)? {
             Some(pull) => pull,
             None => self.create(draft, &title, &body)?,

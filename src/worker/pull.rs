@@ -75,10 +75,9 @@ impl Session<'_> {
         let Some(tip) = Branch::latest(self.base, id).filter(|_| self.base.mode == ShipMode::Pr) else { return go_on };
         let (pulls, name) = (self.pulls()?, format!("{}{id}", self.project.branch_prefix()));
         // One for an earlier branch of this name is history.
-        let is_current = |pull: &Pull| {
-            pull.state == PullState::Open
-                || self.repo.resolve(&pull.head).is_ok_and(|head| self.repo.contains(tip, head))
-        };
+        let is_held = |commit: &String| self.repo.resolve(commit).is_ok_and(|commit| self.repo.contains(tip, commit));
+        let is_current =
+            |pull: &Pull| pull.state == PullState::Open || is_held(pull.root.as_ref().unwrap_or(&pull.head));
         let Some(pull) = pulls.find(&name)?.filter(is_current) else { return go_on };
         if pull.state == PullState::Closed {
             let advice =
@@ -87,17 +86,35 @@ impl Session<'_> {
             return Ok(ControlFlow::Break(Ended::NeedsPerson));
         }
         let parcel = self.parcel(tip, id)?;
-        if pull.state == PullState::Merged || parcel.item.status != Status::Done {
+        let is_earlier = self.is_earlier(&pull, tip);
+        if parcel.item.status != Status::Done || (pull.state == PullState::Merged && is_earlier) {
             return go_on;
         }
+        if pull.state == PullState::Merged {
+            return self.confirm_merge(id, &pull).map(ControlFlow::Break);
+        }
         let taken = |part: &str| markdown::marks(&parcel.item.text, TAKEN).contains(&part);
-        match pulls.feedback_beyond(&pull, &taken)? {
+        match if is_earlier { Feedback::Pending } else { pulls.feedback_beyond(&pull, &taken)? } {
             Feedback::Rework { key, markdown } if !self.options.ship_only => {
                 Ok(ControlFlow::Continue(Some(Rework { key, markdown })))
             }
             _ if pull.draft || self.base.remote_tip(&name) != Some(tip) || self.is_outdated(id, tip)? => go_on,
             feedback => self.await_merge(id, &pull, &feedback).map(ControlFlow::Break),
         }
+    }
+
+    /// Whether its head comes before `tip`. For a moment after a push GitHub still shows the old head, with its checks.
+    fn is_earlier(&self, pull: &Pull, tip: Oid) -> bool {
+        self.repo.resolve(&pull.head).is_ok_and(|head| head != tip && self.repo.contains(tip, head))
+    }
+
+    /// GitHub's word that it is merged is no ship, and no reason for a second pull request either.
+    fn confirm_merge(&self, id: Id, pull: &Pull) -> Result<Ended> {
+        if self.status_at(self.base.fetch()?, id)? == Some(Status::Done) {
+            return self.merged(id).map(|()| Ended::Shipped);
+        }
+        self.need(id, format!("is not on {} yet, though {} was merged", self.base.name(), pull.url), None);
+        Ok(Ended::NeedsPerson)
     }
 
     /// Whether the base or the checkout has changed in a way that the pull request must take in.
@@ -116,9 +133,7 @@ impl Session<'_> {
     fn await_merge(&self, id: Id, pull: &Pull, feedback: &Feedback) -> Result<Ended> {
         if self.config.github.auto_merge && matches!(feedback, Feedback::Green) {
             self.pulls()?.merge(pull)?;
-            if self.status_at(self.base.fetch()?, id)? == Some(Status::Done) {
-                return self.merged(id).map(|()| Ended::Shipped);
-            }
+            return self.confirm_merge(id, pull);
         }
         self.need(id, format!("waits for its pull request to be merged: {}", pull.url), None);
         Ok(Ended::NeedsPerson)
@@ -222,8 +237,8 @@ impl Unit<'_> {
                 .hint("its work is kept; run the same command when the remote takes it"));
         }
         let pull = self.publish(true)?;
-        let feedback =
-            if session.config.github.auto_merge { session.pulls()?.feedback(&pull)? } else { Feedback::Pending };
+        let may_merge = session.config.github.auto_merge && !session.is_earlier(&pull, self.tip());
+        let feedback = if may_merge { session.pulls()?.feedback(&pull)? } else { Feedback::Pending };
         session.await_merge(self.id, &pull, &feedback)
     }
 
@@ -235,8 +250,12 @@ impl Unit<'_> {
         let closes = done.map(|item| item.id).collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         let base = session.base.upstream.as_ref().map(|upstream| upstream.branch.clone()).unwrap_or_default();
         let branch = self.branch().name.clone();
+        let parent = |commit: &Oid| session.repo.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok();
+        let own = std::iter::successors(Some(tip), parent).take_while(|commit| !session.repo.contains(fork, *commit));
+        let root = own.last().unwrap_or(tip).to_string();
         let pull = session.pulls()?.publish(&PullDraft {
             branch,
+            root,
             base,
             title: session.subject(&parcel.item)?,
             body: changes.markdown(),
