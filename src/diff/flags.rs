@@ -1,7 +1,6 @@
 //! What a reviewer would miss among the renamed files.
 
 use super::changes::is_newly_done;
-use super::focus::Focus;
 use super::lineage::Pair;
 use crate::board::{ANTI_GOALS, Board, Grade, Id, Item, Kind, Status, TaskType};
 use crate::check::{self, Problem, Severity};
@@ -158,10 +157,8 @@ fn list_change(old: &[String], new: &[String]) -> Option<String> {
 }
 
 /// What `check` finds now and did not before.
-pub(super) fn drift(before: &Board, after: &Board, focus: &Focus) -> Result<Vec<Problem>> {
+pub(super) fn drift(before: &Board, after: &Board) -> Result<Vec<Problem>> {
     let mut now = check::check(after)?;
-    // Out of focus, an index line seems to have lost its item.
-    now.retain(|it| it.code != "line-without-item" || it.id.is_some_and(|id| focus.units.contains(&id)));
     if !now.is_empty() {
         now = check::new_since(&check::check(before)?, after, now)?;
     }

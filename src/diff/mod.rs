@@ -154,7 +154,7 @@ pub fn compare(before: &dyn Tree, after: &dyn Tree) -> Result<BoardDiff> {
 
     let mut problems = flags::of_items(&pairs);
     problems.extend(flags::of_rules(before, after, &changed));
-    problems.extend(flags::drift(&old, &new, &focus)?);
+    problems.extend(flags::drift(&old, &new)?);
     problems.sort_by_key(|problem| problem.severity);
     let is_loose = |file: &&String| {
         Place::of(file).is_none() && Place::around(file).and_then(|place| focus::unit(place.id)).is_none()
