@@ -148,7 +148,11 @@ fn merge_texts(home: &str, contents: &Three<Content>, items: &Three<Items>) -> O
         let reread = |item: &Item, text: &str| Item::parse(item.place, text.to_owned());
         let old = ancestor.filter(|_| !is_new).map(|item| reread(item, texts.ancestor));
         let (there, here) = (reread(upstream, texts.upstream), reread(local, texts.local));
-        let retitled = |id| items.ancestor.get(&id).zip(items.local.get(&id)).is_some_and(|(a, b)| a.title != b.title);
+        // A tombstone repeats the title of the item that moved away.
+        let retitled = |id| {
+            let mut listed = items.local.values().filter(|item| item.id == id || item.former_ids().contains(&id));
+            listed.any(|item| items.ancestor.get(&item.id).is_some_and(|old| old.title != item.title))
+        };
         if there.flaw.is_none() && here.flaw.is_none() {
             return Some(item::merge(old.as_ref(), &there, &here, state::winner(ancestor, upstream, local), &retitled));
         }

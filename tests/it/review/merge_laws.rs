@@ -198,5 +198,6 @@ fn two_clones_merge_whatever_they_did() {
         Memory::new().milestone("w2", "Search").with(|editor| pm::comment(editor, memory::id("w1/m1/t001"), "hi"));
     let cases = std::env::var("PMB_CASES").map_or(40, |cases| cases.parse().unwrap());
     let failed = |seed: &u64| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(*seed, &start))).is_err();
-    assert_eq!((0..cases).filter(failed).take(6).collect::<Vec<_>>(), [0; 0]);
+    let once_failed = [1034, 1590, 2192, 3540, 3908];
+    assert_eq!((0..cases).chain(once_failed).filter(failed).take(6).collect::<Vec<_>>(), [0; 0]);
 }
