@@ -278,6 +278,7 @@ fn layer(source: &str) -> Result<Value> {
         return Ok(Value::Object(Default::default()));
     }
     drop_empty_keys(&mut layer);
+    forgive_spellings(&mut layer);
     if let Err(cause) = Config::deserialize(&layer) {
         yaml::parse::<Config>(source, "bad-config")?;
         return Err(yaml::explain(&cause.to_string(), "bad-config"));
@@ -290,6 +291,17 @@ fn drop_empty_keys(value: &mut Value) {
     if let Value::Object(keys) = value {
         keys.retain(|_, value| !value.is_null());
         keys.values_mut().for_each(drop_empty_keys);
+    }
+}
+
+/// A number may be in quotes or have a dollar sign, and a word may have capitals.
+fn forgive_spellings(layer: &mut Value) {
+    for key in ["/jobs", "/check_jobs", "/limits/reworks", "/limits/run_cost", "/limits/agent_runs", "/limits/changed_files", "/review", "/ship", "/numbering"] {
+        if let Some(value) = layer.pointer_mut(key)
+            && let Some(text) = value.as_str()
+        {
+            *value = text.trim_start_matches('$').parse().map_or_else(|_| text.to_lowercase().into(), Value::Number);
+        }
     }
 }
 
@@ -324,6 +336,7 @@ mod tests {
         ] {
             assert_eq!(Config::parse(form).unwrap(), clean, "{form}");
         }
+        assert_eq!(Config::parse("jobs: '3'\nship: Push\nlimits: {run_cost: $50}").unwrap(), Config::default());
         assert_eq!(Config::parse("# nothing yet\n").unwrap(), Config::default());
     }
 

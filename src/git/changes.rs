@@ -8,6 +8,7 @@ use crate::error::Result;
 pub struct FileChange {
     /// From the top of the repository.
     pub path: String,
+    /// Whether its path is new.
     pub is_new: bool,
     pub is_deleted: bool,
     /// A submodule, or a repository that somebody left in the tree.
@@ -69,7 +70,7 @@ impl Repo {
             for (index, delta) in diff.deltas().enumerate() {
                 let mut change = FileChange {
                     path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
-                    is_new: delta.status() == git2::Delta::Added,
+                    is_new: matches!(delta.status(), git2::Delta::Added | git2::Delta::Renamed),
                     is_deleted: delta.status() == git2::Delta::Deleted,
                     is_repository: delta.new_file().mode() == git2::FileMode::Commit,
                     ..FileChange::default()

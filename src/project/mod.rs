@@ -161,8 +161,6 @@ impl Project {
         if mode == Mode::DryRun {
             return self.store.read(|tree| self.plan_beside(tree, &elsewhere, &config, &mut edit));
         }
-        // Opened before the lock is taken, so that others do not wait for it.
-        let _ = self.repo();
         let writer = self.store.write(purpose)?;
         let planned = self.plan_beside(writer.tree(), &elsewhere, &config, edit)?;
         writer.commit(&planned.changes)?;
@@ -171,6 +169,10 @@ impl Project {
     }
 
     pub fn perform(&self, operation: &Operation, mode: Mode) -> Result<Changed> {
+        if matches!(operation, Operation::Add { .. } | Operation::AddTask { .. }) {
+            // A new number needs the repository. It is opened before the lock is taken, so that others do not wait for that.
+            let _ = self.repo();
+        }
         let Transacted { value: id, changes, created, warnings } =
             self.transact(&format!("pmb pm {}", operation.name()), mode, |editor| operation.plan(editor))?;
         let changed = changes.paths().into_iter().map(tree::shown).collect();

@@ -3,6 +3,7 @@
 //! Every commit there names the owner's token, and every push states the commit that it expects,
 //! so a racer or a replaced owner is refused by the remote itself.
 
+use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use super::{Advanced, Base, MilestoneBranch, Saved};
 use crate::board::Id;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{self, Oid};
+use crate::tree::path;
 use crate::{process, text};
 
 pub struct Branch<'a> {
@@ -211,6 +213,20 @@ impl<'a> Branch<'a> {
         }
         let complaint = self.base.push(None, Some(self.fenced(None)))?;
         self.base.repo.delete_ref(&format!("refs/heads/{}", self.name)).map(|()| complaint)
+    }
+
+    /// A commit with code that the branch got from some other base, or that this base has since lost. Shipping would bring it along.
+    pub fn stowaway(base: &Base, tip: Oid) -> Result<Option<Oid>> {
+        let (repo, board) = (base.repo, base.project.board_path());
+        let mut made_here = HashSet::new();
+        for commit in repo.commits(tip, &[base.tip()?, base.checkout.head()?])? {
+            if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some() || repo.parents(commit).iter().any(|parent| made_here.contains(parent)) {
+                made_here.insert(commit);
+            } else if repo.own_paths(commit)?.iter().any(|file| path::below(file, &board).is_none()) {
+                return Ok(Some(commit));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether it holds anything that it did not get from the base.

@@ -461,9 +461,7 @@ impl Bench<'_> {
             said.push(line.text);
             Flow::Continue
         })?;
-        if session.cancel.is_cancelled() {
-            return Err(crate::error::Error::interrupted());
-        }
+        session.unless_interrupted()?;
         if !end.success() {
             return Ok(Err(format!("A git hook refused the commit ({end})\n\n{}", markdown::fenced(&said.text()))));
         }

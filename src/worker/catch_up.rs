@@ -2,7 +2,7 @@
 //! and a drop or block stops the ship.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Event;
 use super::brief::TASK_TRAILER;
@@ -19,16 +19,31 @@ impl Unit<'_> {
     /// Fetches, and brings in the base and any board edits that ride along. False if somebody else has finished it.
     pub fn catch_up(&self) -> Result<bool> {
         let session = self.session;
-        // Held throughout, so that no renewal falls between the fetch and the look at what it brought.
-        let mut branch = self.branch();
-        let base = session.base.fetch()?;
-        branch.confirm()?;
-        drop(branch);
+        let base = self.fetch_patiently()?;
         if session.status_at(base, self.id)? == Some(Status::Done) {
             return Ok(false);
         }
         self.bring_in_base()?;
         self.bring_in_board_edits().map(|()| true)
+    }
+
+    /// A moment without the network should not end a night's run. With `--wait`, nor does an hour.
+    fn fetch_patiently(&self) -> Result<Oid> {
+        let session = self.session;
+        let mut pauses = [1, 4].into_iter().chain(std::iter::repeat_n(30, if session.options.wait { 240 } else { 0 }));
+        loop {
+            // Held throughout, so that no renewal falls between the fetch and the look at what it brought.
+            let mut branch = self.branch();
+            let fetched = session.base.fetch().and_then(|base| branch.confirm().map(|()| base));
+            drop(branch);
+            match (fetched, pauses.next()) {
+                (Err(error), Some(pause)) if error.code == "fetch-failed" => {
+                    session.emit(Event::Waiting { why: format!("{} does not answer", session.base.name()) });
+                    session.cancel.sleep(Duration::from_secs(pause))?;
+                }
+                (fetched, _) => return fetched,
+            }
+        }
     }
 
     /// Merges the base as of the last fetch, unless the milestone has been withdrawn there.

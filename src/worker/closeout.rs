@@ -40,7 +40,7 @@ impl Session<'_> {
     pub fn closing_checks(&self, parcel: &Parcel, base: Oid, tip: Oid) -> Result<Vec<Check>> {
         let items = parcel.tasks().iter().filter(|task| task.status != Status::Dropped).chain([&parcel.item]);
         let own = items.flat_map(|item| Check::own(item.id, &item.facts.verify));
-        Ok(own.chain(self.gates(&self.latest_config()?, parcel.item.id, base, tip)?).collect())
+        Ok(own.chain(self.gates(&self.shipping_config()?, parcel.item.id, base, tip)?).collect())
     }
 
     /// Makes a commit for the base as a person would, with hooks and signing. Gives a hook's words if it refuses.

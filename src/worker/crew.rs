@@ -167,9 +167,7 @@ impl Session<'_> {
     fn reserve(&self) -> Result<f64> {
         let (limits, mut spent) = (&self.config.limits, locked(&self.spent));
         let left = limits.run_cost - spent.cost.unwrap_or(0.0);
-        if self.cancel.is_cancelled() {
-            return Err(Error::interrupted());
-        }
+        self.unless_interrupted()?;
         if left <= 0.0 {
             return Err(self.over_budget());
         }

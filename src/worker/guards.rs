@@ -64,7 +64,7 @@ impl Session<'_> {
             } else if change.is_new && copied.iter().any(|copy| self.is_copy_of(copy, new, &change.path)) {
                 Some(format!("{file} is the same as a `copy` file, which is never committed"))
             } else {
-                leak_in(change)
+                leak_in(change).filter(|_| self.leaks_even_if_moved(old, new, &change.path))
             };
             found.forbidden.extend(complaint.is_some().then(|| change.path.clone()));
             complaints.extend(complaint);
@@ -90,6 +90,11 @@ impl Session<'_> {
     /// The globs that the project and the milestone protect.
     pub fn protected(&self, parcel: &Parcel) -> Vec<String> {
         [&self.config.protect, &parcel.item.facts.protect].into_iter().flatten().cloned().collect()
+    }
+
+    /// A file that only moved adds nothing that the repository did not hold.
+    fn leaks_even_if_moved(&self, old: Oid, new: Oid, file: &str) -> bool {
+        self.repo.file_changes(old, new, true).map_or(true, |changes| changes.iter().any(|change| change.path == file && leak_in(change).is_some()))
     }
 
     fn is_copy_of(&self, copy: &str, tree: Oid, file: &str) -> bool {

@@ -132,6 +132,7 @@ impl Session<'_> {
         })?;
         while self.options.milestones.is_none_or(|most| self.shipped_milestones() < most) {
             let Some(id) = self.queue(&inbox)?.into_iter().find(|id| !passed.contains(id)) else { break };
+            self.unless_interrupted()?;
             passed.insert(id);
             match self.work_on(id)? {
                 Ended::Held(holder) if self.options.wait && !self.options.keep_going => {
@@ -145,6 +146,10 @@ impl Session<'_> {
                 Ended::NeedsPerson if id.kind() == Kind::Milestone && !self.options.keep_going => break,
                 _ => {}
             }
+        }
+        if self.base.mode == ShipMode::Push {
+            // Other clones may have shipped meanwhile. Any trouble with following has been told already.
+            self.base.checkout.fast_forward(self.base.tip()?)?;
         }
         self.busy().map_or(Ok(()), |message| Err(lease_held(message, &self.config)))
     }

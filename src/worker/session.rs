@@ -98,13 +98,20 @@ impl<'a> Session<'a> {
         })
     }
 
+    pub fn unless_interrupted(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+    }
+
     pub fn jobs(&self) -> usize {
         self.options.jobs.unwrap_or(self.config.jobs).max(1)
     }
 
-    /// The configuration as of the last fetch. A ship must pass the gates of today, not those of the run's start.
-    pub fn latest_config(&self) -> Result<Config> {
-        config_at(self.project, self.base, self.base.tip()?)
+    /// The configuration for a ship, which must pass the gates that the run began with and any that were added since.
+    pub fn shipping_config(&self) -> Result<Config> {
+        let mut config = self.config.clone();
+        let latest = config_at(self.project, self.base, self.base.tip()?)?;
+        config.gates.extend(latest.gates.into_iter().filter(|gate| !self.config.gates.contains(gate)));
+        Ok(config)
     }
 
     pub fn with_board<T>(&self, treeish: Oid, look: impl FnOnce(&Board) -> Result<T>) -> Result<T> {

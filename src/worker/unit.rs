@@ -74,7 +74,14 @@ impl Session<'_> {
             ControlFlow::Break(ended) => return Ok(ended),
             ControlFlow::Continue(rework) => rework,
         };
-        if Branch::latest(self.base, id).is_none() {
+        let latest = Branch::latest(self.base, id);
+        if let Some(commit) = latest.map(|tip| Branch::stowaway(self.base, tip)).transpose()?.flatten() {
+            let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
+            let why = format!("was begun on another base: {branch} holds commit {}, which {base} does not", crate::git::short(commit));
+            self.need(id, format!("{why}. Run from that base, or delete the branch here and on the remote to start afresh"), None);
+            return Ok(Ended::NeedsPerson);
+        }
+        if latest.is_none() {
             // No lease is taken where nothing can be done.
             let effective = self.effective_base()?;
             let parcel = self.parcel(effective, id)?;
@@ -201,6 +208,7 @@ impl<'u> Unit<'u> {
         session.emit(Event::Taken { id: self.id, title: self.parcel()?.item.title, branch: name });
         let mut closing = Closing::default();
         loop {
+            session.unless_interrupted()?;
             if self.jobs()?.iter().any(|job| job.ready) {
                 session.require_green_base()?;
                 self.drive()?;

@@ -292,3 +292,24 @@ fn a_brief_stands_alone() {
         "{sent}"
     );
 }
+
+#[test]
+fn work_begun_on_another_base_does_not_bring_that_base_along() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.git(&["switch", "-qc", "experiment"]);
+    sandbox.write("experiment.txt", "not for main\n");
+    sandbox.commit("Experiment");
+    sandbox.work(&["--ship", "local", "--only", "w1/m1/t001"]).exits(0);
+    sandbox.git(&["switch", "-q", "main"]);
+    let need = sandbox.work(&[]).exits(3).json()["needs"][0].clone();
+    assert!(need["why"].as_str().unwrap().starts_with("was begun on another base"), "{need}");
+    assert!(!sandbox.remote_holds("not for main") && sandbox.calls("implement") == 1);
+}
+
+#[test]
+fn a_board_that_git_ignores_is_refused() {
+    let sandbox = Sandbox::board().staffed("");
+    sandbox.write(".gitignore", ".pm\n");
+    sandbox.plain_milestone("w1/m1");
+    sandbox.published().refuses(&["loop-worker", "w1"], 2, "board-ignored");
+}
