@@ -296,7 +296,17 @@ fn drop_empty_keys(value: &mut Value) {
 
 /// A number may be in quotes or have a dollar sign, and a word may have capitals.
 fn forgive_spellings(layer: &mut Value) {
-    for key in ["/jobs", "/check_jobs", "/limits/reworks", "/limits/run_cost", "/limits/agent_runs", "/limits/changed_files", "/review", "/ship", "/numbering"] {
+    for key in [
+        "/jobs",
+        "/check_jobs",
+        "/limits/reworks",
+        "/limits/run_cost",
+        "/limits/agent_runs",
+        "/limits/changed_files",
+        "/review",
+        "/ship",
+        "/numbering",
+    ] {
         if let Some(value) = layer.pointer_mut(key)
             && let Some(text) = value.as_str()
         {

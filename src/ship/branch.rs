@@ -220,7 +220,9 @@ impl<'a> Branch<'a> {
         let (repo, board) = (base.repo, base.project.board_path());
         let mut made_here = HashSet::new();
         for commit in repo.commits(tip, &[base.tip()?, base.checkout.head()?])? {
-            if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some() || repo.parents(commit).iter().any(|parent| made_here.contains(parent)) {
+            if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some()
+                || repo.parents(commit).iter().any(|parent| made_here.contains(parent))
+            {
                 made_here.insert(commit);
             } else if repo.own_paths(commit)?.iter().any(|file| path::below(file, &board).is_none()) {
                 return Ok(Some(commit));

@@ -1,28 +1,25 @@
-//! Working on one task until it is proven or needs a person. No text from an agent marks anything done.
+//! Working on one task, attempt after attempt, until it is proven or needs a person.
 
-use std::time::{Duration, Instant};
-
-use serde_json::json;
+use std::time::Instant;
 
 use super::Event;
 use super::brief::Progress;
-use super::checks::{Check, Failed, Memory};
+use super::checks::{Check, Failed};
 use super::crew::{Bill, Turn};
 use super::jobs::{Parcel, is_approved};
-use super::review::{Acceptance, Case, Judgement};
+use super::judge::Proof;
 use super::session::Session;
-use crate::agent::{self, Failure, Finding, NewTask, Outcome, Question, Report, Role};
-use crate::board::{Evidence, Grade, Id, Item, TaskType};
+use crate::agent::{self, Failure, Outcome, Question, Report, Role};
+use crate::board::{Id, Item, TaskType};
 use crate::config::{Review, Step};
 use crate::error::Result;
 use crate::git::Oid;
-use crate::process::Flow;
 use crate::ship::Worktree;
-use crate::verify::{self, Checker, Tail};
+use crate::verify::Checker;
 use crate::{markdown, text};
 
 /// How often a task may report `partial` with new work and spend no rework.
-const FREE_PARTIALS: u32 = 5;
+pub const FREE_PARTIALS: u32 = 5;
 
 /// What is known of a task across its attempts in one run.
 #[derive(Debug, Clone, Default)]
@@ -30,7 +27,7 @@ pub struct History {
     pub attempts: u32,
     pub failures: u32,
     pub conflicted: bool,
-    partials: u32,
+    pub partials: u32,
     retried_alone: bool,
     pub bill: Bill,
     /// Why the last attempt did not count, as Markdown.
@@ -38,25 +35,10 @@ pub struct History {
     /// A commit whose change from its parent is the work so far.
     pub work: Option<Oid>,
     /// For `tests: separate`: the tree with the tests, and the files of it that may not change.
-    tests: Option<(Oid, Vec<String>)>,
+    pub tests: Option<(Oid, Vec<String>)>,
     /// Why the tests that were written apart do not prove the task alone.
-    test_doubts: Vec<String>,
-    decisions: Vec<String>,
-}
-
-/// Work that has passed. Only [`Bench::judge`] makes one.
-#[derive(Debug, Clone)]
-pub struct Proof {
-    /// The commit that the work started from, and the one that was checked.
-    pub start: Oid,
-    pub commit: Oid,
-    pub contract: String,
-    pub evidence: Evidence,
-    pub deliverable: Option<String>,
-    pub findings: Vec<Finding>,
-    pub new_tasks: Vec<NewTask>,
-    pub lines: usize,
-    _sealed: (),
+    pub test_doubts: Vec<String>,
+    pub decisions: Vec<String>,
 }
 
 /// Why a task needs a person.
@@ -77,7 +59,7 @@ pub enum Attempted {
 }
 
 /// What came of one attempt.
-enum Round {
+pub enum Round {
     Over(Attempted),
     /// It did not count, for these reasons.
     Rejected(Vec<String>),
@@ -85,17 +67,26 @@ enum Round {
     Continued(Vec<String>),
 }
 
+/// How an agent's or a script's turn ended.
+enum Acted {
+    /// With the agent's name; a script has none.
+    Reported(Option<String>, Box<Report>),
+    OutOfMemory,
+    /// Why, as Markdown.
+    Failed(String),
+}
+
 /// One task at work in one worktree.
-struct Bench<'b> {
-    session: &'b Session<'b>,
-    parcel: &'b Parcel,
-    task: &'b Item,
-    worktree: Worktree<'b>,
-    start: Oid,
+pub struct Bench<'b> {
+    pub session: &'b Session<'b>,
+    pub parcel: &'b Parcel,
+    pub task: &'b Item,
+    pub worktree: Worktree<'b>,
+    pub start: Oid,
     /// The work so far.
-    tree: Oid,
-    red_before: Vec<bool>,
-    history: &'b mut History,
+    pub tree: Oid,
+    pub red_before: Vec<bool>,
+    pub history: &'b mut History,
 }
 
 impl Session<'_> {
@@ -148,7 +139,7 @@ impl Session<'_> {
 }
 
 impl Bench<'_> {
-    fn is_scripted(&self) -> bool {
+    pub fn is_scripted(&self) -> bool {
         self.task.facts.run.is_some()
     }
 
@@ -207,7 +198,7 @@ impl Bench<'_> {
         self.worktree.vacate()
     }
 
-    fn commit_privately(&self, tree: Oid) -> Result<Option<Oid>> {
+    pub fn commit_privately(&self, tree: Oid) -> Result<Option<Oid>> {
         let repo = self.session.repo;
         (tree != repo.tree_id(self.start)?)
             .then(|| repo.private_commit(tree, &[self.start], &format!("Unfinished work on {}", self.task.id)))
@@ -223,11 +214,16 @@ impl Bench<'_> {
         };
         let violations = self.collect()?;
         let (agent, report) = match acted {
-            Err(Failure::OutOfMemory) if !std::mem::replace(&mut self.history.retried_alone, true) => {
+            Acted::OutOfMemory if !std::mem::replace(&mut self.history.retried_alone, true) => {
                 return Ok(Round::Over(Attempted::OutOfMemory));
             }
-            Err(failure) => return Ok(Round::Rejected([vec![failure_text(&failure)], violations].concat())),
-            Ok(done) => done,
+            Acted::OutOfMemory => {
+                return Ok(Round::Rejected(vec![
+                    "It was killed again, even alone, probably for lack of memory.".into(),
+                ]));
+            }
+            Acted::Failed(why) => return Ok(Round::Rejected([vec![why], violations].concat())),
+            Acted::Reported(agent, report) => (agent, *report),
         };
         self.history.decisions.extend(
             report.decisions.iter().filter(|new| !self.history.decisions.contains(new)).cloned().collect::<Vec<_>>(),
@@ -276,7 +272,7 @@ impl Bench<'_> {
             && self.task.facts.task_type != TaskType::Research
     }
 
-    fn run_script(&mut self, command: &str) -> Result<Result<(Option<String>, Report), Failure>> {
+    fn run_script(&mut self, command: &str) -> Result<Acted> {
         let (session, id, began) = (self.session, self.task.id, Instant::now());
         session.stage(id, "running");
         session.emit(Event::Attempt {
@@ -297,17 +293,15 @@ impl Bench<'_> {
             .env("PMB_ATTEMPT", "1")
             .run_once(&Step::new(command))?;
         self.history.bill.time += began.elapsed();
+        let summary = format!("Ran {}.", markdown::code(&text::shorten(&text::one_line(command), 200)));
         Ok(match outcome.end {
-            end if end.killed_for_memory() => Err(Failure::OutOfMemory),
-            end if end.success() => Ok((
-                None,
-                Report::done(format!("Ran {}.", markdown::code(&text::shorten(&text::one_line(command), 200)))),
-            )),
-            _ => Err(Failure::Crashed(format!("its script {}", Failed { id, outcome }.describe()))),
+            end if end.killed_for_memory() => Acted::OutOfMemory,
+            end if end.success() => Acted::Reported(None, Box::new(Report::done(summary))),
+            _ => Acted::Failed(format!("its script {}", Failed { id, outcome }.describe())),
         })
     }
 
-    fn run_agent(&mut self, attempts_left: u32) -> Result<Result<(Option<String>, Report), Failure>> {
+    fn run_agent(&mut self, attempts_left: u32) -> Result<Acted> {
         let (session, history) = (self.session, &*self.history);
         let progress = Progress {
             attempt: history.attempts,
@@ -333,10 +327,14 @@ impl Bench<'_> {
             checks: &checks,
         };
         let (name, reply) = session.call(&turn, &mut self.history.bill)?;
-        let unreported = |reason| Failure::Crashed(format!("it gave no report that can be used: {reason}"));
-        Ok(reply
-            .failure
-            .map_or_else(|| agent::answer(&reply.message).map(|report| (Some(name), report)).map_err(unreported), Err))
+        Ok(match (reply.failure, agent::answer(&reply.message)) {
+            (Some(Failure::OutOfMemory), _) => Acted::OutOfMemory,
+            (Some(failure), _) => Acted::Failed(as_markdown(&failure.to_string())),
+            (None, Err(reason)) => {
+                Acted::Failed(as_markdown(&format!("the agent gave no report that can be used: {reason}")))
+            }
+            (None, Ok(report)) => Acted::Reported(Some(name), Box::new(report)),
+        })
     }
 
     /// Takes the worktree's files as the work so far, less all that may not change, and says what was wrong with them.
@@ -370,226 +368,12 @@ impl Bench<'_> {
         }
         Ok([violations, found.violations].concat())
     }
-
-    /// The first half of `tests: separate` is through once there are tests, and they fail.
-    fn freeze_tests(&mut self) -> Result<Round> {
-        let (session, repo) = (self.session, self.session.repo);
-        let Some(commit) = self.commit_privately(self.tree)? else {
-            return Ok(Round::Rejected(vec!["No test was written.".into()]));
-        };
-        let own = Check::own(self.task.id, &self.task.facts.verify);
-        self.red_before = session.red_before(commit, &own)?;
-        if !own.is_empty() && !self.red_before.contains(&true) {
-            return Ok(Round::Rejected(vec!["The tests pass before the work is done, so they prove nothing.".into()]));
-        }
-        let is_test = |file: &String| verify::is_test_path(file) || repo.entry(self.start, file).is_none();
-        let (frozen, mixed): (Vec<String>, Vec<String>) =
-            repo.changed_paths(self.start, commit)?.into_iter().partition(is_test);
-        self.history.test_doubts = mixed
-            .iter()
-            .map(|file| format!("Tests were written into {file}, which the implementer could edit too."))
-            .collect();
-        self.history.tests = Some((self.tree, frozen));
-        Ok(Round::Continued(Vec::new()))
-    }
-
-    fn settle_dispute(&mut self, report: &Report) -> Result<Round> {
-        let commit = self.commit_privately(self.tree)?.unwrap_or(self.start);
-        Ok(match self.review(commit, json!({"disputes": report.test_disputes}), &[])? {
-            Judgement::Accepted(_) => {
-                self.history.tests = Some((self.tree, Vec::new()));
-                self.history.test_doubts =
-                    vec!["Its tests were disputed, and the implementer was allowed to change them.".into()];
-                self.history.partials += 1;
-                let allowed =
-                    vec!["The reviewer agrees with your objection. Correct the tests, and finish the task.".into()];
-                if self.history.partials <= FREE_PARTIALS {
-                    Round::Continued(allowed)
-                } else {
-                    Round::Rejected(allowed)
-                }
-            }
-            Judgement::Rework(reasons) => {
-                Round::Rejected([vec!["The tests stand as they are.".into()], reasons].concat())
-            }
-            Judgement::Withheld(reason) => Round::Rejected(vec![reason]),
-            Judgement::Escalated(question) => Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))),
-        })
-    }
-
-    fn review(
-        &mut self,
-        commit: Oid,
-        about: serde_json::Value,
-        criteria: &[crate::board::Criterion],
-    ) -> Result<Judgement> {
-        // The work is in a ref before the worktree is let go; whatever a reviewer writes is nobody's work.
-        if commit != self.start {
-            self.session.repo.set_ref(&self.session.saved.unfinished(self.task.id), commit)?;
-        }
-        self.worktree.vacate()?;
-        let case = Case {
-            parcel: self.parcel,
-            task: self.task,
-            worktree: &self.worktree,
-            start: self.start,
-            commit,
-            attempt: self.history.attempts,
-            about,
-        };
-        self.session.review(&case, criteria, &mut self.history.bill)
-    }
-
-    /// Commits the work with the repository's hooks. A hook's refusal is a failed check.
-    fn commit(&mut self) -> Result<Result<Oid, String>> {
-        let session = self.session;
-        if self.tree == session.repo.tree_id(self.start)? {
-            return Ok(Ok(self.start));
-        }
-        let spawn = self.worktree.git().input(session.subject(self.task)?).spawn(&[
-            "commit",
-            "--quiet",
-            "--no-gpg-sign",
-            "--cleanup=whitespace",
-            "--file=-",
-        ]);
-        let spawn = verify::guarded(spawn, &self.worktree.root)
-            .merged()
-            .deadline(session.config.limits.verify_time.0.max(Duration::from_secs(10)));
-        let mut said = Tail::new(8 << 10);
-        let end = spawn.tracked(&session.ledger).cancelled_by(&session.cancel).supervise(|line| {
-            said.push(line.text);
-            Flow::Continue
-        })?;
-        session.unless_interrupted()?;
-        if !end.success() {
-            return Ok(Err(format!("A git hook refused the commit ({end})\n\n{}", markdown::fenced(&said.text()))));
-        }
-        // A hook may have formatted the work. What it left is what gets checked.
-        let commit = self.worktree.head()?;
-        self.tree = session.repo.with_paths_from(commit, self.start, &[session.project.board_path()])?;
-        let untouched = self.tree == session.repo.tree_id(commit)? && session.repo.parents(commit) == [self.start];
-        Ok(Ok(if untouched { commit } else { self.commit_privately(self.tree)?.unwrap_or(self.start) }))
-    }
-
-    /// The agent says that it is done. pmb looks for itself.
-    fn judge(&mut self, agent: Option<String>, report: Report) -> Result<Round> {
-        let (session, task) = (self.session, self.task);
-        session.stage(task.id, "verifying");
-        let is_research = task.facts.task_type == TaskType::Research && !self.is_scripted();
-        if is_research && report.deliverable.is_none() {
-            return Ok(Round::Rejected(vec!["A research task needs a `deliverable` in its report.".into()]));
-        }
-        let commit = match self.commit()? {
-            Ok(commit) => commit,
-            Err(refusal) => return Ok(Round::Rejected(vec![refusal])),
-        };
-        let found = session.inspect(self.parcel, task, self.start, commit)?;
-        if !found.violations.is_empty() {
-            self.tree = session.repo.with_paths_from(self.tree, self.start, &found.forbidden)?;
-            return Ok(Round::Rejected(found.violations));
-        }
-        let checks =
-            [Check::own(task.id, &task.facts.verify), session.gates(&session.config, task.id, self.start, commit)?]
-                .concat();
-        let failed = session.check(commit, &checks, Memory::Trusted)?;
-        if !failed.is_empty() {
-            let idle = (commit == self.start && !is_research)
-                .then(|| "No file was changed. Files that git ignores do not count.".to_owned());
-            return Ok(Round::Rejected(failed.iter().map(Failed::describe).chain(idle).collect()));
-        }
-
-        let turned_green = self.red_before.contains(&true) && commit != self.start;
-        let unproven = match (turned_green, task.facts.verify.is_empty()) {
-            (true, _) => None,
-            (_, true) => Some("It has no `verify` of its own.".to_owned()),
-            (_, false) => Some("Its `verify` passed without the work too.".to_owned()),
-        };
-        let doubts: Vec<String> =
-            unproven.into_iter().chain(found.doubts).chain(self.history.test_doubts.clone()).collect();
-        let mut acceptance = None::<Acceptance>;
-        let grade = match session.config.review {
-            Review::Never
-                if commit == self.start && !is_research && !self.is_scripted() && task.facts.closing.is_none() =>
-            {
-                return Ok(Round::Rejected(vec![
-                    "No file was changed, and no check shows that none had to be.".into(),
-                ]));
-            }
-            review
-                if self.is_scripted() || review == Review::Never || (review == Review::Auto && doubts.is_empty()) =>
-            {
-                if doubts.is_empty() {
-                    Grade::Verified
-                } else {
-                    Grade::Attested
-                }
-            }
-            _ => {
-                let reasons = if doubts.is_empty() {
-                    vec!["This project has every task reviewed.".into()]
-                } else {
-                    doubts.clone()
-                };
-                let claim = [Some(report.summary.clone()), report.deliverable.clone()]
-                    .into_iter()
-                    .flatten()
-                    .collect::<Vec<_>>()
-                    .join("\n\n");
-                match self.review(commit, json!({"reasons": reasons, "report": claim}), &task.criteria())? {
-                    Judgement::Accepted(accepted) => acceptance = Some(accepted),
-                    Judgement::Rework(reasons) => return Ok(Round::Rejected(reasons)),
-                    Judgement::Withheld(reason) => return Ok(Round::Rejected(vec![reason])),
-                    Judgement::Escalated(question) => {
-                        return Ok(Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))));
-                    }
-                }
-                if doubts.is_empty() { Grade::Verified } else { Grade::Reviewed }
-            }
-        };
-
-        let red_before = self.red_before.iter().copied().map(Some).chain(std::iter::repeat(None));
-        let Acceptance { reviewer, criteria, findings } = acceptance.unwrap_or_default();
-        let evidence = Evidence {
-            checks: checks.iter().zip(red_before).map(|(check, red)| check.passed(red)).collect(),
-            summary: Some(text::shorten(&report.summary, 2000)).filter(|summary| !summary.is_empty()),
-            agent,
-            attempts: Some(self.history.attempts),
-            cost: self.history.bill.cost,
-            time: Some(text::duration(self.history.bill.time)),
-            reviewer: Some(reviewer).filter(|name| !name.is_empty()),
-            criteria,
-            decisions: self.history.decisions.clone(),
-            ..Evidence::new(grade)
-        };
-        let deliverable = report.deliverable.filter(|_| is_research);
-        let (findings, new_tasks) = ([report.findings, findings].concat(), report.new_tasks);
-        let proof = Proof {
-            start: self.start,
-            commit,
-            contract: task.contract(),
-            evidence,
-            deliverable,
-            findings,
-            new_tasks,
-            lines: found.lines,
-            _sealed: (),
-        };
-        Ok(Round::Over(Attempted::Proven(Box::new(proof))))
-    }
 }
 
-fn failure_text(failure: &Failure) -> String {
-    match failure {
-        Failure::Crashed(why) if why.starts_with("its script ") => why.clone(),
-        failure => {
-            let said = failure.to_string();
-            let (first, rest) = said.split_once('\n').unwrap_or((&said, ""));
-            if rest.trim().is_empty() {
-                markdown::escape(first)
-            } else {
-                format!("{}\n\n{}", markdown::escape(first), markdown::fenced(rest))
-            }
-        }
+/// The first line as text, and any others as a block.
+fn as_markdown(said: &str) -> String {
+    match said.split_once('\n') {
+        Some((first, rest)) => format!("{}\n\n{}", markdown::escape(first), markdown::fenced(rest)),
+        None => markdown::escape(said),
     }
 }

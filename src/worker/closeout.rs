@@ -227,7 +227,7 @@ impl Unit<'_> {
                 format!(
                     "- {} {}{}\n",
                     task.id.name(),
-                    text::shorten(&task.title, 72),
+                    self.session.title_in_commit(&text::shorten(&task.title, 72)),
                     task.evidence().map(|evidence| format!(" ({})", evidence.grade)).unwrap_or_default()
                 )
             })

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
-use super::attempt::{Attempted, Proof, Stuck};
+use super::attempt::{Attempted, Stuck};
+use super::judge::Proof;
 use super::schedule::{Action, Event, Job, Run};
 use super::session::locked;
 use super::unit::Unit;

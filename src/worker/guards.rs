@@ -94,7 +94,9 @@ impl Session<'_> {
 
     /// A file that only moved adds nothing that the repository did not hold.
     fn leaks_even_if_moved(&self, old: Oid, new: Oid, file: &str) -> bool {
-        self.repo.file_changes(old, new, true).map_or(true, |changes| changes.iter().any(|change| change.path == file && leak_in(change).is_some()))
+        self.repo
+            .file_changes(old, new, true)
+            .map_or(true, |changes| changes.iter().any(|change| change.path == file && leak_in(change).is_some()))
     }
 
     fn is_copy_of(&self, copy: &str, tree: Oid, file: &str) -> bool {

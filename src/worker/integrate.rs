@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::Event;
-use super::attempt::{Proof, Stuck};
+use super::attempt::Stuck;
 use super::brief::TASK_TRAILER;
 use super::checks::{Check, Failed, Memory};
+use super::judge::Proof;
 use super::session::{locked, shipped_task};
 use super::unit::Unit;
 use crate::agent::Finding;

@@ -12,6 +12,7 @@ mod event;
 mod guards;
 mod integrate;
 mod jobs;
+mod judge;
 mod preflight;
 pub mod preview;
 mod pull;

@@ -79,7 +79,8 @@ impl Session<'_> {
         }
         if self.status_at(self.effective_base()?, self.options.workstream)?.is_none() {
             let message = format!("{} is in your checkout, but git does not take it", self.options.workstream);
-            return Err(Error::input("board-ignored", message).hint("the board must be committed; see that no .gitignore matches .pm"));
+            return Err(Error::input("board-ignored", message)
+                .hint("the board must be committed; see that no .gitignore matches .pm"));
         }
         for &id in &self.options.only {
             let unit = id.milestone().unwrap_or(id);

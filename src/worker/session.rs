@@ -137,9 +137,14 @@ impl<'a> Session<'a> {
 
     /// The subject of a commit for an item, by `commit_template`.
     pub fn subject(&self, item: &Item) -> Result<String> {
-        let values = serde_json::json!({"id": item.id, "title": item.title});
+        let values = serde_json::json!({"id": item.id, "title": self.title_in_commit(&item.title)});
         crate::template::render("commit_template", &self.config.commit_template, values)
             .map(|subject| subject.trim().to_owned())
+    }
+
+    /// With the mirror on, a title may come from an issue, and must neither close nor ping anything when it is pushed.
+    pub fn title_in_commit(&self, title: &str) -> String {
+        if self.config.github.repo.is_some() { crate::github::inert_title(title) } else { title.to_owned() }
     }
 
     pub fn emit(&self, event: Event) {

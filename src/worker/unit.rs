@@ -77,8 +77,15 @@ impl Session<'_> {
         let latest = Branch::latest(self.base, id);
         if let Some(commit) = latest.map(|tip| Branch::stowaway(self.base, tip)).transpose()?.flatten() {
             let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
-            let why = format!("was begun on another base: {branch} holds commit {}, which {base} does not", crate::git::short(commit));
-            self.need(id, format!("{why}. Run from that base, or delete the branch here and on the remote to start afresh"), None);
+            let why = format!(
+                "was begun on another base: {branch} holds commit {}, which {base} does not",
+                crate::git::short(commit)
+            );
+            self.need(
+                id,
+                format!("{why}. Run from that base, or delete the branch here and on the remote to start afresh"),
+                None,
+            );
             return Ok(Ended::NeedsPerson);
         }
         if latest.is_none() {
