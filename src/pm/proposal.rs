@@ -191,6 +191,7 @@ struct Outline<Item> {
 impl Proposal {
     /// Reads YAML or JSON: a whole proposal, a list of items, or one item by itself.
     pub fn parse(source: &str) -> Result<Self> {
+        let source = unfenced(source).unwrap_or(source);
         // YAML has no surrogate pairs, with which JSON escapes an emoji.
         if let (Err(_), Ok(json)) = (document(source), serde_json::from_str::<Value>(text::without_bom(source))) {
             return Self::from_yaml(&yaml::print(&json)?);
@@ -284,6 +285,7 @@ impl Proposed {
 impl NewTask {
     /// Reads the parts of a split: a list of tasks, or `tasks:` with one.
     pub fn parse_list(source: &str) -> Result<Vec<Self>> {
+        let source = unfenced(source).unwrap_or(source);
         if !document(source)?.is_object() {
             return yaml::parse(source, "bad-proposal");
         }
@@ -294,6 +296,12 @@ impl NewTask {
 /// How messages name an item.
 pub fn label(position: usize, item: &Proposed) -> String {
     format!("item {position} ({})", text::shorten(&text::one_line(&item.title), 60))
+}
+
+/// What is pasted from a chat still has its fence. The first line break stays, and so do the line numbers.
+fn unfenced(source: &str) -> Option<&str> {
+    let inner = text::without_bom(source).trim().strip_prefix("```")?.strip_suffix("```")?;
+    inner.trim_end_matches('`').get(inner.find('\n')?..)
 }
 
 fn document(source: &str) -> Result<Value> {

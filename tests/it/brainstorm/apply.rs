@@ -118,3 +118,10 @@ fn json_may_escape_what_yaml_cannot() {
     sandbox.ok(&["pm", "apply", &beside(&sandbox, "p.json", json)]);
     assert_eq!(sandbox.json(&["show", "w1/001"])["title"], "Ship 🚀");
 }
+
+#[test]
+fn a_proposal_may_still_be_in_its_fence() {
+    let sandbox = Sandbox::board();
+    let pasted = "```yaml\r\nworkstream: w1\r\ntitle: Typo\r\nwhy: so\r\n```\r\n";
+    assert_eq!(sandbox.json(&["pm", "apply", &beside(&sandbox, "p.yaml", pasted)])["id"], "w1/001");
+}
