@@ -12,6 +12,9 @@ use crate::text;
 /// How long a command waits for the board.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// A lock that changes hands is busy, not stuck, so the wait starts again, this many times at most.
+const MOST_ROUNDS: usize = 6;
+
 /// Held until dropped. The file is never renamed or removed.
 pub struct Lock {
     file: File,
@@ -60,11 +63,18 @@ impl Drop for Lock {
 fn wait(file: File, path: &Path, patience: Duration, lock: fn(&File) -> io::Result<()>) -> Result<File> {
     let (sender, receiver) = mpsc::sync_channel(1);
     std::thread::Builder::new().spawn(move || sender.send(lock(&file).map(|()| file))).or_cannot("lock", path)?;
-    let Ok(locked) = receiver.recv_timeout(patience) else {
-        let signature = fs::read_to_string(path).unwrap_or_default();
-        let holder = Some(signature.trim()).filter(|name| !name.is_empty()).unwrap_or("another process");
-        let message = format!("{} is still held by {holder} after {}", path.display(), text::duration(patience));
-        return Err(Error::busy("locked", message).hint("try again; the lock goes when that process ends"));
-    };
-    locked.or_cannot("lock", path)
+    let signature = || fs::read_to_string(path).unwrap_or_default();
+    let (mut holder, mut waited) = (signature(), Duration::ZERO);
+    for _ in 0..MOST_ROUNDS {
+        if let Ok(locked) = receiver.recv_timeout(patience) {
+            return locked.or_cannot("lock", path);
+        }
+        waited += patience;
+        if std::mem::replace(&mut holder, signature()) == holder {
+            break;
+        }
+    }
+    let holder = Some(holder.trim()).filter(|name| !name.is_empty()).unwrap_or("another process");
+    let message = format!("{} is still held by {holder} after {}", path.display(), text::duration(waited));
+    Err(Error::busy("locked", message).hint("try again; the lock goes when that process ends"))
 }
