@@ -148,7 +148,7 @@ impl Sheet {
                 Event::Text(words) | Event::InlineHtml(words) => text.push_str(&words),
                 Event::Code(code) => text.push_str(&format!("`{code}`")),
                 Event::SoftBreak | Event::HardBreak => text.push(' '),
-                Event::TaskListMarker(ticked) => text.push_str(if ticked { "[x] " } else { "[ ] " }),
+                Event::TaskListMarker(ticked) => lead = Some(if ticked { "✓ " } else { "□ " }.into()),
                 Event::End(TagEnd::TableCell) => text.push_str("  "),
                 Event::Start(Tag::Heading { .. } | Tag::TableHead) => style = BOLD,
                 Event::Start(Tag::CodeBlock(_)) => style = DIM,

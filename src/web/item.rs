@@ -4,11 +4,13 @@ use serde_json::{Value, json};
 
 use super::site::{Page, Site, Snapshot};
 use super::{graph, html, pages};
-use crate::board::{Board, Id, Kind};
+use crate::board::{Board, Id, Item, Kind};
 use crate::error::Result;
+use crate::markdown::front;
 use crate::runs::Attempt;
-use crate::tree::{BOARD, path};
-use crate::view::status::{self, Row, State};
+use crate::tree::{BOARD, Overlay, path};
+use crate::view::graph::Graph;
+use crate::view::status::{self, Overview, Row, State};
 use crate::view::{self, Summary};
 
 /// How much of a transcript's end a page shows, and of how many attempts.
@@ -22,7 +24,7 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     }
     let shown = overview.show(project, id)?;
     let item = &shown.summary;
-    let of_milestone = |board: &Board| Ok((view::graph::graph(board, Some(id))?, board.item(id)?.labelled("Goal")));
+    let of_milestone = |board: &Board| Ok((graph_of(board, overview, id)?, board.item(id)?.labelled("Goal")));
     let (graph, goal) = (id.kind() == Kind::Milestone).then(|| project.read(of_milestone)).transpose()?.unzip();
     let mut attempts = project.runs()?.attempts(&id.to_string());
     attempts.reverse();
@@ -52,6 +54,18 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
         "attempts": pages::first(&attempts, ATTEMPTS, |one| attempt(one, is_live(one))),
     });
     Ok(Page::new("item.html", format!("{id} {}", item.title), values).ticking())
+}
+
+/// Tasks that are done on the milestone's branch count as done, so the critical path is the work that is left.
+fn graph_of(board: &Board, overview: &Overview, id: Id) -> Result<Graph> {
+    let mut ahead = Overlay::new(board.tree());
+    let is_verified = |task: &&Item| overview.row(task.id).is_some_and(|row| row.state == State::Verified);
+    for task in board.milestone_of(id)?.tasks.iter().filter(is_verified) {
+        if let Ok(done) = front::set(&task.text, "status", "done") {
+            ahead.write(&task.path(), done);
+        }
+    }
+    view::graph::graph(&Board::new(&ahead), Some(id))
 }
 
 fn attempt(attempt: &Attempt, is_live: bool) -> Value {

@@ -7,6 +7,7 @@ use super::{Need, NeedKind, Overview, Row, Run, State};
 use crate::board::{Board, Id, Item, Kind, Status, heading};
 use crate::config::{Config, ShipMode};
 use crate::error::Result;
+use crate::markdown;
 use crate::project::Project;
 use crate::ship::{self, MilestoneBranch};
 use crate::text::one_line;
@@ -148,9 +149,16 @@ fn lay_item(overview: &mut Overview, board: &Board, there: &Item, ready: bool) -
     Ok(())
 }
 
-/// Whether the checkout had the block that the branch still shows, and has lifted it since.
+/// Whether the checkout has lifted the block that the branch still shows: by a newer answer, or by hand.
 fn has_settled(here: &Item, there: &Item) -> bool {
     let lifted = [heading::ANSWER, heading::UNBLOCKED];
     let block = there.latest(heading::DECISION, &lifted).or_else(|| there.latest(heading::BLOCKED, &lifted));
-    block.and_then(|block| there.text.get(block)).is_some_and(|block| one_line(&here.text).contains(&one_line(block)))
+    let answers = |item: &Item| {
+        let own = item.sections().into_iter().filter(|section| lifted.iter().any(|name| section.is(name)));
+        own.filter_map(|section| item.text.get(section.body)).flat_map(markdown::list_items).count()
+    };
+    answers(here) > answers(there)
+        || block
+            .and_then(|block| there.text.get(block))
+            .is_some_and(|block| one_line(&here.text).contains(&one_line(block)))
 }

@@ -124,7 +124,8 @@ impl Overview {
 
     /// An item's state, with what runs have done to it.
     pub fn state_of(&self, item: &Summary) -> State {
-        self.row(item.id).map_or(State::of(item.status, item.ready), |row| row.state)
+        let status = self.milestone(item.id).filter(|own| own.id == item.id).map_or(item.status, |own| own.status);
+        self.row(item.id).map_or(State::of(status, item.ready), |row| row.state)
     }
 
     /// One item in full. If it is done on its branch only, the evidence is the branch's.
@@ -165,11 +166,11 @@ impl Overview {
         (!self.runs.is_empty() || !self.leases.is_empty()).then_some(Duration::from_secs(60))
     }
 
-    /// What the runs cost together, if any of them called an agent.
+    /// What the runs cost together, once an agent's attempt has ended.
     pub fn cost(&self) -> Option<String> {
         let cost = self.runs.iter().fold(0.0, |sum, run| sum + run.cost);
         let unknown = self.runs.iter().any(|run| run.cost_unknown);
-        self.runs.iter().any(|run| run.agent_runs > 0).then(|| dollars(cost, unknown))
+        self.runs.iter().any(|run| run.dollars().is_some()).then(|| dollars(cost, unknown))
     }
 
     fn position(&self, id: Id) -> Option<usize> {

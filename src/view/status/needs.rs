@@ -83,6 +83,8 @@ impl Need {
         if item.status == Status::Blocked {
             let Some(question) = item.question() else {
                 let reason = item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
+                let dated = reason.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
+                let reason = dated.map_or(reason.as_str(), |(_, reason)| reason);
                 return Some(Self::new(NeedKind::Blocked, item, reason, format!("pmb pm unblock {id}")));
             };
             let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();

@@ -148,6 +148,9 @@ impl Progress {
         self.active = count(&[State::Running, State::InProgress]);
         self.blocked = count(&[State::Blocked, State::Broken]);
         self.next = self.tasks.iter().find(|task| task.state == State::Ready).cloned();
+        if self.status == Status::Todo && self.verified + self.active > 0 {
+            self.status = Status::InProgress;
+        }
         if self.next.is_some() || self.active > 0 {
             self.waiting = None;
         }

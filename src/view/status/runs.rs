@@ -155,9 +155,10 @@ impl Run {
         }
     }
 
-    /// What it cost, if it called an agent.
+    /// What it cost, once an agent's attempt has ended.
     pub fn dollars(&self) -> Option<String> {
-        (self.agent_runs > 0).then(|| dollars(self.cost, self.cost_unknown))
+        (self.agent_runs > self.working.iter().filter(|work| work.agent.is_some()).count())
+            .then(|| dollars(self.cost, self.cost_unknown))
     }
 
     /// The command that takes up what it left.
@@ -171,8 +172,11 @@ impl Run {
         if self.agent_runs == 0 {
             return "no agent runs".into();
         }
-        let spent = [count(self.agent_runs, "agent run"), dollars(self.cost, self.cost_unknown)];
-        self.agent.iter().cloned().chain(spent).collect::<Vec<_>>().join(" · ")
+        [self.agent.clone(), Some(count(self.agent_runs, "agent run")), self.dollars()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" · ")
     }
 }
 

@@ -32,9 +32,7 @@ fn what_needs_a_person_comes_first_with_its_command() {
     sandbox.ok(&["pm", "set", "w1/m3/t002", "type", "manual"]);
     sandbox.ok(&["pm", "set", "w1/m4/t001", "type", "dangerous"]);
     sandbox.replace(".pm/w1/m4/t002.md", "status: todo", "status: soon");
-    insta::with_settings!({filters => vec![(r"\d{4}-\d\d-\d\d", "DATE")]}, {
-        insta::assert_snapshot!(sandbox.with_env("COLUMNS", 90).ok(&["status"]));
-    });
+    insta::assert_snapshot!(sandbox.with_env("COLUMNS", 90).ok(&["status"]));
     assert_eq!(sandbox.ok(&[]), sandbox.ok(&["pm"]));
 }
 
@@ -85,6 +83,11 @@ fn a_branch_shows_its_lease_its_verified_tasks_and_its_questions() {
     );
     assert!(sandbox.ok(&["status"]).contains("held by Tester"));
     super::serve::Server::start(&sandbox).shows("/item/w1/m1/t001", &["not shipped", "I tried it."]);
+    super::serve::Server::start(&sandbox).shows("/item/w1/m1", &["critical path: 2 steps"]);
+
+    // In `pr` mode the checkout never sees the question, and the answer is written there all the same.
+    sandbox.ok(&["pm", "answer", "w1/m1/t002", "8080"]);
+    assert_eq!(needs(&sandbox), json!([]));
 }
 
 #[test]
