@@ -67,6 +67,17 @@ impl<'a> Fixer<'a> {
         Fix { subject, code, weight, path, line, message, action: Action::Splice(splice) }
     }
 
+    /// An addition that could not be read back would be made again and again, so it becomes advice.
+    pub fn if_read_back(&self, fix: Fix, is_read: impl Fn(&str) -> bool) -> Fix {
+        match &fix.action {
+            Action::Splice(splice) if !is_read(&markdown::splice(&self.file.text, [splice.clone()])) => {
+                let advice = "close the code fence or the comment that this README leaves open, or add it by hand";
+                Fix { action: Action::Advise(advice.into()), ..fix }
+            }
+            _ => fix,
+        }
+    }
+
     /// A fix that `check` never reports.
     pub fn cosmetic(&self, subject: Id, splice: Splice) -> Fix {
         self.fix(subject, Weight::Cosmetic, "", String::new(), splice)

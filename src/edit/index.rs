@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::fix::{Fix, Fixer, Weight, line_after, marker_for, unmark};
-use crate::board::index::{IndexLine, index_lines};
+use crate::board::index::{IndexLine, index_lines, line_for};
 use crate::board::table::markers;
 use crate::board::{Id, Item, Kind, Milestone, Place, Status};
 use crate::markdown::{self, Splice};
@@ -179,17 +179,15 @@ impl Index<'_> {
                     None => self.first_line(&line),
                 };
                 let message = format!("{} is not listed in the README of {}", listing.id, self.file.id);
-                fixes.push(self.fixer.fix(
-                    listing.id,
-                    if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning },
-                    "not-listed",
-                    message,
-                    splice,
-                ));
+                let weight = if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning };
+                let fix = self.fixer.fix(listing.id, weight, "not-listed", message, splice);
                 // The others follow in the next pass, once there is a list to join.
                 if newest.is_none() {
+                    let is_listed = |text: &str| line_for(&index_lines(self.file.id, text), listing.id).is_some();
+                    fixes.push(self.fixer.if_read_back(fix, is_listed));
                     break;
                 }
+                fixes.push(fix);
             }
         }
         fixes

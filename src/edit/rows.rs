@@ -342,7 +342,9 @@ impl<'a> Rows<'a> {
         let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
         let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
         let message = format!("{} has tasks but no table", self.milestone.id());
-        Some(self.fix(first.id, Weight::Warning, "row-missing", message, splice))
+        let has_row =
+            |text: &str| Table::parse(self.milestone.id(), text, self.fixer.file.body).row(first.id).is_some();
+        Some(self.fixer.if_read_back(self.fix(first.id, Weight::Warning, "row-missing", message, splice), has_row))
     }
 
     fn new_row(&self, task: &Item, columns: &[String]) -> String {

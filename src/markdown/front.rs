@@ -166,9 +166,24 @@ impl Entry<'_> {
         written.start..written.start + length
     }
 
+    fn single(&self) -> Result<Range<usize>, Flaw> {
+        let token = self.token();
+        self.must_end(&token, |_| false).map(|()| token)
+    }
+
+    /// Refuses a value that goes on below its comment, which would otherwise be read short.
+    pub(super) fn must_end(&self, value: &Range<usize>, is_next: impl Fn(&str) -> bool) -> Result<(), Flaw> {
+        let mut below = self.source[value.end..self.rest.end].lines().skip(1).map(str::trim);
+        match below.find(|line| !line.is_empty() && !line.starts_with('#')) {
+            Some(line) if !is_next(line) => Err(self
+                .flaw(format!("`{}` goes on below a comment; move the comment, or put the value in quotes", self.key))),
+            _ => Ok(()),
+        }
+    }
+
     /// The value as one text; `None` if it is empty.
     pub fn text(&self) -> Result<Option<String>, Flaw> {
-        let token = &self.source[self.token()];
+        let token = &self.source[self.single()?];
         match decode(token) {
             _ if matches!(token, "" | "~" | "null") && !self.is("title") => Ok(None),
             Ok(value) => Ok(Some(value).filter(|value| !value.is_empty())),
@@ -279,7 +294,7 @@ pub fn set(source: &str, key: &str, value: &str) -> Result<String, Flaw> {
         if entry.text().is_ok_and(|old| old.as_deref() == Some(value)) {
             return Ok(Vec::new());
         }
-        let old = entry.token();
+        let old = entry.single()?;
         Ok(vec![entry.replace(old.clone(), &quoted_like(&front.source[old], value, false))])
     })
 }

@@ -15,7 +15,9 @@ pub(super) fn items(entry: &Entry) -> Result<Option<Vec<Range<usize>>>, Flaw> {
     if text.starts_with('[') {
         in_brackets(entry).map(|(items, _)| Some(items))
     } else if text.starts_with("- ") {
-        Ok(Some(dashed(entry.source, written)))
+        let items = dashed(entry.source, written);
+        items.iter().try_for_each(|item| entry.must_end(item, |line| line.starts_with('-')))?;
+        Ok(Some(items))
     } else {
         Ok(None)
     }

@@ -3,6 +3,7 @@
 mod check;
 mod crashes;
 mod dialect;
+mod fuzzed;
 mod laws;
 mod limits;
 mod numbers;

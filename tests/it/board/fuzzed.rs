@@ -1,0 +1,32 @@
+//! What the targets in `tests/fuzz` found.
+
+use pmb::markdown::front;
+
+use super::*;
+
+#[test]
+fn a_value_that_goes_on_below_its_comment_is_refused_and_not_read_short() {
+    for value in ["cargo test # quick\n  --lib", "\"a\" # b\n  c", "\n  - cargo test # quick\n    lib\n  - b"] {
+        let source = format!("---\nverify: {value}\n---\n");
+        let flaw = front::list(&source, "verify").unwrap_err();
+        assert!(flaw.line == 2 && flaw.message.starts_with("`verify` goes on below a comment"), "{flaw:?}");
+        assert_eq!(front::set_list(&source, "verify", &[]), Err(flaw));
+    }
+    for value in ["a # b\n  # c", "\n  - a # b\n  # c"] {
+        assert_eq!(front::list(&format!("---\nverify: {value}\n---\n"), "verify").unwrap(), ["a"]);
+    }
+}
+
+#[test]
+fn nothing_is_added_within_a_fence_or_comment_that_a_readme_leaves_open() {
+    for (path, code) in [(M1, "row-missing"), (INDEX, "not-listed")] {
+        for text in ["# Title\n\n<!-- later\n", "# Title\n\n```\ncode\n"] {
+            let sandbox = garden();
+            sandbox.write(path, text);
+            let report = sandbox.run("check --fix");
+            let problem = report["problems"].as_array().unwrap().iter().find(|it| it["code"] == code).unwrap();
+            assert!(problem["hint"].as_str().unwrap().starts_with("close the code fence"), "{problem}");
+            assert_eq!(sandbox.read(path), text);
+        }
+    }
+}
