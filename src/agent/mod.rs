@@ -12,7 +12,7 @@ mod transcript;
 
 use std::fmt::{self, Display};
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use answer::answer;
 pub use reply::{Failure, Reply, Usage};
@@ -24,7 +24,7 @@ use self::reply::Progress;
 use self::transcript::Transcript;
 use crate::config::{Access, AgentConfig, Limits};
 use crate::error::Result;
-use crate::process::{Cancel, Flow, Ledger, Spawn, Stream};
+use crate::process::{Cancel, End, Flow, Ledger, Spawn, Stream};
 use crate::verify::{self, Tail};
 
 /// How much of stderr explains a crash.
@@ -153,4 +153,16 @@ impl Agent {
         }
         Ok(verify::guarded(spawn, dir))
     }
+}
+
+/// What each preset makes of output that an agent printed before it exited with 0. The fuzzer's way in.
+#[doc(hidden)]
+pub fn replay_in_every_preset(output: &str) -> impl Iterator<Item = Reply> {
+    presets::PRESETS.iter().map(move |preset| {
+        let mut progress = Progress::default();
+        for line in output.lines() {
+            preset.read_line(&mut progress, line);
+        }
+        progress.into_reply(Some(preset), End::Exited(0), "", Duration::ZERO)
+    })
 }
