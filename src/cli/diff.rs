@@ -21,6 +21,7 @@ pub struct Diff {
     /// REV against the working tree, A..B, or A...B for what B has added; default: HEAD
     #[arg(value_name = "REVISIONS")]
     range: Option<String>,
+    /// For a terminal, or for a pull request
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
     /// Run the checks of all that is newly done, in a throwaway worktree; exit 1 if one fails

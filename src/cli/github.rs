@@ -160,6 +160,7 @@ impl Import {
 pub struct Handoff {
     /// A task, note or milestone
     id: Id,
+    /// The repository that gets the issue
     #[arg(value_name = "OWNER/REPO")]
     repository: String,
     /// Show the issue, and file nothing

@@ -34,7 +34,9 @@ enum Command {
     /// Add a note to a workstream's inbox
     #[command(after_help = "Example:\n  pmb pm add w1 \"Retry failed uploads\" --why \"two users lost files\"")]
     Add {
+        /// The workstream, such as w1
         workstream: Id,
+        /// One line that says what to do
         #[arg(allow_hyphen_values = true)]
         title: String,
         /// Why it matters
@@ -47,6 +49,7 @@ enum Command {
     /// Make a milestone of notes, and archive them with a pointer to it
     #[command(after_help = "Example:\n  pmb pm promote w1/005 w1/007 --from milestone.yaml")]
     Promote {
+        /// The notes, such as w1/005
         #[arg(required = true)]
         notes: Vec<Id>,
         /// One milestone in the proposal format; - is stdin
@@ -67,7 +70,9 @@ enum Command {
         after_help = "Example:\n  pmb pm add-task w1/m2 \"Back off between retries\" --estimate 45m --verify \"cargo test backoff\" --scope \"src/upload/**\""
     )]
     AddTask {
+        /// The milestone, such as w1/m2
         milestone: Id,
+        /// One line that says what to do
         #[arg(allow_hyphen_values = true)]
         title: String,
         /// Such as 45m or 2h; default 30m
@@ -97,27 +102,39 @@ enum Command {
         after_help = "Example:\n  pmb pm set w1/m2/t001 estimate 1h\n  pmb pm set w1/m2/t003 depends_on \"[t001, t002]\""
     )]
     Set {
+        /// Any item
         id: Id,
+        /// Such as title, estimate, depends_on, verify or scope
         key: String,
+        /// The new value; a list is written [a, b]
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
     /// Append a dated line, which the next brief carries
     #[command(after_help = "Example:\n  pmb pm comment w1/m2/t001 \"keep the old flag working\"")]
     Comment {
+        /// A task, milestone or note
         id: Id,
+        /// What to say
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
     /// Mark a task as in progress; the loop leaves it to you
     #[command(after_help = "Example:\n  pmb pm claim w1/m2/t001")]
-    Claim { id: Id },
+    Claim {
+        /// The task
+        id: Id,
+    },
     /// Put a task in progress back in the queue
     #[command(after_help = "Example:\n  pmb pm unclaim w1/m2/t001")]
-    Unclaim { id: Id },
+    Unclaim {
+        /// The task
+        id: Id,
+    },
     /// Replace a task by smaller ones, whose scopes lie within its own
     #[command(after_help = "Example:\n  pmb pm split w1/m2/t001 --from parts.yaml")]
     Split {
+        /// The task
         id: Id,
         /// A list of tasks in the proposal format; - is stdin
         #[arg(long, value_name = "FILE")]
@@ -128,6 +145,7 @@ enum Command {
         after_help = "Example:\n  pmb pm done w1/m2/t001\n  pmb pm done w1/005 --evidence \"tried on two phones\""
     )]
     Done {
+        /// A task, milestone or note
         id: Id,
         /// What shows that it is done; needed where no check runs
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -141,11 +159,16 @@ enum Command {
     Block(WithReason),
     /// Put a blocked item back in the queue
     #[command(after_help = "Example:\n  pmb pm unblock w1/m2/t001")]
-    Unblock { id: Id },
+    Unblock {
+        /// A task, milestone or note
+        id: Id,
+    },
     /// Answer an item's question, and put it back in the queue
     #[command(after_help = "Example:\n  pmb pm answer w1/m2/t001 \"keep both; drop the old one in 3.0\"")]
     Answer {
+        /// The item that asks
         id: Id,
+        /// Your answer, which the next brief carries
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
@@ -157,11 +180,17 @@ enum Command {
     Reopen(WithReason),
     /// Move a task to another milestone, or a milestone or note to another workstream
     #[command(after_help = "Example:\n  pmb pm move w1/m2/t003 w1/m3\n  pmb pm move w1/m3 w2")]
-    Move { id: Id, to: Id },
+    Move {
+        /// A task, milestone or note
+        id: Id,
+        /// A milestone for a task; a workstream for a milestone or note
+        to: Id,
+    },
 }
 
 #[derive(Args)]
 struct WithReason {
+    /// A task, milestone or note
     id: Id,
     /// Why; it is written into the item
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -173,12 +202,14 @@ enum New {
     /// Make a workstream: a queue that one loop works through
     #[command(after_help = "Example:\n  pmb pm new workstream Billing")]
     Workstream {
+        /// What it is about
         #[arg(allow_hyphen_values = true)]
         title: Option<String>,
     },
     /// Make a milestone, with its closing tasks
     #[command(after_help = "Example:\n  pmb pm new milestone w1 --from milestone.yaml")]
     Milestone {
+        /// The workstream, such as w1
         workstream: Id,
         /// One milestone in the proposal format; - is stdin
         #[arg(long, value_name = "FILE")]

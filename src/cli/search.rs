@@ -60,6 +60,7 @@ impl Search {
 pub struct Graph {
     /// A workstream, milestone, task or note; default: every unfinished milestone
     id: Option<Id>,
+    /// The language of the graph
     #[arg(long, ignore_case = true, default_value = "mermaid")]
     format: Format,
 }

@@ -106,6 +106,7 @@ impl Mcp {
 #[derive(Args)]
 #[command(after_help = "Example:\n  pmb schema proposal\n  pmb schema config > pmb-config.schema.json")]
 pub struct Schema {
+    /// The format to describe
     format: Format,
 }
 
