@@ -39,8 +39,7 @@ pub fn handoff(project: &Project, config: &Config, id: Id, target: &str, mode: M
     let _only_one = FileLock::try_take(&intent.with_extension("lock"))?.ok_or_else(|| {
         Error::busy("mirror-running", format!("{id} is being handed off already")).hint("wait for that to end")
     })?;
-    let (item, mut cards) =
-        project.read(|board| Ok((board.item(id)?.intact()?, card::read(board, &[id.milestone().unwrap_or(id)])?)))?;
+    let (item, mut cards) = project.read(|board| Ok((board.item(id)?.intact()?, card::read(board, &[id.unit()])?)))?;
     let description = cards.remove(&id).map(|card| card.description).unwrap_or_default();
     let (title, body) = (super::outgoing_title(&item.title), super::outgoing(&description));
     let mut report = HandedOff { id, issue: None, title, body, changed: Vec::new() };

@@ -54,12 +54,11 @@ pub(super) struct Change {
 
 pub(super) fn plan(wishes: &Wishes, issues: &Issues, repository: &str, reach: &Reach) -> Plan {
     let mut plan = Plan { pairs: pair(wishes, issues, repository), ..Plan::default() };
-    let unit = |id: Id| id.milestone().unwrap_or(id);
     let awaits_announced = |item: &&Wanted| {
         item.card.depends_on.iter().filter_map(Dependency::id).any(|awaited| reach.announced.contains(&awaited))
     };
     let dependents = wishes.items.values().filter(awaits_announced).map(|item| item.card.id);
-    let affected: HashSet<Id> = reach.announced.iter().copied().chain(dependents).map(unit).collect();
+    let affected: HashSet<Id> = reach.announced.iter().copied().chain(dependents).map(Id::unit).collect();
     let mut creations = Vec::new();
     for (id, item) in &wishes.items {
         let is_announced = reach.announced.contains(id);
@@ -68,7 +67,7 @@ pub(super) fn plan(wishes: &Wishes, issues: &Issues, repository: &str, reach: &R
             creations.extend((deserves_issue && (reach.whole_board || is_announced)).then_some(Step::Create(*id)));
             continue;
         };
-        let follows = affected.contains(&unit(*id)) && State::shown_by(&issue.labels) != Some(item.card.state);
+        let follows = affected.contains(&id.unit()) && State::shown_by(&issue.labels) != Some(item.card.state);
         if !(reach.whole_board || is_announced || follows) || wishes.change(item, issue) == Change::default() {
             continue;
         }

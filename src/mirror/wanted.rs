@@ -56,7 +56,7 @@ pub(super) fn gather(
 ) -> Result<Wishes> {
     let repo = project.repo()?;
     let trunk = repo.and_then(|repo| trunk(project, repo, config));
-    let mut units: BTreeSet<Id> = also.iter().map(|id| id.milestone().unwrap_or(*id)).collect();
+    let mut units: BTreeSet<Id> = also.iter().map(|id| id.unit()).collect();
     let mut add_units = |board: &Board| {
         [Kind::Milestone, Kind::Note]
             .into_iter()
@@ -139,7 +139,7 @@ impl Wishes {
             let (folder, mut versions) =
                 (format!("{}/{}", project.board_path(), stamp.id.workstream()), HashSet::new());
             for commit in since.take(HISTORY).filter(|commit| versions.insert(repo.entry(*commit, &folder))) {
-                let mut then = cards_at(project, commit, &[stamp.id.milestone().unwrap_or(stamp.id)])?;
+                let mut then = cards_at(project, commit, &[stamp.id.unit()])?;
                 item.names.extend(then.remove(&stamp.id).map(|card| card.name));
             }
         }

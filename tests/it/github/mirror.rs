@@ -111,6 +111,13 @@ fn done_becomes_dropped_though_the_issue_is_closed() {
 }
 
 #[test]
+fn a_dropped_milestone_closes_with_its_tasks_as_not_planned() {
+    let fake = Fake::start();
+    pm(&fake.mirrored_project(), &["drop", "w1/m1", "--reason", "not needed"]);
+    assert_eq!(fake.stored().iter().map(state_of).collect::<Vec<_>>(), ["pm:dropped not_planned"; 4]);
+}
+
+#[test]
 fn a_moved_item_keeps_its_issue() {
     let fake = Fake::start();
     let sandbox = fake.mirrored_project();
