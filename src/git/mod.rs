@@ -122,6 +122,17 @@ impl Repo {
         self.raw().config().and_then(|config| config.get_string(key)).ok()
     }
 
+    /// Whether `git commit` may run a hook here.
+    pub fn has_commit_hooks(&self) -> bool {
+        let configured = self
+            .raw()
+            .config()
+            .and_then(|config| Ok(config.entries(Some(r"^(hook\.|core\.hookspath)"))?.next().is_some()));
+        let in_folder = |name: &&str| self.common_dir.join("hooks").join(name).exists();
+        configured.unwrap_or(true)
+            || ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"].iter().any(in_folder)
+    }
+
     /// The refs that match a glob, each with its commit.
     pub fn refs(&self, glob: &str) -> Result<Vec<(String, Oid)>> {
         let repository = self.raw();

@@ -144,9 +144,15 @@ impl<'a> Worktree<'a> {
     pub fn lay(&self, commit: Oid, tree: Oid) -> Result<()> {
         self.rescue()?;
         let git = self.git();
-        self.detach(commit)?;
-        git.run(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])?;
-        let kept = self.local_files().into_iter().map(|path| format!("--exclude=/{}", globset::escape(&path)));
+        let git_in_parallel = |args: &[&str]| git.run(&[&["-c", "checkout.workers=0"], args].concat());
+        if self.repo.tree_id(tree)? == self.repo.tree_id(commit)? {
+            self.detach(self.detached_head().unwrap_or(commit))?;
+            git_in_parallel(&["reset", "--quiet", "--hard", "--no-recurse-submodules", &commit.to_string()])?;
+        } else {
+            self.detach(commit)?;
+            git_in_parallel(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])?;
+        }
+        let kept = self.local_files(tree).into_iter().map(|path| format!("--exclude=/{}", globset::escape(&path)));
         git.run(&["clean", "-ffdq"].map(String::from).into_iter().chain(kept).collect::<Vec<_>>())?;
         if self.repo.entry(tree, ".gitmodules").is_some() { self.update_submodules() } else { Ok(()) }
     }
@@ -189,7 +195,7 @@ impl<'a> Worktree<'a> {
     }
 
     /// Undoes an agent's commits, branch switches and half-done merges, and leaves its files as they are.
-    pub fn detach(&self, commit: Oid) -> Result<()> {
+    fn detach(&self, commit: Oid) -> Result<()> {
         let lost = || {
             Error::refused("git", format!("{} is no longer a worktree", self.root.display()))
                 .hint("run the same command; it makes a new one")
@@ -212,7 +218,7 @@ impl<'a> Worktree<'a> {
                 git.attempt(&[command, "--quit"])?;
             }
         }
-        if self.memo("HEAD").is_none_or(|head| head.trim() != commit.to_string()) {
+        if self.detached_head() != Some(commit) {
             git.run(&["update-ref", "--no-deref", "HEAD", &commit.to_string()])?;
         }
         Ok(())
@@ -257,7 +263,7 @@ impl<'a> Worktree<'a> {
         if added.end.code() != Some(1) && !added.end.success() {
             git.run(&["add", "--all"])?;
         }
-        let local: Vec<String> = self.local_files().iter().map(|path| git::literal(path)).collect();
+        let local: Vec<String> = self.local_files(start).iter().map(|path| git::literal(path)).collect();
         if !local.is_empty() {
             git.run(&[vec!["reset".to_owned(), "--quiet".into(), start.to_string(), "--".into()], local].concat())?;
         }
@@ -265,19 +271,28 @@ impl<'a> Worktree<'a> {
     }
 
     pub fn head(&self) -> Result<Oid> {
-        match self.memo("HEAD").and_then(|head| self.repo.resolve(head.trim()).ok()) {
-            Some(head) => Ok(head),
-            None => self.repo.resolve(&self.git().run(&["rev-parse", "HEAD"])?),
-        }
+        self.detached_head().map_or_else(|| self.repo.resolve(&self.git().run(&["rev-parse", "HEAD"])?), Ok)
     }
 
-    fn local_files(&self) -> Vec<String> {
+    /// Read without starting git. `None` on a branch, and where refs are not kept in files.
+    fn detached_head(&self) -> Option<Oid> {
+        self.memo("HEAD").filter(|head| !head.starts_with("ref:")).and_then(|head| self.repo.resolve(head.trim()).ok())
+    }
+
+    fn ever_local(&self) -> Vec<String> {
         self.memo(LOCAL_FILES).unwrap_or_default().split_terminator('\0').map(String::from).collect()
+    }
+
+    /// What the repository has come to track is no longer pmb's own.
+    fn local_files(&self, treeish: Oid) -> Vec<String> {
+        let mut paths = self.ever_local();
+        paths.retain(|path| self.repo.entry(treeish, path.trim_end_matches('/')).is_none());
+        paths
     }
 
     /// Keeps these paths, from the top, out of every commit and safe from cleaning.
     pub fn keep_local(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
-        let all: BTreeSet<String> = self.local_files().into_iter().chain(paths).collect();
+        let all: BTreeSet<String> = self.ever_local().into_iter().chain(paths).collect();
         self.set_memo(LOCAL_FILES, Some(&all.iter().map(|path| format!("{path}\0")).collect::<String>()))
     }
 

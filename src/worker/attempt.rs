@@ -105,18 +105,15 @@ impl Session<'_> {
             return Ok(Attempted::Stuck(Stuck::Asks(vec![question])));
         }
         self.stage(id, "starting");
-        let red_before = self.red_before(start, &Check::own(id, &task.facts.verify))?;
-        let tree = self.resumed_tree(task, start, history)?;
-        let mut bench = Bench {
-            session: self,
-            parcel: &parcel,
-            task,
-            worktree: self.workshops.take()?,
-            start,
-            tree,
-            red_before,
-            history,
-        };
+        let (worktree, tree) = (self.workshops.take()?, self.resumed_tree(task, start, history)?);
+        // Both mostly wait for the disk, each in a worktree of its own.
+        let (prepared, red_before) = std::thread::scope(|scope| {
+            let prepared = scope.spawn(|| self.prepare_for_attempt(&worktree, id, start, tree));
+            let red_before = self.red_before(start, &Check::own(id, &task.facts.verify));
+            (prepared.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), red_before)
+        });
+        let red_before = prepared.and(red_before)?;
+        let mut bench = Bench { session: self, parcel: &parcel, task, worktree, start, tree, red_before, history };
         let attempted = bench.work();
         // An interruption can leave files that no round has staged.
         if attempted.is_err() && bench.worktree.is_occupied() {
@@ -124,6 +121,15 @@ impl Session<'_> {
         }
         bench.put_aside(&attempted)?;
         attempted
+    }
+
+    /// Work that breaks setup is the agent's to mend; it hears of that from the checks.
+    fn prepare_for_attempt(&self, worktree: &Worktree, id: Id, start: Oid, tree: Oid) -> Result<()> {
+        if tree == self.repo.tree_id(start)? {
+            self.prepare_or_stop(worktree, id, start, tree)
+        } else {
+            self.prepare(worktree, id, start, tree).map(drop)
+        }
     }
 
     /// Earlier work on a task, brought onto `start`. A script always starts afresh.
@@ -146,6 +152,7 @@ impl Bench<'_> {
     fn work(&mut self) -> Result<Attempted> {
         let (session, id) = (self.session, self.task.id);
         let reworks = if self.is_scripted() { 0 } else { session.config.limits.reworks };
+        let mut is_prepared = true;
         loop {
             if self.history.failures > reworks {
                 let mut reasons = self.history.feedback.iter();
@@ -157,11 +164,8 @@ impl Bench<'_> {
                 let reason = [first].into_iter().chain(reasons.cloned()).collect::<Vec<_>>().join("\n\n");
                 return Ok(Attempted::Stuck(Stuck::Blocked { reason, failed: true }));
             }
-            // Work that breaks setup is the agent's to mend; it hears of it from the checks.
-            if self.history.attempts == 0 && self.tree == session.repo.tree_id(self.start)? {
-                session.prepare_or_stop(&self.worktree, id, self.start, self.tree)?;
-            } else {
-                session.prepare(&self.worktree, id, self.start, self.tree)?;
+            if !std::mem::take(&mut is_prepared) {
+                session.prepare_for_attempt(&self.worktree, id, self.start, self.tree)?;
             }
             self.history.attempts += 1;
             match self.round(reworks - self.history.failures)? {

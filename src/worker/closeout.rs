@@ -45,6 +45,9 @@ impl Session<'_> {
 
     /// Makes a commit for the base as a person would, with hooks and signing. Gives a hook's words if it refuses.
     pub fn commit_with_hooks(&self, id: Id, parent: Oid, tree: Oid, message: &str) -> Result<Result<Oid, String>> {
+        if !self.repo.has_commit_hooks() {
+            return self.repo.commit_tree(tree, &[parent], message).map(Ok);
+        }
         let worktree = self.clean_rooms.take()?;
         self.prepare_or_stop(&worktree, id, parent, tree)?;
         let output = worktree.git().input(message).attempt(&[
@@ -232,7 +235,8 @@ impl Unit<'_> {
                 )
             })
             .collect();
-        Ok(format!("{}\n\n{lines}\n{SHIP_TRAILER}: {}\n", self.session.subject(&parcel.item)?, self.id))
+        let parts = [self.session.subject(&parcel.item)?, lines, format!("{SHIP_TRAILER}: {}", self.id)];
+        Ok(parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
     }
 
     /// A task whose check has been broken by later work is not done. Any other failure needs a task of its own.

@@ -13,7 +13,7 @@ use crate::agent::Finding;
 use crate::board::{Id, Item, Status, UNFINISHED, heading};
 use crate::config::ShipMode;
 use crate::error::Result;
-use crate::git::Oid;
+use crate::git::{MergedTree, Oid};
 use crate::pm::proposal::NewTask;
 use crate::pm::{self, Editor};
 use crate::ship::Advanced;
@@ -74,7 +74,7 @@ impl Unit<'_> {
             return session.repo.with_paths_from(proof.commit, tip, &board).map(Some);
         }
         let merged = if proof.commit == proof.start {
-            session.repo.merge_tree(tip, tip)?
+            MergedTree { tree: tip, conflicts: Vec::new() }
         } else {
             session.repo.reapplied(proof.commit, tip)?
         };

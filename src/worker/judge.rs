@@ -199,8 +199,8 @@ impl Bench<'_> {
     /// Commits the work with the repository's hooks. A hook's refusal is a failed check.
     fn commit(&mut self) -> Result<Result<Oid, String>> {
         let session = self.session;
-        if self.tree == session.repo.tree_id(self.start)? {
-            return Ok(Ok(self.start));
+        if self.tree == session.repo.tree_id(self.start)? || !session.repo.has_commit_hooks() {
+            return Ok(Ok(self.commit_privately(self.tree)?.unwrap_or(self.start)));
         }
         let spawn = self.worktree.git().input(session.subject(self.task)?).spawn(&[
             "commit",

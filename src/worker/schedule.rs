@@ -78,6 +78,8 @@ pub struct Run<Proof> {
     /// Each with its scope as it was at the start.
     active: BTreeMap<Id, (Stage<Proof>, Option<Arc<Scope>>)>,
     alone: BTreeSet<Id>,
+    /// The active tasks since whose start nothing has been written. Their work fits the branch with no second check.
+    current: BTreeSet<Id>,
     /// Whether each recent task failed, oldest first. It carries over from one milestone to the next.
     pub recent: Vec<bool>,
     stopped: bool,
@@ -85,7 +87,15 @@ pub struct Run<Proof> {
 
 impl<Proof> Run<Proof> {
     pub fn new(jobs: usize, recent: Vec<bool>) -> Self {
-        Self { jobs, plan: Vec::new(), active: BTreeMap::new(), alone: BTreeSet::new(), recent, stopped: false }
+        Self {
+            jobs,
+            plan: Vec::new(),
+            active: BTreeMap::new(),
+            alone: BTreeSet::new(),
+            current: BTreeSet::new(),
+            recent,
+            stopped: false,
+        }
     }
 
     pub fn step(&mut self, event: Event<Proof>) -> Vec<Action<Proof>> {
@@ -112,6 +122,7 @@ impl<Proof> Run<Proof> {
                     self.active.iter().find(|(_, (stage, _))| matches!(stage, Stage::Writing)).map(|(id, _)| *id);
                 self.active.retain(|id, _| Some(*id) != written);
                 self.recent.extend(written.filter(|id| plan.iter().all(|job| job.id != *id)).map(|_| false));
+                self.current.clear();
                 self.plan = plan;
             }
             Event::Stop => self.stopped = true,
@@ -120,6 +131,7 @@ impl<Proof> Run<Proof> {
         while let Some(job) = self.next_start().cloned() {
             let scope = job.scope.filter(|_| !self.alone.contains(&job.id) && !job.integration);
             self.active.insert(job.id, (Stage::Working, scope));
+            self.current.insert(job.id);
             actions.push(Action::Start(job.id));
         }
         actions.extend(self.active.is_empty().then_some(Action::Finish));
@@ -166,7 +178,10 @@ impl<Proof> Run<Proof> {
     /// Of the tasks that can start, the one with the longest chain behind it; but none overtakes one that it cannot run beside.
     fn next_start(&self) -> Option<&Job> {
         let working = self.active.values().filter(|(stage, _)| matches!(stage, Stage::Working)).count();
-        if self.stopped || working >= self.jobs {
+        // Such a write takes a moment, and a task that starts after it is spared a merge and a second round of checks.
+        let is_about_to_move =
+            self.active.iter().any(|(id, (stage, _))| matches!(stage, Stage::Writing) && self.current.contains(id));
+        if self.stopped || working >= self.jobs || is_about_to_move {
             return None;
         }
         let waiting: Vec<&Job> =
