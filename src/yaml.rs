@@ -6,15 +6,17 @@ use serde::de::DeserializeOwned;
 use crate::error::{Error, Result};
 use crate::text;
 
-/// The deepest nesting of brackets that is read.
+/// The deepest nesting of brackets in front matter.
 pub const MAX_DEPTH: usize = 64;
+/// The same for whole documents, whose texts may quote code with unclosed brackets. The parser itself stops at 128 real levels.
+const MAX_OPEN_BRACKETS: usize = 2000;
 /// The most aliases in one document.
 pub const MAX_ALIASES: usize = 64;
 
 /// Reads a YAML or JSON document. A failure gets `code`, and names the nearest key if one is unknown.
 pub fn parse<T: DeserializeOwned>(source: &str, code: &'static str) -> Result<T> {
     let source = text::without_bom(source);
-    within_limits(source).map_err(|reason| Error::input(code, reason))?;
+    within_limits(source, MAX_OPEN_BRACKETS).map_err(|reason| Error::input(code, reason))?;
     serde_yaml::from_str(source).map_err(|cause| explain(&cause.to_string(), code))
 }
 
@@ -36,7 +38,7 @@ pub fn explain(complaint: &str, code: &'static str) -> Error {
 }
 
 /// Refuses the shapes on which a YAML parser takes quadratic or exponential time.
-pub fn within_limits(source: &str) -> Result<(), String> {
+pub fn within_limits(source: &str, deepest: usize) -> Result<(), String> {
     let (mut depth, mut aliases, mut anchored) = (0_usize, 0, false);
     let mut before = b' ';
     for pair in source.as_bytes().windows(2) {
@@ -49,8 +51,8 @@ pub fn within_limits(source: &str) -> Result<(), String> {
             b'*' if starts_name && anchored => aliases += 1,
             _ => {}
         }
-        if depth > MAX_DEPTH {
-            return Err(format!("YAML is nested more than {MAX_DEPTH} levels deep"));
+        if depth > deepest {
+            return Err(format!("YAML is nested more than {deepest} levels deep"));
         }
         if aliases > MAX_ALIASES {
             return Err(format!("YAML has more than {MAX_ALIASES} aliases"));
@@ -104,5 +106,18 @@ impl gray_matter::engine::Engine for TextValues {
         Ok(gray_matter::Pod::Hash(
             values.into_iter().map(|(key, value)| (key, gray_matter::Pod::String(value))).collect(),
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quoted_code_is_no_nesting_and_real_nesting_is_refused() {
+        let quotes = "- 'fn main() {'\n".repeat(200);
+        assert_eq!(super::parse::<Vec<String>>(&quotes, "bad-proposal").unwrap().len(), 200);
+        for depth in [200, 1_000_000] {
+            let nested = "[".repeat(depth) + &"]".repeat(depth);
+            assert_eq!(super::parse::<serde_json::Value>(&nested, "bad-proposal").unwrap_err().code, "bad-proposal");
+        }
     }
 }

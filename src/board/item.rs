@@ -199,20 +199,14 @@ impl Item {
     pub fn blocked_reason(&self) -> Option<String> {
         let section = self.while_blocked(heading::BLOCKED)?;
         let entry = markdown::list_items(section).pop().filter(|_| section.starts_with(['-', '*']));
-        entry.or_else(|| markdown::paragraphs(section).into_iter().next())
+        entry.map(undated).or_else(|| markdown::paragraphs(section).into_iter().next())
     }
 
     /// The last answer, on one line and without its date, unless another question followed it.
     pub fn answer(&self) -> Option<String> {
-        let entry =
-            markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?).pop()?;
-        Some(
-            entry
-                .split_once(": ")
-                .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok())
-                .map_or(entry.as_str(), |(_, answer)| answer)
-                .to_owned(),
-        )
+        markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?)
+            .pop()
+            .map(undated)
     }
 
     /// What was recorded when it was last done.
@@ -267,6 +261,14 @@ impl Item {
     /// The value after a label such as `**Goal:**` or `Why:`, on one line.
     pub fn labelled(&self, label: &str) -> Option<String> {
         readme::labelled(&self.text, self.body, label)
+    }
+}
+
+/// An entry of an item's history, without the date in front.
+fn undated(entry: String) -> String {
+    match entry.split_once(": ") {
+        Some((date, said)) if date.parse::<jiff::civil::Date>().is_ok() => said.to_owned(),
+        _ => entry,
     }
 }
 

@@ -105,8 +105,8 @@ impl<'a> Front<'a> {
         let values = self.entries.iter().find(|entry| entry.is("title")).map_or(start, |title| title.lines.end);
         let before =
             self.entries.iter().take_while(|entry| !entry.is("title")).last().map_or(start, |entry| entry.lines.end);
-        match yaml::within_limits(&self.source[start..before])
-            .and(yaml::within_limits(&self.source[values..self.close]))
+        match yaml::within_limits(&self.source[start..before], yaml::MAX_DEPTH)
+            .and(yaml::within_limits(&self.source[values..self.close], yaml::MAX_DEPTH))
         {
             Ok(()) => Ok(self),
             Err(reason) => flaw(start, reason),

@@ -115,7 +115,8 @@ impl Session<'_> {
         let (checkout, tip) = (&self.base.checkout, self.base.tip()?);
         let branch_of = |id| Branch::latest(self.base, id);
         let look = |board: &board::Board| Forecast::of(self.project, board, &self.config, self.options, &branch_of);
-        if self.repo.contains(tip, checkout.head()?) && checkout.board_edits()?.paths.is_empty() {
+        let is_on_base = self.status_at(tip, self.options.workstream)?.is_some();
+        if is_on_base && self.repo.contains(tip, checkout.head()?) && checkout.board_edits()?.paths.is_empty() {
             self.with_board(tip, look)
         } else {
             self.project.read(look)
