@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use serde::{Deserialize, Serialize};
 
@@ -206,7 +207,7 @@ impl<'a> Journal<'a> {
             written.extend([file, self.on_disk(crate::tree::LOCAL)]);
         }
         // Synced only once all are written, so that the file system can flush them together.
-        written.iter().try_for_each(|path| sync(path).or_cannot("sync", path))
+        sync_together(&written)
     }
 
     fn apply(&self, steps: &[Step]) -> Result<()> {
@@ -226,7 +227,7 @@ impl<'a> Journal<'a> {
             }
         }
         // The renames must be on disk before the journal goes.
-        changed.iter().try_for_each(|folder| sync(folder).or_cannot("sync", folder))
+        sync_together(&Vec::from_iter(changed))
     }
 
     fn rename(&self, source: &Path, target: &str, changed: &mut BTreeSet<PathBuf>) -> io::Result<()> {
@@ -307,10 +308,27 @@ fn write_new(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
 }
 
 fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
-    write_new(path, bytes, like).and_then(|()| sync(path))
+    write_new(path, bytes, like).and_then(|()| fault::point()).and_then(|()| sync(path))
+}
+
+/// A disk serves several waiting syncs with one flush, so they go side by side.
+fn sync_together(paths: &[PathBuf]) -> Result<()> {
+    const MOST_THREADS: usize = 8;
+    paths.iter().try_for_each(|path| fault::point().or_cannot("sync", path))?;
+    let in_turn = |paths: &[PathBuf]| paths.iter().try_for_each(|path| sync(path).or_cannot("sync", path));
+    let mut shares = paths.chunks(paths.len().div_ceil(MOST_THREADS).max(1));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let start = |share| (share, thread::Builder::new().spawn_scoped(scope, move || in_turn(share)));
+        let others: Vec<_> = shares.map(start).collect();
+        in_turn(own)?;
+        others.into_iter().try_for_each(|(share, thread)| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => in_turn(share),
+        })
+    })
 }
 
 fn sync(path: &Path) -> io::Result<()> {
-    fault::point()?;
     File::open(path)?.sync_all()
 }
