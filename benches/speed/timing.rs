@@ -86,19 +86,29 @@ fn first_run(place: &Place, line: &str) -> Result<Option<Measured>> {
     Ok(Some(Measured { ms, mib: kib.map(|kib| kib / 1024.0) }))
 }
 
-/// The ms that a command spends in fsync, by strace, if that is installed and allowed.
+/// The ms for which a command has an fsync under way, by strace, if that is installed and allowed.
 pub fn fsync(place: &Place, line: &str, undo: &dyn Fn() -> Result<()>) -> Result<Option<f64>> {
     let file = place.outside("trace");
-    let strace = format!("strace -f --seccomp-bpf -qq -T -e trace=fsync,fdatasync -o {}", quoted(&file)?);
+    let strace = format!("strace -f --seccomp-bpf -qq -z -ttt -T -e trace=fsync,fdatasync -o {}", quoted(&file)?);
     if place.run(&format!("{strace} pmb --version")).is_err() {
         return Ok(None);
     }
     let sample = || {
         place.run(&format!("{strace} {line}")).and_then(|_| undo())?;
-        let seconds = |call: &str| call.rsplit_once('<')?.1.strip_suffix('>')?.parse::<f64>().ok();
-        Ok(fs::read_to_string(&file)?.lines().filter_map(seconds).sum::<f64>() * 1000.0)
+        let mut calls = Vec::from_iter(fs::read_to_string(&file)?.lines().filter_map(span));
+        calls.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let add = |(sum, covered): (f64, f64), (start, end): (f64, f64)| {
+            (sum + (end - start.max(covered)).max(0.0), end.max(covered))
+        };
+        Ok(calls.into_iter().fold((0.0, 0.0), add).0 * 1000.0)
     };
     median(60.0, sample).map(Some)
+}
+
+/// When a call began and ended, from a line such as `12 1767225600.5 fsync(3) = 0 <0.001>`.
+fn span(call: &str) -> Option<(f64, f64)> {
+    let start: f64 = call.split_whitespace().nth(1)?.parse().ok()?;
+    Some((start, start + call.rsplit_once('<')?.1.strip_suffix('>')?.parse::<f64>().ok()?))
 }
 
 /// The peak memory of a running process, on Linux.
