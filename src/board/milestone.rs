@@ -54,8 +54,7 @@ impl Milestone {
     /// Gathers a milestone from all its homes. A folder with neither README nor task is none.
     pub(super) fn read(tree: &dyn Tree, id: Id) -> Result<Option<Self>> {
         let Contents { places, others } = Contents::list(tree, id)?;
-        let mut copies = Vec::with_capacity(places.len());
-        copies.extend(places.into_iter().filter_map(|place| Item::read(tree, place)));
+        let mut copies = super::filter_map(&places, |place| Ok(Item::read(tree, *place)))?;
         let readmes: Vec<Item> = copies.drain(..copies.partition_point(|copy| copy.id == id)).collect();
         let mut readmes = readmes.into_iter();
         let bare = || {

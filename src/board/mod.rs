@@ -226,7 +226,9 @@ pub fn filter_map<I: Sync, T: Send>(inputs: &[I], work: impl Fn(&I) -> Result<Op
     const WORTH_THREADS: usize = 24;
     let work = |input| work(input).transpose();
     if inputs.len() < WORTH_THREADS {
-        inputs.iter().filter_map(work).collect()
+        let mut found = Vec::with_capacity(inputs.len());
+        inputs.iter().filter_map(work).try_for_each(|one| one.map(|one| found.push(one)))?;
+        Ok(found)
     } else {
         inputs.par_iter().filter_map(work).collect()
     }

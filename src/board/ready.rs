@@ -39,7 +39,9 @@ impl fmt::Display for Wait {
 impl Board<'_> {
     /// Ready means `todo`, in an open milestone, with every dependency done.
     pub fn is_ready(&self, milestone: &Milestone, task: &Item) -> Result<bool> {
-        Ok(task.status == Status::Todo && self.waits(Some(milestone), task)?.is_empty())
+        // Most tasks wait for a sibling, and then nothing outside the milestone need be read.
+        let is_held_here = || task.awaited().filter_map(|id| milestone.task(id)).any(|it| !it.status.is_closed());
+        Ok(task.status == Status::Todo && !is_held_here() && self.waits(Some(milestone), task)?.is_empty())
     }
 
     /// All that holds a task or a note back.

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 
 pub use problem::{Problem, Severity};
 pub use repair::fix;
-pub use since::{new_problems, new_since};
+pub use since::{new_against, new_problems, new_since};
 
 use crate::board::index::index_lines;
 use crate::board::{self, Board, Edges, Id, Item, Kind, Shelf};

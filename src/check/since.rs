@@ -49,6 +49,15 @@ pub fn new_since(before: &[Problem], board: &Board, now: Vec<Problem>) -> Result
     Ok(new)
 }
 
+/// As [`new_since`], against an earlier board. That is checked whole only if its same items leave a problem unexplained.
+pub fn new_against(earlier: &Board, board: &Board, now: Vec<Problem>) -> Result<Vec<Problem>> {
+    let troubled: Vec<Id> = now.iter().filter_map(|problem| problem.id).collect();
+    if new_since(&super::check_within(earlier, &troubled)?, board, now.clone())?.is_empty() {
+        return Ok(Vec::new());
+    }
+    new_since(&super::check(earlier)?, board, now)
+}
+
 fn under_former_ids(board: &Board, problem: &Problem) -> Result<Vec<Problem>> {
     let Some(id) = problem.id else { return Ok(Vec::new()) };
     let mut forms = Vec::new();

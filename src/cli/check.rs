@@ -51,17 +51,13 @@ struct Repairs {
 impl Check {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let project = ui.project()?;
-        let before = match &self.since {
-            Some(revision) => {
-                let tree = project.tree_at(project.require_repo()?.resolve(revision)?)?;
-                Some(check::check(&project.board(&tree))?)
-            }
-            None => None,
-        };
+        let tree_at = |revision| project.tree_at(project.require_repo()?.resolve(revision)?);
+        let earlier = self.since.as_deref().map(tree_at).transpose()?;
+        let before = earlier.as_ref().map(|tree| project.board(tree));
         let report = if self.fix {
             let mode = if self.dry_run { Mode::DryRun } else { Mode::Apply };
             let done = project.transact("pmb check --fix", mode, |editor| {
-                Ok((check::fix(editor)?, Report::of(&editor.board(), before.as_deref())?))
+                Ok((check::fix(editor)?, Report::of(&editor.board(), before.as_ref())?))
             })?;
             done.warnings.iter().for_each(|warning| ui.warn(warning));
             let (fixed, report) = done.value;
@@ -69,7 +65,7 @@ impl Check {
             let diff = self.dry_run.then(|| done.changes.diff());
             Report { repairs: Some(Repairs { fixed, changed, warnings: done.warnings, diff }), ..report }
         } else {
-            project.read(|board| Report::of(board, before.as_deref()))?
+            project.read(|board| Report::of(board, before.as_ref()))?
         };
         ui.show(&report, |text, report| report.draw(text))?;
         Ok(if report.count(Severity::Error) > 0 { Exit::No } else { Exit::Success })
@@ -77,11 +73,11 @@ impl Check {
 }
 
 impl Report {
-    fn of(board: &Board, before: Option<&[Problem]>) -> Result<Self> {
+    fn of(board: &Board, before: Option<&Board>) -> Result<Self> {
         let mut problems = check::check(board)?;
         let all = problems.len();
         if let Some(before) = before {
-            problems = check::new_since(before, board, problems)?;
+            problems = check::new_against(before, board, problems)?;
         }
         let mut lines = Vec::new();
         for in_one_file in problems.chunk_by(|a, b| a.path == b.path) {

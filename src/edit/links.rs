@@ -28,8 +28,7 @@ pub(super) fn following(
     let tree = draft.tree();
     let mut files = match (reach, Place::around(from).filter(|place| place.id.milestone().is_some())) {
         (Reach::Milestone, Some(place)) => tree.files(&Place { filed: false, ..place }.folder())?,
-        (Reach::Everywhere, _) => tree.files("")?,
-        _ => open_files(draft)?,
+        _ => files_in_reach(draft, reach)?,
     };
     files.extend_from_slice(moved);
     files.retain(|file| file.ends_with(".md") && !file.starts_with("templates/"));
@@ -107,15 +106,20 @@ impl Draft<'_> {
     }
 }
 
-fn open_files(draft: &Draft) -> Result<Vec<String>> {
+/// Folders are listed side by side.
+fn files_in_reach(draft: &Draft, reach: Reach) -> Result<Vec<String>> {
     let (tree, workstreams) = (draft.tree(), draft.board().workstreams()?);
     let archives: Vec<String> = workstreams.iter().map(|id| Shelf::Done.folder(*id)).collect();
     let (mut files, mut folders) = (Vec::new(), Vec::new());
-    for top in [String::new()].into_iter().chain(workstreams.iter().map(|id| id.name())) {
-        for entry in tree.list(&top)? {
-            let path = path::join(&top, &entry.name);
+    let is_whole = reach == Reach::Everywhere;
+    let mut tops: Vec<String> = workstreams.iter().map(|id| id.name()).chain([String::new()]).collect();
+    tops.extend(archives.iter().filter(|_| is_whole).cloned());
+    for top in &tops {
+        for entry in tree.list(top)? {
+            let path = path::join(top, &entry.name);
             match entry.node {
-                Node::Folder if top.is_empty() || archives.contains(&path) => {}
+                Node::Folder if archives.contains(&path) || (top.is_empty() && (!is_whole || tops.contains(&path))) => {
+                }
                 Node::Folder => folders.push(path),
                 _ => files.push(path),
             }

@@ -57,23 +57,45 @@ pub enum EdgeKind {
 
 type Arrow = (Id, Id, EdgeKind);
 
+/// What the graph needs of a milestone, so that its text is not kept.
+struct Part {
+    milestone: Summary,
+    tasks: Vec<Summary>,
+    arrows: Vec<Arrow>,
+    last_open: Vec<Id>,
+}
+
+impl Part {
+    fn of(board: &Board, milestone: &Milestone) -> Result<Self> {
+        Ok(Self {
+            milestone: Summary::new(&milestone.readme),
+            tasks: milestone
+                .tasks
+                .iter()
+                .map(|task| Summary::of_task(board, milestone, task))
+                .collect::<Result<_>>()?,
+            arrows: arrows_of(milestone),
+            last_open: last_open(milestone, None).collect(),
+        })
+    }
+}
+
 /// The graph of the unfinished milestones, or of those within an item. For a task, it is what leads to it and from it.
 pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
     within.map(|id| board.item(id)).transpose()?;
     let is_named = within.is_some_and(|id| id.kind() != Kind::Workstream);
     let shelves = if is_named { &Shelf::ALL } else { UNFINISHED };
-    let milestones = board.map_milestones(within, shelves, Ok)?;
+    let parts = board.map_milestones(within, shelves, |milestone| Part::of(board, &milestone))?;
     let notes = board.map_notes(within, shelves, Ok)?;
-    let mut arrows: Vec<Arrow> = milestones.iter().flat_map(arrows_of).chain(notes.iter().flat_map(written)).collect();
+    let mut arrows: Vec<Arrow> =
+        parts.iter().flat_map(|part| &part.arrows).copied().chain(notes.iter().flat_map(written)).collect();
     let named: BTreeSet<Id> = arrows.iter().flat_map(|(from, to, _)| [*from, *to]).collect();
     let mut items = Vec::new();
-    for milestone in &milestones {
-        for task in &milestone.tasks {
-            items.push(Summary::of_task(board, milestone, task)?);
-        }
-        if named.contains(&milestone.id()) {
-            items.push(Summary::new(&milestone.readme));
-            arrows.extend(last_open(milestone, None).map(|task| (task, milestone.id(), EdgeKind::Implied)));
+    for Part { milestone, tasks, last_open, .. } in parts {
+        items.extend(tasks);
+        if named.contains(&milestone.id) {
+            arrows.extend(last_open.into_iter().map(|task| (task, milestone.id, EdgeKind::Implied)));
+            items.push(milestone);
         }
     }
     items.extend(notes.iter().filter(|note| is_named || named.contains(&note.id)).map(Summary::new));

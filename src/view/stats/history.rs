@@ -66,7 +66,13 @@ impl History {
         }
         let latest = steps.iter().zip(&effects).filter(|(_, effect)| !effect.touched.is_empty()).take(CHECKED_COMMITS);
         let found = latest.collect::<Vec<_>>().into_par_iter().map_init(own_repo, |repo, (step, effect)| {
-            super::disagreements(&Board::new(&repo.tree(step.board, "")), &effect.touched)
+            let check =
+                |repo: &mut Repo, ids: &[Id]| super::disagreements(&Board::new(&repo.tree(step.board, "")), ids);
+            match step.before {
+                Some(_) => check(repo, &effect.touched),
+                // The first commit may hold a whole adopted board.
+                None => effect.touched.par_chunks(1).map_init(own_repo, check).sum(),
+            }
         });
         history.disagreed = Ratio::among(found.collect::<Result<Vec<_>>>()?, |found| found > 0);
         Ok(history)
