@@ -40,7 +40,8 @@ impl Parcel {
     }
 
     pub fn task(&self, id: Id) -> Result<&Item> {
-        self.tasks().iter().find(|task| task.id == id).ok_or_else(|| board::not_found(id))
+        let own = || Some(&self.item).filter(|note| note.id == id);
+        self.milestone.as_ref().map_or_else(own, |milestone| milestone.task(id)).ok_or_else(|| board::not_found(id))
     }
 
     /// The item that takes the closeout's evidence, or its block.
@@ -54,9 +55,8 @@ impl Parcel {
 
     /// All that is open but the closeout, which pmb does itself.
     pub fn open_work(&self) -> impl Iterator<Item = &Item> {
-        self.tasks()
-            .iter()
-            .filter(|task| !task.status.is_closed() && (self.milestone.is_none() || task.id != self.closer().id))
+        let closeout = self.milestone.as_ref().map(|_| self.closer().id);
+        self.tasks().iter().filter(move |task| !task.status.is_closed() && Some(task.id) != closeout)
     }
 
     pub fn is_scripted(&self) -> bool {

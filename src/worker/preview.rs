@@ -1,6 +1,6 @@
 //! What a run would do: for its first lines, and for `--dry-run`. Nothing here runs, fetches or writes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use serde::Serialize;
 
@@ -162,7 +162,7 @@ pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
     let jobs = options.jobs.unwrap_or(config.jobs).max(1);
     project.read(|board| {
         let forecast = Forecast::of(project, board, &config, options, &|id| Branch::latest(&base, id))?;
-        let mut done = Vec::new();
+        let mut done = BTreeSet::new();
         let milestones = forecast
             .parcels
             .iter()
@@ -191,14 +191,14 @@ fn simulate(
     options: &Options,
     parcel: &Parcel,
     jobs: usize,
-    done: &mut Vec<Id>,
+    done: &mut BTreeSet<Id>,
 ) -> Result<PlannedMilestone> {
     let all = parcel.jobs(board, options)?;
     let waits = all
         .iter()
         .map(|job| board.waits(parcel.milestone.as_ref(), parcel.task(job.id)?))
         .collect::<Result<Vec<_>>>()?;
-    let plan = |done: &[Id]| -> Vec<Job> {
+    let plan = |done: &BTreeSet<Id>| -> Vec<Job> {
         let met = |wait: &Wait| matches!(wait, Wait::For(Dependency::Item(id), _) if done.contains(id));
         let open = all.iter().zip(&waits).filter(|(job, _)| !done.contains(&job.id));
         open.map(|(job, waits)| Job {
@@ -235,7 +235,7 @@ fn simulate(
                 running.push((now + all.iter().find(|job| job.id == id).map_or(0, |job| job.minutes), id));
             }
             Some(Action::Integrate(id, ())) => {
-                done.push(id);
+                done.insert(id);
                 actions.extend(run.step(Event::Written(plan(done))));
             }
             Some(_) => break,

@@ -187,23 +187,23 @@ impl<Proof> Run<Proof> {
         let waiting: Vec<&Job> =
             self.plan.iter().filter(|job| job.ready && !self.active.contains_key(&job.id)).collect();
         let fits = |job: &&Job| self.active.values().all(|(_, scope)| disjoint(scope.as_deref(), self.scope_of(job)));
+        let soon = || self.plan.iter().filter(|job| job.ready || self.active.contains_key(&job.id));
+        let (coming, has_peers) =
+            (soon().map(|job| job.id).collect::<BTreeSet<_>>(), soon().any(|job| !job.integration));
         let yields = |job: &Job| {
-            let goes_first = |other: &Job| job.after.contains(&other.id) || (job.integration && !other.integration);
-            self.plan.iter().any(|other| {
-                other.id != job.id && (other.ready || self.active.contains_key(&other.id)) && goes_first(other)
-            })
+            (job.integration && has_peers) || job.after.iter().any(|other| *other != job.id && coming.contains(other))
         };
         let mut startable: Vec<&Job> = waiting.iter().copied().filter(|job| !yields(job)).filter(fits).collect();
         if startable.is_empty() && self.active.is_empty() {
             // A soft dependency orders the work but never holds it.
             startable.extend(waiting.first());
         }
-        if self.jobs == 1 {
+        if self.jobs == 1 || startable.len() < 2 {
             return startable.first().copied();
         }
         let chains = self.chains();
         let mut by_chain: Vec<usize> = (0..startable.len()).collect();
-        by_chain.sort_by_key(|position| std::cmp::Reverse(chains.get(&startable[*position].id)));
+        by_chain.sort_by_cached_key(|position| std::cmp::Reverse(chains.get(&startable[*position].id)));
         let overtakes_none = |position: &usize| {
             startable[..*position]
                 .iter()

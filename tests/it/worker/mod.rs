@@ -7,6 +7,7 @@ mod layouts;
 mod limits;
 mod machines;
 mod parallel;
+mod readme;
 mod roles;
 mod shipping;
 mod simulation;
