@@ -207,7 +207,11 @@ impl Entry<'_> {
             let end = if old.is_empty() { self.rest.start } else { old.end };
             return Splice::replace(self.rest.start..end, format!(" {new}"));
         }
-        Splice::replace(old, new)
+        // A list may stand below its key without an indent, but no other value.
+        let before = &self.source[self.lines.start..old.start];
+        let key_indent = before.len() - before.trim_ascii_start().len();
+        let indent = before.rsplit_once('\n').map(|(_, indent)| indent.len()).filter(|indent| *indent <= key_indent);
+        Splice::replace(old, " ".repeat(indent.map_or(0, |indent| key_indent + 2 - indent)) + new)
     }
 }
 

@@ -30,3 +30,11 @@ fn nothing_is_added_within_a_fence_or_comment_that_a_readme_leaves_open() {
         }
     }
 }
+
+#[test]
+fn a_text_that_replaces_a_list_below_its_key_is_indented() {
+    for list in ["- a\n- b", "[a]", "  - a"] {
+        let edited = front::set(&format!("---\nrun:\n{list}\nagent: x\n---\n"), "run", "make");
+        assert_eq!(edited.unwrap(), "---\nrun:\n  make\nagent: x\n---\n");
+    }
+}
