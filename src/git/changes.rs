@@ -30,9 +30,13 @@ impl Repo {
         let (old, new) = (self.only(old, &paths)?, self.only(new, &paths)?);
         let repository = self.raw();
         let tree = |treeish| repository.find_object(treeish, None)?.peel_to_tree();
+        // The guards take no context, and must see a file whatever `.gitattributes` calls it.
         let mut options = git2::DiffOptions::new();
-        let mut diff =
-            repository.diff_tree_to_tree(Some(&tree(old)?), Some(&tree(new)?), Some(options.context_lines(context)))?;
+        let mut diff = repository.diff_tree_to_tree(
+            Some(&tree(old)?),
+            Some(&tree(new)?),
+            Some(options.context_lines(context).force_text(context == 0)),
+        )?;
         look(&mut diff)
     }
 

@@ -62,7 +62,10 @@ impl Git {
         let mut pauses = (0..9).map(|round| Duration::from_millis(10 << round));
         loop {
             let output = if may_prompt { self.spawn(args) } else { self.spawn(args).in_own_group() }.capture()?;
-            let locked = !output.end.success() && memchr::memmem::find(&output.stderr, b".lock'").is_some();
+            let says = |words: &str| memchr::memmem::find(&output.stderr, words.as_bytes()).is_some();
+            let is_fetch = args.first().is_some_and(|command| command.as_ref() == "fetch");
+            // Another loop's push moves the tracking refs under a fetch.
+            let locked = !output.end.success() && (says(".lock'") || (is_fetch && says("refs/remotes/")));
             match pauses.next().filter(|_| locked) {
                 Some(pause) => std::thread::sleep(pause),
                 None if output.end == End::Interrupted => return Err(Error::interrupted()),

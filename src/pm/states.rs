@@ -56,6 +56,7 @@ pub fn ask(editor: &mut Editor, id: Id, question: &str) -> Result<Id> {
 }
 
 pub fn unblock(editor: &mut Editor, id: Id) -> Result<Id> {
+    editor.adopt_if_blocked_elsewhere(id)?;
     let item = editor.work(id)?;
     if !editor.is_blocked(&item)? {
         return Err(Error::refused("not-blocked", format!("{id} is {}, not blocked", item.status))
@@ -67,6 +68,7 @@ pub fn unblock(editor: &mut Editor, id: Id) -> Result<Id> {
 
 /// Answers what a blocked or dangerous item waits for, and puts it back in the queue.
 pub fn answer(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
+    editor.adopt_if_blocked_elsewhere(id)?;
     let item = editor.work(id)?;
     must_be_open(&item)?;
     if item.facts.task_type != TaskType::Dangerous && !editor.is_blocked(&item)? {
@@ -177,6 +179,24 @@ fn with_status_word(file: &Item, status: Status) -> String {
 }
 
 impl Editor<'_> {
+    /// Copies in a task that a run added on its milestone's branch, so that a person can reach it here.
+    pub fn adopt(&mut self, task: &Item) -> Result<()> {
+        let shelf = self.board().milestone_of(task.id)?.shelf();
+        self.draft.create(board::Place::new(task.id, shelf), &task.text)
+    }
+
+    fn adopt_if_blocked_elsewhere(&mut self, id: Id) -> Result<()> {
+        if id.kind() != Kind::Task || self.board().file(id)?.is_some() {
+            return Ok(());
+        }
+        let copies = (self.elsewhere)()?;
+        let blocked = copies
+            .iter()
+            .filter_map(|tree| Board::new(tree.as_ref()).file(id).ok()?)
+            .find(|task| task.status == Status::Blocked);
+        blocked.map_or(Ok(()), |task| self.adopt(&task))
+    }
+
     fn work(&self, id: Id) -> Result<Item> {
         self.item(board::expect_kind(id, WORK)?)
     }

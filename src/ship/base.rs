@@ -140,25 +140,20 @@ impl<'a> Base<'a> {
     }
 
     /// Pushes to the base, to a milestone branch, or to both at once. Gives git's words if it failed, which need not be true.
-    pub(super) fn push(&self, base: Option<Oid>, branch: Option<Fenced>) -> Result<Option<String>> {
+    pub(super) fn push(&self, base: Option<Fenced>, branch: Option<Fenced>) -> Result<Option<String>> {
         let Some(upstream) = &self.upstream else { return Ok(None) };
-        let known: Vec<Oid> =
-            [Some(self.tip()?), branch.as_ref().and_then(|fenced| fenced.expected)].into_iter().flatten().collect();
-        [base, branch.as_ref().and_then(|fenced| fenced.new)]
-            .into_iter()
-            .flatten()
-            .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
+        let refs: Vec<Fenced> = base.into_iter().chain(branch).collect();
+        let known: Vec<Oid> = refs.iter().filter_map(|fenced| fenced.expected).chain([self.tip()?]).collect();
+        refs.iter().filter_map(|fenced| fenced.new).try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
         let spelt = |commit: Option<Oid>| commit.map(|commit| commit.to_string()).unwrap_or_default();
         let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"].map(String::from).to_vec();
-        args.extend((base.is_some() && branch.is_some()).then(|| "--atomic".to_owned()));
+        args.extend((refs.len() > 1).then(|| "--atomic".to_owned()));
         args.extend(
-            branch
-                .iter()
+            refs.iter()
                 .map(|fenced| format!("--force-with-lease=refs/heads/{}:{}", fenced.branch, spelt(fenced.expected))),
         );
         args.extend(["--".to_owned(), upstream.remote.clone()]);
-        args.extend(base.map(|commit| format!("{commit}:refs/heads/{}", upstream.branch)));
-        args.extend(branch.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)));
+        args.extend(refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)));
         let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&args)?;
         Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
     }
@@ -170,10 +165,14 @@ impl<'a> Base<'a> {
 
     /// Whether it worked is judged by fetching, whatever `git push` said.
     pub(super) fn advance_with(&self, from: Oid, commit: Oid, branch: Option<Fenced>) -> Result<Advanced> {
-        let complaint = if self.upstream.is_some() {
-            self.push(Some(commit), branch)?
-        } else {
-            self.checkout.fast_forward(commit)?
+        // Only from exactly `from`: on a base that was wound back, a plain fast-forward would bring the removed commits back.
+        let complaint = match &self.upstream {
+            _ if !self.repo.contains(commit, from) => Some(format!("the commit does not follow {}", self.name())),
+            Some(upstream) => {
+                self.push(Some(Fenced { branch: &upstream.branch, expected: Some(from), new: Some(commit) }), branch)?
+            }
+            None if self.tip()? == from => self.checkout.fast_forward(commit)?,
+            None => None,
         };
         let now = self.fetch()?;
         Ok(match complaint {

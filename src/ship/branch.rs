@@ -13,6 +13,7 @@ use super::base::Fenced;
 use super::survey::{LEASE_TRAILER, RELEASED};
 use super::{Advanced, Base, MilestoneBranch, Saved};
 use crate::board::Id;
+use crate::config::ShipMode;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{self, Oid};
 use crate::tree::path;
@@ -218,8 +219,10 @@ impl<'a> Branch<'a> {
     /// A commit with code that the branch got from some other base, or that this base has since lost. Shipping would bring it along.
     pub fn stowaway(base: &Base, tip: Oid) -> Result<Option<Oid>> {
         let (repo, board) = (base.repo, base.project.board_path());
+        // A pull request carries the commits by which a person closed its milestone.
+        let known = [base.tip()?, if base.mode == ShipMode::Pr { base.checkout.head()? } else { base.tip()? }];
         let mut made_here = HashSet::new();
-        for commit in repo.commits(tip, &[base.tip()?, base.checkout.head()?])? {
+        for commit in repo.commits(tip, &known)? {
             if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some()
                 || repo.parents(commit).iter().any(|parent| made_here.contains(parent))
             {

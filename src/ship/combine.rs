@@ -81,12 +81,16 @@ fn release_answered(editor: &mut Editor, [old, one, other]: [Board; 3], changed:
         if editor.board().status(id)? != Some(Status::Blocked) {
             continue;
         }
-        let Some(before) = old.file(id)? else { continue };
+        let sides: Vec<Item> = [one.file(id)?, other.file(id)?].into_iter().flatten().collect();
+        let Some(before) = old.file(id)?.or_else(|| sides.iter().find(|item| item.status == Status::Blocked).cloned())
+        else {
+            continue;
+        };
         let gained = |item: &Item, names| count(item, names) > count(&before, names);
         let answers = |item: &Item| {
             gained(item, [heading::ANSWER, heading::UNBLOCKED]) && !gained(item, [heading::BLOCKED, heading::DECISION])
         };
-        if [one.file(id)?, other.file(id)?].iter().flatten().any(|item| item.status == Status::Todo && answers(item)) {
+        if sides.iter().any(|item| item.status == Status::Todo && answers(item)) {
             crate::pm::unblock(editor, id)?;
         }
     }

@@ -129,8 +129,7 @@ impl<'a> Worktree<'a> {
     fn create(&self) -> Result<()> {
         if fs::remove_dir(&self.root).is_err() && self.root.exists() {
             // Git has forgotten it, so nothing in it can be saved to a ref. It is put aside instead.
-            let aside = self.root.with_file_name(format!("forgotten-{}", process::token()));
-            fs::rename(&self.root, &aside).or_cannot("move", &self.root)?;
+            self.put_aside(&self.root)?;
         }
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", "--force", "--force"].map(Path::new);
         self.repo.git().run(&[&add[..], &[&self.root, Path::new("HEAD")]].concat())?;
@@ -152,9 +151,72 @@ impl<'a> Worktree<'a> {
             self.detach(commit)?;
             git_in_parallel(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])?;
         }
-        let kept = self.local_files(tree).into_iter().map(|path| format!("--exclude=/{}", globset::escape(&path)));
-        git.run(&["clean", "-ffdq"].map(String::from).into_iter().chain(kept).collect::<Vec<_>>())?;
+        self.clean(tree, "-ffdq")?;
         if self.repo.entry(tree, ".gitmodules").is_some() { self.update_submodules() } else { Ok(()) }
+    }
+
+    fn clean(&self, tree: Oid, flags: &str) -> Result<()> {
+        let kept = self.local_files(tree).into_iter().map(|path| format!("--exclude=/{}", globset::escape(&path)));
+        self.git().run(&["clean", flags].map(String::from).into_iter().chain(kept).collect::<Vec<_>>()).map(drop)
+    }
+
+    /// Removes the ignored files too, but for pmb's own.
+    pub fn wipe(&self, tree: Oid) -> Result<()> {
+        self.clean(tree, "-ffdxq")
+    }
+
+    /// Puts the tracked files back as HEAD has them.
+    pub fn restore(&self) -> Result<()> {
+        self.git().run(&["reset", "--quiet", "--hard", "--no-recurse-submodules"]).map(drop)
+    }
+
+    /// What git does not track, ignored or not. A folder stands for all that is in it.
+    pub fn untracked(&self) -> Result<Vec<String>> {
+        self.git().fields(&["ls-files", "-z", "--others", "--directory", "--no-empty-directory"])
+    }
+
+    /// Options for `git commit`. Hook managers keep their hooks in an ignored folder, which only the checkout has.
+    pub fn hook_settings(&self) -> Vec<String> {
+        let missing = self.repo.setting("core.hooksPath").filter(|folder| !self.root.join(folder).exists());
+        let in_checkout = missing.map(|folder| self.repo.root.join(folder)).filter(|folder| folder.is_dir());
+        in_checkout
+            .into_iter()
+            .flat_map(|folder| ["-c".to_owned(), format!("core.hooksPath={}", folder.display())])
+            .collect()
+    }
+
+    /// Moves something out of the worktree for good, and gives where it is now.
+    fn put_aside(&self, path: &Path) -> Result<PathBuf> {
+        let aside = self.root.with_file_name(format!("aside-{}", process::token()));
+        fs::rename(path, &aside).or_cannot("move", path).map(|()| aside)
+    }
+
+    /// No ref of this repository can hold edits within a submodule, so each edited one is moved aside whole: its path, and where it went.
+    pub fn evacuate_submodules(&self, start: Oid) -> Result<Vec<(String, PathBuf)>> {
+        if self.repo.entry(start, ".gitmodules").is_none() {
+            return Ok(Vec::new());
+        }
+        let mut moved = Vec::new();
+        for entry in self.git().fields(&[
+            "status",
+            "--porcelain=v2",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignore-submodules=none",
+        ])? {
+            // The third field is `S`, then `C`, `M` and `U` for another commit, edits and untracked files.
+            let fields: Vec<&str> = entry.splitn(9, ' ').collect();
+            if let ["1", _, state, .., path] = fields[..]
+                && state.starts_with('S')
+                && state.contains(['M', 'U'])
+            {
+                let folder = self.root.join(path);
+                moved.push((path.to_owned(), self.put_aside(&folder)?));
+                fs::create_dir(&folder).or_cannot("create", &folder)?;
+            }
+        }
+        Ok(moved)
     }
 
     fn update_submodules(&self) -> Result<()> {
@@ -218,6 +280,16 @@ impl<'a> Worktree<'a> {
                 git.attempt(&[command, "--quit"])?;
             }
         }
+        // A branch that an agent checked out goes back to where it found it. What it committed there is still in the files.
+        if let Some(branch) =
+            self.memo("HEAD").and_then(|head| Some(head.strip_prefix("ref: refs/heads/")?.trim().to_owned()))
+        {
+            let (log, arrival) = (self.memo("logs/HEAD").unwrap_or_default(), format!(" to {branch}"));
+            let found_at = log.lines().rfind(|line| line.contains("\tcheckout: moving") && line.ends_with(&arrival));
+            if let Some(found_at) = found_at.and_then(|line| line.split(' ').nth(1)) {
+                git.run(&["update-ref", &format!("refs/heads/{branch}"), found_at])?;
+            }
+        }
         if self.detached_head() != Some(commit) {
             git.run(&["update-ref", "--no-deref", "HEAD", &commit.to_string()])?;
         }
@@ -246,6 +318,7 @@ impl<'a> Worktree<'a> {
             .and_then(|memo| memo.split_once(' '))
             .and_then(|(id, start)| Id::parse(id).zip(self.repo.resolve(start).ok()));
         let Some((id, start)) = occupant else { return Ok(None) };
+        self.evacuate_submodules(start)?;
         let tree = self.stage(start)?;
         let unsaved = (tree != self.repo.tree_id(start)?)
             .then(|| self.repo.private_commit(tree, &[start], &format!("Unfinished work on {id}")))
@@ -258,10 +331,17 @@ impl<'a> Worktree<'a> {
     pub fn stage(&self, start: Oid) -> Result<Oid> {
         let git = self.git();
         self.detach(start)?;
-        // It fails on an empty repository in the tree, and still adds all else.
         let added = git.attempt(&["add", "--all", "--ignore-errors"])?;
-        if added.end.code() != Some(1) && !added.end.success() {
-            git.run(&["add", "--all"])?;
+        if !added.end.success() || !added.stderr.is_empty() {
+            // Project generators run `git init`. Without that `.git`, their files are work like any other.
+            git.run(&["reset", "--quiet"])?;
+            let modules = fs::read_to_string(self.root.join(".gitmodules")).unwrap_or_default();
+            let others = git.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+            for nested in others.iter().filter_map(|path| path.strip_suffix('/')).filter(|path| !modules.contains(path))
+            {
+                self.put_aside(&self.root.join(nested).join(".git"))?;
+            }
+            git.attempt(&["add", "--all", "--ignore-errors"])?;
         }
         let local: Vec<String> = self.local_files(start).iter().map(|path| git::literal(path)).collect();
         if !local.is_empty() {

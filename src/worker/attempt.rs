@@ -9,13 +9,14 @@ use super::crew::{Bill, Turn};
 use super::jobs::{Parcel, is_approved};
 use super::judge::Proof;
 use super::session::Session;
+use super::stash::Stashed;
 use crate::agent::{self, Failure, Outcome, Question, Report, Role};
 use crate::board::{Id, Item, TaskType};
 use crate::config::{Review, Step};
 use crate::error::Result;
 use crate::git::Oid;
 use crate::ship::Worktree;
-use crate::verify::Checker;
+use crate::verify::{self, Checker};
 use crate::{markdown, text};
 
 /// How often a task may report `partial` with new work and spend no rework.
@@ -105,6 +106,9 @@ impl Session<'_> {
             return Ok(Attempted::Stuck(Stuck::Asks(vec![question])));
         }
         self.stage(id, "starting");
+        if history.attempts == 0 {
+            history.feedback.extend(self.earlier_failure(id));
+        }
         let (worktree, tree) = (self.workshops.take()?, self.resumed_tree(task, start, history)?);
         // Both mostly wait for the disk, each in a worktree of its own.
         let (prepared, red_before) = std::thread::scope(|scope| {
@@ -133,14 +137,21 @@ impl Session<'_> {
     }
 
     /// Earlier work on a task, brought onto `start`. A script always starts afresh.
-    fn resumed_tree(&self, task: &Item, start: Oid, history: &History) -> Result<Oid> {
+    fn resumed_tree(&self, task: &Item, start: Oid, history: &mut History) -> Result<Oid> {
         let earlier = history
             .work
             .or_else(|| self.repo.tip(&self.saved.unfinished(task.id)))
             .filter(|_| task.facts.run.is_none());
         let Some(earlier) = earlier else { return self.repo.tree_id(start) };
         let merged = self.repo.reapplied(earlier, start)?;
-        self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])
+        let tree = self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])?;
+        if task.facts.separate_tests && history.attempts == 0 {
+            // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
+            let tests = self.repo.changed_paths(start, tree)?.into_iter().filter(|file| verify::is_test_path(file));
+            history.tests = Some((tree, tests.collect()));
+            history.test_doubts = vec!["It was resumed, so its tests may not have been written apart.".into()];
+        }
+        Ok(tree)
     }
 }
 
@@ -210,13 +221,13 @@ impl Bench<'_> {
     }
 
     fn round(&mut self, attempts_left: u32) -> Result<Round> {
-        let before = self.tree;
+        let (before, stash) = (self.tree, self.session.stash());
         self.worktree.occupy(self.task.id, self.start)?;
         let acted = match &self.task.facts.run {
             Some(command) => self.run_script(command)?,
             None => self.run_agent(attempts_left)?,
         };
-        let violations = self.collect()?;
+        let violations = self.collect(&stash)?;
         let (agent, report) = match acted {
             Acted::OutOfMemory if !std::mem::replace(&mut self.history.retried_alone, true) => {
                 return Ok(Round::Over(Attempted::OutOfMemory));
@@ -342,11 +353,24 @@ impl Bench<'_> {
     }
 
     /// Takes the worktree's files as the work so far, less all that may not change, and says what was wrong with them.
-    fn collect(&mut self) -> Result<Vec<String>> {
+    fn collect(&mut self, stash: &[Stashed]) -> Result<Vec<String>> {
         let (session, repo) = (self.session, self.session.repo);
+        let submodules = self.worktree.evacuate_submodules(self.start)?;
         let staged = self.worktree.stage(self.start)?;
         let mut tree = repo.with_paths_from(staged, self.start, &[session.project.board_path()])?;
         let mut violations = Vec::new();
+        for (path, aside) in submodules {
+            session.notice(format!("what {} changed within {path} is kept in {}", self.task.id, aside.display()));
+            violations.push(format!(
+                "{} is a submodule, and pmb cannot commit within one; that change was undone.",
+                markdown::code(&path)
+            ));
+        }
+        let stashed = session.taken_from_stash(stash, self.tree, tree)?;
+        if !stashed.is_empty() {
+            violations.push("It took files from `git stash`, which is the user's; that change was undone.".into());
+            tree = repo.with_paths_from(tree, self.tree, &stashed)?;
+        }
         if self.task.facts.task_type == TaskType::Research {
             tree = repo.tree_id(self.start)?;
         }

@@ -51,6 +51,7 @@ impl Unit<'_> {
         let (session, id, tip) = (self.session, self.id, self.tip());
         let (base, name) = (session.base.tip()?, session.base.name());
         *locked(&self.last_fetch) = Instant::now();
+        session.refuse_stowaways(id, tip)?;
         if session.repo.contains(tip, base) {
             return Ok(());
         }
@@ -117,6 +118,7 @@ impl Unit<'_> {
     }
 
     pub fn reopened(&self, tree: Oid, id: Id, reason: &str) -> Result<Oid> {
+        locked(&self.session.tally).verified.retain(|task| task.id != id);
         self.session
             .emit(Event::Reopened { id, reason: markdown::paragraphs(reason).into_iter().next().unwrap_or_default() });
         self.session.edited(tree, |editor| pm::reopen(editor, id, reason).map(drop))
@@ -143,7 +145,7 @@ impl Unit<'_> {
             combined.code_conflicts.iter().find(|file| !commits.iter().any(|(_, _, files)| files.contains(file)));
         if let Some(file) = unexplained {
             let message = format!(
-                "its branch {} conflicts with {} in {file}, in a change that no task made",
+                "its branch {} conflicts with {} in {file}, which was renamed there or which no task changed",
                 self.branch().name,
                 session.base.name()
             );

@@ -50,6 +50,8 @@ impl Failed {
 pub enum Memory {
     Trusted,
     Ignored,
+    /// Nor does anything count that earlier checks left in the worktree, such as what they built.
+    Wiped,
 }
 
 impl Session<'_> {
@@ -93,22 +95,28 @@ impl Session<'_> {
         let code = self.code(commit)?;
         let key = |check: &Check| (code, format!("{:?} {}", check.step.dir, check.step.run));
         let mut seen = std::collections::HashSet::new();
-        let due: Vec<&Check> = checks
-            .iter()
-            .filter(|check| {
-                seen.insert(key(check)) && (memory == Memory::Ignored || !locked(&self.passes).contains(&key(check)))
-            })
-            .collect();
-        let Some(first) = due.first() else { return Ok(Vec::new()) };
+        let due: Vec<&Check> = checks.iter().filter(|check| seen.insert(key(check))).collect();
+        // All or none, since one command may build what the next one reads.
+        let remembered =
+            memory == Memory::Trusted && due.iter().all(|check| locked(&self.passes).contains(&key(check)));
+        let Some(mut previous) = due.first().copied().filter(|_| !remembered) else { return Ok(Vec::new()) };
         let worktree = self.clean_rooms.take()?;
-        if let Some(failed) = self.prepare(&worktree, first.id, commit, commit)? {
+        if let Some(failed) = self.prepare(&worktree, previous.id, commit, commit)? {
             return Ok(vec![failed]);
+        }
+        if memory == Memory::Wiped {
+            worktree.wipe(commit)?;
         }
         let mut failures = Vec::new();
         for check in due {
             if check.gate && !failures.is_empty() {
                 break;
             }
+            // What one item's checks did to tracked files is not what the next one's, or the gates, are to judge.
+            if (previous.id, previous.gate) != (check.id, check.gate) {
+                worktree.restore()?;
+            }
+            previous = check;
             match self.run_step(&worktree, check.id, &check.step, before)? {
                 Some(failed) => {
                     locked(&self.passes).remove(&key(check));

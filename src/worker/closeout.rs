@@ -7,6 +7,7 @@ use serde_json::json;
 use super::attempt::Stuck;
 use super::checks::{Check, Failed, Memory};
 use super::crew::{Bill, agent_for};
+use super::failures::without_output;
 use super::integrate::add_notes;
 use super::jobs::Parcel;
 use super::review::{Acceptance, Case, Judgement};
@@ -18,7 +19,7 @@ use crate::config::ShipMode;
 use crate::error::{Error, Result};
 use crate::git::{self, Oid, SHIP_TRAILER};
 use crate::pm::{self, proposal::NewTask};
-use crate::ship::Advanced;
+use crate::ship::{self, Advanced};
 use crate::{markdown, process, text};
 
 /// How often a push may lose the race for the base.
@@ -50,13 +51,8 @@ impl Session<'_> {
         }
         let worktree = self.clean_rooms.take()?;
         self.prepare_or_stop(&worktree, id, parent, tree)?;
-        let output = worktree.git().input(message).attempt(&[
-            "commit",
-            "--quiet",
-            "--allow-empty",
-            "--cleanup=whitespace",
-            "--file=-",
-        ])?;
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"].map(String::from);
+        let output = worktree.git().input(message).attempt(&[worktree.hook_settings(), commit.into()].concat())?;
         if output.end.success() {
             worktree.head().map(Ok)
         } else {
@@ -99,7 +95,12 @@ impl Unit<'_> {
         let (closer, code) = (parcel.closer().id, session.code(tip)?);
         session.stage(closer, "closing");
         let checks = session.closing_checks(&parcel, base, tip)?;
-        let memory = if closing.checked.replace(code) == Some(code) { Memory::Trusted } else { Memory::Ignored };
+        let memory = match (closing.checked.replace(code) == Some(code), closing.races) {
+            (true, _) => Memory::Trusted,
+            (_, 0) => Memory::Wiped,
+            // A cold build in each round would lose every race for the base.
+            _ => Memory::Ignored,
+        };
         let failed = session.check(tip, &checks, memory)?;
         if let Some(failed) = failed.first() {
             return self.mend_check(closing, &parcel, failed);
@@ -191,13 +192,17 @@ impl Unit<'_> {
             Error::person("commit-refused", format!("{id} is finished, but its commit was refused:\n{words}"))
                 .hint(format!("its work is kept; see `commit_template` and your hooks, then run `pmb ship {id}`"))
         })?;
-        // Nothing runs here unless a hook changed the code.
-        if let Some(failed) = session.check(commit, checks, Memory::Trusted)?.first() {
-            return Err(Error::person(
-                "commit-refused",
-                format!("a commit hook changed {id}, and then {}", failed.describe()),
-            )
-            .hint("its work is kept; mend the hook, then run the same command"));
+        // A gate may read the board too, and a hook may have changed the code.
+        let gates: Vec<Check> = checks.iter().filter(|check| check.gate && closing.races == 0).cloned().collect();
+        let changed_by_hook = session.code(commit)? != session.code(tip)?;
+        if let Some(failed) =
+            session.check(commit, if changed_by_hook { checks } else { &gates }, Memory::Ignored)?.first()
+        {
+            let message =
+                format!("{id} is finished, but on its final commit, with the archived board, {}", failed.describe());
+            return Err(Error::person("commit-refused", message).hint(format!(
+                "its work is kept; have that check leave .pm out, or mend your hooks, then run `pmb ship {id}`"
+            )));
         }
         let advanced = self.branch().ship(base, commit)?;
         match advanced {
@@ -252,7 +257,7 @@ impl Unit<'_> {
             Some(task) if task.facts.run.is_none() && self.may_mend(closing, parcel) => {
                 closing.failures += 1;
                 self.commit(
-                    self.reopened(self.tip(), task.id, &reason)?,
+                    self.reopened(self.tip(), task.id, &session.keep_output_local(task.id, &reason)?)?,
                     None,
                     &format!("chore(pm): reopen {}", task.id),
                 )
@@ -285,8 +290,10 @@ impl Unit<'_> {
             return self.give_up(parcel, &Stuck::Blocked { reason: reason.to_owned(), failed: true });
         }
         closing.failures += 1;
-        let objective =
-            format!("The closeout of this milestone failed. Mend the cause.\n\n{}", markdown::quoted(reason));
+        let objective = format!(
+            "The closeout of this milestone failed. Mend the cause.\n\n{}",
+            markdown::quoted(&without_output(reason))
+        );
         let task = NewTask {
             title: "Mend what the closeout found".into(),
             objective: Some(objective),
@@ -294,9 +301,10 @@ impl Unit<'_> {
             verify,
             ..NewTask::default()
         };
-        let tree = self
-            .session
-            .edited(self.open_again("its closeout failed")?, |editor| pm::add_task(editor, self.id, &task).map(drop))?;
+        let (session, open) = (self.session, self.open_again("its closeout failed")?);
+        let (tree, added) =
+            ship::edit_board(session.project, &session.config, open, |editor| pm::add_task(editor, self.id, &task))?;
+        session.keep_output_local(added, reason)?;
         self.commit(tree, None, &format!("chore(pm): add a task to {}", self.id)).map(|()| None)
     }
 

@@ -60,6 +60,7 @@ impl Unit<'_> {
         })?;
         self.commit(tree, None, &format!("{}\n\n{TASK_TRAILER}: {id}", session.subject(task)?))?;
         session.repo.delete_ref(&session.saved.unfinished(id))?;
+        session.forget_failure(id)?;
         locked(&self.histories).remove(&id);
         locked(&session.tally).verified.push(shipped_task(self.parcel()?.task(id)?));
         session.stage(id, "verified");
@@ -128,12 +129,14 @@ impl Unit<'_> {
     pub fn block(&self, id: Id, why: &Stuck) -> Result<()> {
         let session = self.session;
         let written = match why {
-            Stuck::Blocked { reason, .. } => text::printable(reason),
+            Stuck::Blocked { reason, .. } => session.keep_output_local(id, reason)?,
             Stuck::Asks(questions) => template!("question.md")
                 .render(&session.project.tree_at(self.tip())?, serde_json::json!({ "questions": questions }))?,
         };
+        let on_branch = session.with_board(self.tip(), |board| board.item(id))?;
         let edit = |editor: &mut Editor| {
             match editor.board().status(id)? {
+                None => editor.adopt(&on_branch)?,
                 Some(Status::Dropped) => return Ok(()),
                 Some(Status::Done) => drop(pm::reopen(editor, id, "it has to be done again")?),
                 _ => {}
@@ -142,10 +145,7 @@ impl Unit<'_> {
                 .map(drop)
         };
         let message = format!("chore(pm): block {id}");
-        // A task that only the branch has, or has open, is blocked there.
-        let on_base = session.base.mode != ShipMode::Pr
-            && session.status_at(session.base.tip()?, id)? == Some(Status::Todo)
-            && self.write_on_base(id, &message, &edit)?;
+        let on_base = session.base.mode != ShipMode::Pr && self.write_on_base(id, &message, &edit)?;
         if on_base {
             session.follow()?;
             if id == self.id { self.merge_base() } else { self.bring_in_base() }?;
@@ -164,7 +164,9 @@ impl Unit<'_> {
         let mut complaint = format!("{} keeps moving", session.base.name());
         for round in 0..super::closeout::MOST_RACES {
             let Ok(from) = session.base.fetch() else { return Ok(false) };
-            if session.status_at(from, id)? != Some(Status::Todo) {
+            // What the base has closed, or somebody has in hand there, is blocked on the branch.
+            let is_open = session.status_at(from, self.id)? == Some(Status::Todo);
+            if !is_open || session.status_at(from, id)?.is_some_and(|status| status != Status::Todo) {
                 return Ok(false);
             }
             let advanced = match session.commit_with_hooks(id, from, session.edited(from, edit)?, message)? {

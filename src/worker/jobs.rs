@@ -163,15 +163,11 @@ impl Parcel {
     }
 }
 
-/// Whether a dangerous task has been answered, and not with a no.
+/// Whether a dangerous task has been answered with a plain yes. Anything else is asked again.
 pub fn is_approved(task: &Item) -> bool {
-    let refusals = [
-        "no", "not", "nope", "don't", "don’t", "dont", "never", "stop", "wait", "cancel", "abort", "skip", "deny",
-        "denied", "reject", "rejected",
-    ];
-    task.answer().is_some_and(|answer| {
-        let answer = answer.to_lowercase();
-        let first = answer.split(|c: char| c.is_whitespace() || ",.!;:".contains(c)).next().unwrap_or_default();
-        !refusals.contains(&first) && !answer.starts_with("do not")
-    })
+    const YES: [&str; 11] =
+        ["yes", "y", "ok", "okay", "approve", "approved", "confirm", "confirmed", "proceed", "go ahead", "do it"];
+    let answer = task.answer().unwrap_or_default().to_lowercase();
+    answer == "go"
+        || YES.iter().any(|yes| answer.strip_prefix(yes).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric)))
 }

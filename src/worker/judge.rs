@@ -202,13 +202,12 @@ impl Bench<'_> {
         if self.tree == session.repo.tree_id(self.start)? || !session.repo.has_commit_hooks() {
             return Ok(Ok(self.commit_privately(self.tree)?.unwrap_or(self.start)));
         }
-        let spawn = self.worktree.git().input(session.subject(self.task)?).spawn(&[
-            "commit",
-            "--quiet",
-            "--no-gpg-sign",
-            "--cleanup=whitespace",
-            "--file=-",
-        ]);
+        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"].map(String::from);
+        let spawn = self
+            .worktree
+            .git()
+            .input(session.subject(self.task)?)
+            .spawn(&[self.worktree.hook_settings(), commit.into()].concat());
         let spawn = verify::guarded(spawn, &self.worktree.root)
             .merged()
             .deadline(session.config.limits.verify_time.0.max(Duration::from_secs(10)));

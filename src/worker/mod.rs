@@ -9,6 +9,7 @@ mod crew;
 pub mod demo;
 mod drive;
 mod event;
+mod failures;
 mod guards;
 mod integrate;
 mod jobs;
@@ -20,6 +21,7 @@ mod review;
 pub mod schedule;
 mod session;
 mod setup;
+mod stash;
 mod unit;
 pub mod upkeep;
 

@@ -11,7 +11,7 @@ use super::session::Session;
 use crate::agent::Agent;
 use crate::board::{self, Dependency, Id, Kind, Place, Shelf, Status};
 use crate::config::ShipMode;
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{self, Oid};
 use crate::runs::Entry;
 use crate::scope::Scope;
@@ -20,8 +20,8 @@ use crate::tree::{self, path, shown};
 use crate::{mirror, text};
 
 /// The checkout's commits that the base lacks, as far as they may go out.
-struct Unpushed {
-    tip: Oid,
+pub struct Unpushed {
+    pub tip: Oid,
     /// The milestones that they close.
     closed: Vec<Id>,
 }
@@ -46,6 +46,9 @@ impl Session<'_> {
             self.base.checkout.fast_forward(self.base.tip()?)?;
         }
         let forecast = self.forecast()?;
+        if forecast.tasks > 0 {
+            self.try_commit_message()?;
+        }
         let (agent, reviewer) = (forecast.agents.first().map(name_of), forecast.reviewer.as_ref().map(name_of));
         self.log.record(Entry::RunStarted { agent: forecast.agents.first().map(|agent| agent.name.clone()) });
         let (workstream, tasks, agent_runs) = (self.options.workstream, forecast.tasks, forecast.agent_runs);
@@ -91,6 +94,29 @@ impl Session<'_> {
                         .hint(format!("`pmb pm reopen {unit} --reason …` opens it again")));
                 }
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// No agent can mend a subject that the hooks refuse, so one is tried now.
+    fn try_commit_message(&self) -> Result<()> {
+        if !self.repo.has_commit_hooks() {
+            return Ok(());
+        }
+        let values = serde_json::json!({"id": format!("{}/m1", self.options.workstream), "title": "try a commit"});
+        let subject = crate::template::render("commit_template", &self.config.commit_template, values)?;
+        let file = self.log.dir().join("COMMIT_EDITMSG");
+        std::fs::write(&file, format!("{subject}\n")).or_cannot("write", &file)?;
+        for (hook, source) in [("prepare-commit-msg", Some("message")), ("commit-msg", None)] {
+            let name = file.to_string_lossy();
+            let args: Vec<&str> =
+                ["hook", "run", "--ignore-missing", hook, "--", &name].into_iter().chain(source).collect();
+            let output = self.repo.git().attempt(&args)?;
+            if !output.end.success() {
+                let message = format!("your {hook} hook refuses the subject `{subject}`:\n{}", git::complaint(&output));
+                return Err(Error::input("cannot-commit", message)
+                    .hint("set `commit_template` in .pm/config.yaml to a form that it takes"));
             }
         }
         Ok(())
@@ -151,7 +177,7 @@ impl Session<'_> {
     }
 
     /// Commits with code go out only as part of closing a milestone, or when `pmb ship` names it.
-    fn unpushed(&self) -> Result<Option<Unpushed>> {
+    pub fn unpushed(&self) -> Result<Option<Unpushed>> {
         // In this order, since another loop moves the checkout only after it has fetched.
         let (mut tip, base) = (self.base.checkout.head()?, self.base.tip()?);
         if self.repo.contains(base, tip) {

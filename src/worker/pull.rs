@@ -54,7 +54,12 @@ impl Session<'_> {
         if self.base.mode != ShipMode::Pr {
             return Ok(None);
         }
-        let (head, tree) = (self.base.checkout.head()?, self.base.checkout.snapshot(self.options.workstream)?);
+        // Code that the user commits during the run is no board edit, and stays where it is.
+        let (now, tip) = (self.base.checkout.head()?, self.base.tip()?);
+        let allowed = self.unpushed().ok().flatten().map(|unpushed| unpushed.tip);
+        let head = allowed.or_else(|| self.repo.merge_base(now, tip)).unwrap_or(tip);
+        let snapshot = self.base.checkout.snapshot(self.options.workstream)?;
+        let tree = self.repo.with_paths_from(head, snapshot, &[self.project.board_path()])?;
         let sent = id.and_then(|id| self.repo.tip(&self.saved.sent(id)));
         if let Some(sent) = sent.filter(|sent| self.repo.tree_id(*sent) == Ok(tree)) {
             return Ok(Some(sent));

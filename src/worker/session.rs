@@ -12,7 +12,7 @@ use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::git::{Oid, Repo};
 use crate::pm::Editor;
-use crate::process::{Cancel, Flow, Ledger, Spawn};
+use crate::process::{Cancel, FileLock, Flow, Ledger, Spawn};
 use crate::project::Project;
 use crate::runs::{Entry, RunLog};
 use crate::ship::{self, Base, Pool, Saved, WorktreeHome};
@@ -42,6 +42,7 @@ pub struct Session<'a> {
     pub tally: Mutex<Tally>,
     listener: Listener<'a>,
     began: Instant,
+    _children: Option<FileLock>,
 }
 
 /// What the report is made of.
@@ -75,6 +76,9 @@ impl<'a> Session<'a> {
         if orphans > 0 {
             listener(&Event::Notice { message: format!("ended what an earlier run left running ({orphans})") });
         }
+        // A killed run's git is let finish, since a push or a checkout must not be cut in half.
+        let children = project.state_dir()?.join("children").join(format!("{}.lock", options.workstream));
+        let _children = FileLock::shared_with_children(&children)?;
         let home = options.worktrees.clone().map_or_else(|| WorktreeHome::of(project), Ok)?;
         Ok(Self {
             project,
@@ -95,6 +99,7 @@ impl<'a> Session<'a> {
             tally: Mutex::default(),
             listener,
             began: Instant::now(),
+            _children,
         })
     }
 

@@ -8,9 +8,11 @@ use crate::board::Id;
 use crate::config::Step;
 use crate::error::{Error, IoContext, Result};
 use crate::git::Oid;
+use crate::process::End;
 use crate::scope::Scope;
 use crate::ship::Worktree;
 use crate::tree::path;
+use crate::verify::Outcome;
 use crate::{text, verify};
 
 /// Names the setup that last ran in a worktree, and the tree that it ran on.
@@ -43,7 +45,20 @@ const MANIFESTS: [&str; 20] = [
 impl Session<'_> {
     /// Lays `tree` on `commit` in a worktree, ready to work in. Gives the setup command that failed, if one did.
     pub fn prepare(&self, worktree: &Worktree, id: Id, commit: Oid, tree: Oid) -> Result<Option<Failed>> {
-        worktree.lay(commit, tree)?;
+        if let Err(error) = worktree.lay(commit, tree) {
+            // A submodule's commit that exists nowhere is the fault of the change that names it.
+            if !error.message.contains(" submodule") {
+                return Err(error);
+            }
+            let outcome = Outcome {
+                command: "git submodule update".into(),
+                end: End::Exited(1),
+                passed: false,
+                tail: error.message,
+                took: Default::default(),
+            };
+            return Ok(Some(Failed { id, outcome }));
+        }
         self.copy_files(worktree, tree)?;
         let steps = &self.config.setup;
         if steps.is_empty() {
@@ -60,21 +75,14 @@ impl Session<'_> {
             return Ok(None);
         }
         worktree.set_memo(MEMO, None)?;
+        let there_before = worktree.untracked()?;
         for step in due {
             if let Some(failed) = self.run_step(worktree, id, step, false)? {
                 return Ok(Some(failed));
             }
         }
-        // What setup made is no agent's work, even where git does not ignore it; what it changed in tracked files is undone.
-        let git = worktree.git();
-        worktree.keep_local(git.fields(&[
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude-standard",
-            "--directory",
-            "--no-empty-directory",
-        ])?)?;
+        // What setup made is no agent's work and no check's leftover; what it changed in tracked files is undone.
+        worktree.keep_local(worktree.untracked()?.into_iter().filter(|path| !there_before.contains(path)))?;
         worktree.lay(commit, tree)?;
         worktree.set_memo(MEMO, Some(&format!("{version} {}", self.repo.tree_id(tree)?))).map(|()| None)
     }

@@ -75,18 +75,8 @@ impl Session<'_> {
             ControlFlow::Continue(rework) => rework,
         };
         let latest = Branch::latest(self.base, id);
-        if let Some(commit) = latest.map(|tip| Branch::stowaway(self.base, tip)).transpose()?.flatten() {
-            let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
-            let why = format!(
-                "was begun on another base: {branch} holds commit {}, which {base} does not",
-                crate::git::short(commit)
-            );
-            self.need(
-                id,
-                format!("{why}. Run from that base, or delete the branch here and on the remote to start afresh"),
-                None,
-            );
-            return Ok(Ended::NeedsPerson);
+        if let Some(error) = latest.and_then(|tip| self.refuse_stowaways(id, tip).err()) {
+            return self.stopped_by(id, error);
         }
         if latest.is_none() {
             // No lease is taken where nothing can be done.
@@ -113,16 +103,30 @@ impl Session<'_> {
             last_fetch: Mutex::new(Instant::now()),
             lost: Mutex::default(),
         };
-        let ended = unit.renewing(|| unit.work(rework)).or_else(|error| {
-            if !LOCAL_STOPS.contains(&error.code) {
-                return Err(error);
-            }
-            self.need(id, format!("was not shipped: {}", error.message), error.hint);
-            Ok(Ended::NeedsPerson)
-        });
+        let ended = unit.renewing(|| unit.work(rework)).or_else(|error| self.stopped_by(id, error));
         let released = unit.release();
         self.project.announce(&self.config, &[id]);
         ended.and_then(|ended| released.map(|()| ended))
+    }
+
+    fn stopped_by(&self, id: Id, error: Error) -> Result<Ended> {
+        if !LOCAL_STOPS.contains(&error.code) {
+            return Err(error);
+        }
+        self.need(id, format!("was not shipped: {}", error.message), error.hint);
+        Ok(Ended::NeedsPerson)
+    }
+
+    /// Shipping must not bring along what the base never had, or has had taken out.
+    pub fn refuse_stowaways(&self, id: Id, tip: Oid) -> Result<()> {
+        let Some(commit) = Branch::stowaway(self.base, tip)? else { return Ok(()) };
+        let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
+        let message = format!(
+            "{branch} holds commit {}, which {base} does not: it was begun on another base, or this one was rewritten",
+            crate::git::short(commit)
+        );
+        Err(Error::person("withdrawn", message)
+            .hint("run from that base, or delete the branch, here and on the remote, to start afresh"))
     }
 
     fn take_lease(&self, id: Id) -> Result<Result<Branch<'_>, Ended>> {

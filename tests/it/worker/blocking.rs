@@ -100,8 +100,8 @@ fn a_dangerous_task_waits_for_a_yes() {
     let sandbox =
         Sandbox::with_tasks("", json!([task_with("w1/m1/t001", json!({"type": "dangerous"})), task("w1/m1/t002")]));
     sandbox.assert_blocks("w1/m1/t001", "marked dangerous");
-    sandbox.ok(&["pm", "answer", "w1/m1/t001", "No, not yet"]);
-    sandbox.assert_blocks("w1/m1/t001", "No, not yet");
+    sandbox.ok(&["pm", "answer", "w1/m1/t001", "Please do not run this yet"]);
+    sandbox.assert_blocks("w1/m1/t001", "do not run this yet");
     assert_eq!(sandbox.calls("implement w1/m1/t001"), 0);
     sandbox.ok(&["pm", "answer", "w1/m1/t001", "yes"]);
     sandbox.work(&[]).exits(0);

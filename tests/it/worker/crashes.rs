@@ -111,7 +111,7 @@ fn kill_at_random_moments(times: usize) {
 #[test]
 #[cfg(debug_assertions)]
 fn aborted_at_some_steps() {
-    abort_at_steps(17);
+    abort_at_steps(23);
 }
 
 #[test]

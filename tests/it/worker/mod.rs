@@ -11,6 +11,7 @@ mod readme;
 mod roles;
 mod shipping;
 mod simulation;
+mod sloppiness;
 
 use std::process::{Child, Stdio};
 
@@ -144,7 +145,8 @@ impl Sandbox {
             "{}",
             ran.stdout
         );
-        let file = self.read(format!(".pm/{id}.md"));
+        let output = std::fs::read_to_string(self.dir.join(format!(".git/pmb/failures/{}.md", id.replace('/', "-"))));
+        let file = self.read(format!(".pm/{id}.md")) + &output.unwrap_or_default();
         assert!(file.contains(reason), "no {reason:?} in:\n{file}");
         assert!(self.shipped().is_empty() && !self.remote_holds(&format!("Pmb-Task: {id}")));
         self.assert_clean();

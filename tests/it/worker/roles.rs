@@ -180,6 +180,6 @@ fn setup_runs_only_when_needed_and_gates_only_for_their_paths() {
     sandbox.work(&["--milestones", "1"]).exits(0);
     assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (2, 0));
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (4, 2));
+    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (4, 3));
     assert!(!sandbox.dir.join("made-by-setup").exists());
 }

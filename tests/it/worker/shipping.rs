@@ -302,7 +302,7 @@ fn work_begun_on_another_base_does_not_bring_that_base_along() {
     sandbox.work(&["--ship", "local", "--only", "w1/m1/t001"]).exits(0);
     sandbox.git(&["switch", "-q", "main"]);
     let need = sandbox.work(&[]).exits(3).json()["needs"][0].clone();
-    assert!(need["why"].as_str().unwrap().starts_with("was begun on another base"), "{need}");
+    assert!(need["why"].as_str().unwrap().contains("was begun on another base"), "{need}");
     assert!(!sandbox.remote_holds("not for main") && sandbox.calls("implement") == 1);
 }
 
