@@ -128,7 +128,9 @@ fn key_of(content: &str) -> Option<&str> {
     let (key, _) = content.split_once(':')?;
     let name = key.trim_matches(['"', '\'']);
     let wordy = name.chars().all(|c| c.is_alphanumeric() || "_-. /$".contains(c));
-    (wordy && !name.is_empty() && !name.starts_with('-')).then_some(key)
+    // The colon of `"a: b"` lies within a value.
+    let in_quotes = closing_quote(content).is_some_and(|end| end > key.len());
+    (wordy && !in_quotes && !name.is_empty() && !name.starts_with('-')).then_some(key)
 }
 
 impl Entry<'_> {

@@ -99,6 +99,10 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
     let Some((first, last)) = items.first().zip(items.last()) else {
         return Ok(vec![entry.replace(written.start..close.unwrap_or(written.end), &bracketed(new))]);
     };
+    // In `key: - a`, the item has no line of its own that others could copy.
+    if close.is_none() && line_start(source, written.start) == entry.lines.start {
+        return Ok(vec![entry.replace(written.start..last.end, &bracketed(new))]);
+    }
     if close.is_some() && !items.iter().all(own_line) {
         return Ok(vec![Splice::replace(first.start..last.end, new.iter().map(spell).collect::<Vec<_>>().join(", "))]);
     }

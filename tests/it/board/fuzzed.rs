@@ -38,3 +38,15 @@ fn a_text_that_replaces_a_list_below_its_key_is_indented() {
         assert_eq!(edited.unwrap(), "---\nrun:\n  make\nagent: x\n---\n");
     }
 }
+
+#[test]
+fn a_list_with_a_dash_on_its_keys_line_or_items_in_the_margin_can_be_set() {
+    for (old, new, wanted) in
+        [("- a # c", vec!["a", "b"], "[a, b] # c"), ("- a", vec![], "[]"), ("[\na\n]", vec!["b: c"], "[\n\"b: c\"\n]")]
+    {
+        let new: Vec<String> = new.into_iter().map(String::from).collect();
+        let edited = front::set_list(&format!("---\nverify: {old}\n---\n"), "verify", &new).unwrap();
+        assert_eq!(edited, format!("---\nverify: {wanted}\n---\n"));
+        assert_eq!(front::list(&edited, "verify"), Ok(new));
+    }
+}
