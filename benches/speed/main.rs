@@ -56,7 +56,7 @@ fn run(words: &[String]) -> Result<()> {
     for group in groups {
         match *group {
             "loop" => worker::measure(&scratch, &mut report)?,
-            "peers" if !offline && peers::measure_offline(sizes)? => {}
+            "peers" if !offline && peers::measure_offline(sizes, keep)? => {}
             "peers" => peers::measure(&scratch, sizes, &mut report)?,
             "shapes" => commands::measure_shapes(&scratch)?,
             "ratios" => ratios::measure(&scratch, &mut report)?,

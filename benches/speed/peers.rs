@@ -57,7 +57,7 @@ const PEERS: [Peer; 2] = [
 ];
 
 /// Runs this group in a process without a network, if the system can make one. All tools run in there, so none pays for it.
-pub fn measure_offline(sizes: &[usize]) -> Result<bool> {
+pub fn measure_offline(sizes: &[usize], keep: bool) -> Result<bool> {
     let works =
         |flags: &&str| Command::new("unshare").args([flags, "true"]).output().is_ok_and(|ran| ran.status.success());
     let Some(flags) = ["-n", "-rn"].into_iter().find(works) else {
@@ -66,7 +66,7 @@ pub fn measure_offline(sizes: &[usize]) -> Result<bool> {
     };
     let mut again = Command::new("unshare");
     again.arg(flags).arg(std::env::current_exe()?).args(["--bench", OFFLINE, "peers"]);
-    let ended = again.args(sizes.iter().map(usize::to_string)).status()?;
+    let ended = again.args(sizes.iter().map(usize::to_string)).args(keep.then_some("--keep")).status()?;
     if ended.success() { Ok(true) } else { Err("the peers could not be measured".into()) }
 }
 
