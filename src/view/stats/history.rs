@@ -70,8 +70,11 @@ impl History {
                 |repo: &mut Repo, ids: &[Id]| super::disagreements(&Board::new(&repo.tree(step.board, "")), ids);
             match step.before {
                 Some(_) => check(repo, &effect.touched),
-                // The first commit may hold a whole adopted board.
-                None => effect.touched.par_chunks(1).map_init(own_repo, check).sum(),
+                // The first commit may hold a whole adopted board. Each share rereads what it waits for, so they are few.
+                None => {
+                    let share = effect.touched.len().div_ceil(rayon::current_num_threads()).max(1);
+                    effect.touched.par_chunks(share).map_init(own_repo, check).sum()
+                }
             }
         });
         history.disagreed = Ratio::among(found.collect::<Result<Vec<_>>>()?, |found| found > 0);
