@@ -8,7 +8,9 @@ use crate::text;
 
 /// The deepest nesting of brackets in front matter.
 pub const MAX_DEPTH: usize = 64;
-/// The same for whole documents, whose texts may quote code with unclosed brackets. The parser itself stops at 128 real levels.
+/// The deepest nesting in a whole document, which the parser itself enforces.
+const PARSER_DEPTH: usize = 128;
+/// What is refused before it gets there. It is far more, since a text may quote code with unclosed brackets.
 const MAX_OPEN_BRACKETS: usize = 2000;
 /// The most aliases in one document.
 pub const MAX_ALIASES: usize = 64;
@@ -52,7 +54,7 @@ pub fn within_limits(source: &str, deepest: usize) -> Result<(), String> {
             _ => {}
         }
         if depth > deepest {
-            return Err(format!("YAML is nested more than {deepest} levels deep"));
+            return Err(format!("YAML is nested more than {} levels deep", deepest.min(PARSER_DEPTH)));
         }
         if aliases > MAX_ALIASES {
             return Err(format!("YAML has more than {MAX_ALIASES} aliases"));

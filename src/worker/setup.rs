@@ -75,6 +75,10 @@ impl Session<'_> {
             return Ok(None);
         }
         worktree.set_memo(MEMO, None)?;
+        if last.is_none() {
+            // What a setup that failed or was killed left here must not pass for a check's leftover.
+            worktree.wipe(tree)?;
+        }
         let there_before = worktree.untracked()?;
         for step in due {
             if let Some(failed) = self.run_step(worktree, id, step, false)? {

@@ -20,16 +20,16 @@ fn a_file_over_8_mib_is_refused_and_hides_nothing_else() {
 #[test]
 fn deep_yaml_and_alias_bombs_are_refused() {
     let bomb: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    for (yaml, limit) in
-        [(format!("deep: {}\n", "[".repeat(100_000)), "64 levels"), (format!("a0: &a0 x\n{bomb}"), "64 aliases")]
-    {
+    let deep = (format!("deep: {}\n", "[".repeat(100_000)), ["64 levels", "128 levels", "128 levels"]);
+    for (yaml, limits) in [deep, (format!("a0: &a0 x\n{bomb}"), ["64 aliases"; 3])] {
         let sandbox = garden();
         sandbox.write("plan.yaml", &yaml);
         sandbox.replace(T1, "ticket:", &format!("{yaml}ticket:"));
         let in_a_task = sandbox.refuse("show w1/m1/t001", 2, "broken-file");
         let in_a_proposal = sandbox.refuse("pm apply plan.yaml", 2, "bad-proposal");
         sandbox.write(".pm/config.yaml", &yaml);
-        for error in [in_a_task, in_a_proposal, sandbox.refuse("pm claim w1/m1/t002", 2, "bad-config")] {
+        let errors = [in_a_task, in_a_proposal, sandbox.refuse("pm claim w1/m1/t002", 2, "bad-config")];
+        for (error, limit) in errors.iter().zip(limits) {
             assert!(error["message"].as_str().unwrap().contains(limit), "{error}");
         }
     }

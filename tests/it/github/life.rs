@@ -318,3 +318,22 @@ fn a_pull_request_needs_no_mirror_and_a_missing_token_stops_before_any_work() {
     let requests = fake.during(|| drop(story.run(3)));
     assert!(!requests.concat().contains("/issues") && !text(&story.pull()["body"]).contains("Closes"));
 }
+
+#[test]
+fn code_that_the_user_commits_during_a_run_stays_out_of_the_pull_request() {
+    let fake = Fake::start();
+    let story = Story::on_fake(&fake, "ship: pr");
+    let sandbox = &story.sandbox;
+    sandbox.write(sandbox.outside("hold-t002"), "");
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| story.run(3));
+        eventually("the second task", || sandbox.outside("brief-t002").exists());
+        sandbox.write("private.txt", "not for review\n");
+        sandbox.commit("Private work");
+        std::fs::remove_file(sandbox.outside("hold-t002")).unwrap();
+        running.join().unwrap();
+    });
+    assert!(
+        story.pull()["draft"] == false && !story.on_remote(&["log", "--all", "--patch"]).contains("not for review")
+    );
+}

@@ -68,20 +68,7 @@ fn submodules_are_there_for_agents_and_checks() {
     let sandbox = Sandbox::board().staffed("gates: [test -s vendor/lib/lib.txt]");
     sandbox.plain_milestone("w1/m1");
     let sandbox = sandbox.published();
-    let library = sandbox.inside("../library");
-    library.write("lib.txt", "library\n");
-    library.git(&["init", "-q"]);
-    library.commit("Library");
-    sandbox.git(&[
-        "-c",
-        "protocol.file.allow=always",
-        "submodule",
-        "add",
-        "-q",
-        sandbox.outside("library").to_str().unwrap(),
-        "vendor/lib",
-    ]);
-    sandbox.commit_and_push("Add a submodule");
+    sandbox.add_submodule("vendor/lib");
     sandbox.behave("implement", "test -s vendor/lib/lib.txt && work; report");
     assert_ships(&sandbox);
 }

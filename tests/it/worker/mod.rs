@@ -81,6 +81,16 @@ impl Sandbox {
         assert_eq!(self.milestone(id.split('/').next().unwrap(), &format!("Milestone {id}"), tasks), id);
     }
 
+    /// Commits and pushes a submodule that holds `lib.txt`.
+    pub fn add_submodule(&self, path: &str) {
+        let library = self.inside(self.outside("library"));
+        library.write("lib.txt", "library\n");
+        library.git(&["init", "-q"]);
+        library.commit("Library");
+        self.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", library.dir.to_str().unwrap(), path]);
+        self.commit_and_push("Add a submodule");
+    }
+
     /// `who` is a role, or a role and a task such as `implement w1/m1/t001`.
     pub fn behave(&self, who: &str, script: &str) {
         self.write(self.outside("behaviours").join(who.replace([' ', '/'], "-")), script);

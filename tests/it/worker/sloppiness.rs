@@ -115,20 +115,7 @@ fn files_in_a_nested_repository_are_work_like_any_other() {
 #[test]
 fn edits_within_a_submodule_are_refused_and_kept() {
     let sandbox = project("limits: {reworks: 0}", json!({"scope": []}), &[]);
-    let library = sandbox.inside("../library");
-    library.write("lib.txt", "library\n");
-    library.git(&["init", "-q"]);
-    library.commit("Library");
-    sandbox.git(&[
-        "-c",
-        "protocol.file.allow=always",
-        "submodule",
-        "add",
-        "-q",
-        sandbox.outside("library").to_str().unwrap(),
-        "lib",
-    ]);
-    sandbox.commit_and_push("Add a submodule");
+    sandbox.add_submodule("lib");
     sandbox.behave("implement w1/m1/t001", "work; echo edited > lib/lib.txt; report");
     let notices = sandbox.assert_blocks(FIRST, "is a submodule").all("notice");
     let aside =
@@ -180,4 +167,12 @@ fn a_branch_that_an_agent_commits_to_is_put_back() {
         (sandbox.git(&["log", "--format=%s", "release"]).as_str(), sandbox.read("out/w1-m1-t001").as_str()),
         ("Start", "w1/m1/t001\n")
     );
+}
+
+#[test]
+fn what_a_failed_setup_left_is_setups_own_once_it_passes() {
+    let config = "jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -n \"$ONLINE\"']\ngates: [test -e deps/x]";
+    let sandbox = project(config, json!({}), &[(".gitignore", "deps\n")]);
+    sandbox.work(&[]).fails(1, "gates-red");
+    assert_eq!(sandbox.with_env("ONLINE", "1").work(&[]).exits(0).json()["agent_runs"], 4);
 }
