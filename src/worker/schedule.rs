@@ -198,7 +198,7 @@ impl<Proof> Run<Proof> {
             // A soft dependency orders the work but never holds it.
             startable.extend(waiting.first());
         }
-        if self.jobs == 1 || startable.len() < 2 {
+        if self.jobs == 1 || startable.is_empty() {
             return startable.first().copied();
         }
         let chains = self.chains();
@@ -209,7 +209,16 @@ impl<Proof> Run<Proof> {
                 .iter()
                 .all(|earlier| disjoint(self.scope_of(earlier), self.scope_of(startable[*position])))
         };
-        by_chain.into_iter().find(overtakes_none).map(|position| startable[position])
+        let best = by_chain.into_iter().find(overtakes_none).map(|position| startable[position])?;
+        // A task whose dependencies only wait to be written keeps its place, if more hangs on it.
+        let is_proven = |id: &Id| matches!(self.active.get(id), Some((Stage::Proven(..) | Stage::Writing, _)));
+        let open: BTreeSet<Id> = self.plan.iter().map(|job| job.id).collect();
+        let is_imminent = |job: &&Job| {
+            job.needs.iter().any(is_proven) && job.needs.iter().all(|need| is_proven(need) || !open.contains(need))
+        };
+        let ahead =
+            self.plan.iter().filter(is_imminent).filter(|job| chains.get(&job.id) > chains.get(&best.id)).count();
+        (working + ahead < self.jobs).then_some(best)
     }
 
     /// For each task, the minutes from its start to the end of all that waits for it. Tasks on a cycle get less, and never start anyway.

@@ -170,3 +170,54 @@ fn the_smallest_change_is_integrated_first() {
     );
     assert_eq!(run.step(Event::Written((2..=3).map(job).collect())), [Action::Integrate(id(3), ())]);
 }
+
+/// The minutes that `Run` takes over tasks that all succeed, each a moment late and each written in a moment.
+fn minutes_for(jobs: &[Job]) -> f64 {
+    let mut done = BTreeSet::new();
+    let plan = |done: &BTreeSet<Id>| {
+        let open = jobs.iter().filter(|job| !done.contains(&job.id));
+        open.map(|job| Job { ready: job.needs.iter().all(|need| done.contains(need)), ..job.clone() }).collect()
+    };
+    let (mut run, mut now, mut due) = (Run::<()>::new(4, Vec::new()), 0.0, Vec::new());
+    let mut actions = run.step(Event::Planned(plan(&done)));
+    loop {
+        for action in actions {
+            match action {
+                Action::Start(id) => due.push((now + jobs[id.number() as usize - 1].minutes as f64 + 0.04, id, false)),
+                Action::Integrate(id, ()) => due.push((now + 0.05, id, true)),
+                _ => return now,
+            }
+        }
+        due.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (time, id, written) = due.pop().unwrap();
+        now = time;
+        done.extend(written.then_some(id));
+        actions =
+            run.step(if written { Event::Written(plan(&done)) } else { Event::Proven { id, proof: (), size: 0 } });
+    }
+}
+
+#[test]
+fn random_graphs_take_little_longer_than_any_schedule_must() {
+    let id = |position: usize| Id::parse("w1/m1").unwrap().child(Kind::Task, position as u32 + 1);
+    for seed in 1..=40 {
+        let mut random = Rng::with_seed(seed);
+        let job = |position| Job {
+            id: id(position),
+            ready: false,
+            minutes: random.usize(1..=5) as u64,
+            needs: (0..position).filter(|_| random.f64() < 0.1).map(id).collect(),
+            after: Vec::new(),
+            scope: Some(Arc::new(Scope::new(&[format!("{position}/x.rs")]).unwrap())),
+            integration: false,
+        };
+        let jobs: Vec<Job> = (0..24).map(job).collect();
+        let ends = jobs.iter().fold(Vec::new(), |mut ends: Vec<u64>, job| {
+            ends.push(job.minutes + job.needs.iter().map(|need| ends[need.number() as usize - 1]).max().unwrap_or(0));
+            ends
+        });
+        let floor = jobs.iter().map(|job| job.minutes).sum::<u64>().div_ceil(4).max(*ends.iter().max().unwrap());
+        let took = minutes_for(&jobs);
+        assert!(took <= 1.15 * floor as f64, "seed {seed}: {took} against {floor}, on the simulated clock");
+    }
+}
