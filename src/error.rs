@@ -59,7 +59,8 @@ impl Error {
     }
 
     pub fn interrupted() -> Self {
-        Self::new(Exit::Interrupted, "interrupted", "interrupted").hint("run the same command to resume")
+        Self::new(Exit::Interrupted, "interrupted", "interrupted")
+            .hint("run the same command to resume")
     }
 
     /// A failed file operation, as in `Error::io("read", path.display(), &cause)`.

@@ -34,7 +34,8 @@ struct Entry {
 
 impl Scope {
     pub fn new(globs: &[String]) -> Result<Self> {
-        let entries: Vec<Entry> = globs.iter().map(|glob| Entry::new(glob)).collect::<Result<_>>()?;
+        let entries: Vec<Entry> =
+            globs.iter().map(|glob| Entry::new(glob)).collect::<Result<_>>()?;
         let matcher = GlobSet::new(entries.iter().flat_map(Entry::globs))
             .map_err(|cause| bad_glob(cause.glob().unwrap_or_default(), cause.kind()))?;
         Ok(Self { entries, matcher, language: OnceLock::new() })
@@ -51,7 +52,10 @@ impl Scope {
     /// A path that both cover, if there is one. Globs that are too intricate to compare are taken to overlap.
     pub fn overlap(&self, other: &Self) -> Option<String> {
         let may_meet = |a: &&Entry| {
-            other.entries.iter().any(|b| a.prefix().starts_with(b.prefix()) || b.prefix().starts_with(a.prefix()))
+            other
+                .entries
+                .iter()
+                .any(|b| a.prefix().starts_with(b.prefix()) || b.prefix().starts_with(a.prefix()))
         };
         let suspect = self.entries.iter().find(may_meet)?;
         match search(self.language(), other.language(), true) {
@@ -67,7 +71,8 @@ impl Scope {
     /// `src/*.rs` contains `src/a.rs`.
     pub fn contains(&self, other: &Self) -> bool {
         other.entries.iter().all(|entry| {
-            let may_be_file = entry.below.is_empty() || std::path::Path::new(&entry.text).extension().is_some();
+            let may_be_file =
+                entry.below.is_empty() || std::path::Path::new(&entry.text).extension().is_some();
             self.entries.iter().any(|own| own.itself == entry.itself && own.below == entry.below)
                 || (may_be_file && self.covers(&entry.itself))
                 || (!entry.below.is_empty() && self.covers(&entry.below))
@@ -87,7 +92,9 @@ impl Scope {
     }
 
     fn language(&self) -> Option<&Language> {
-        self.language.get_or_init(|| Language::of(self.entries.iter().flat_map(Entry::globs))).as_ref()
+        self.language
+            .get_or_init(|| Language::of(self.entries.iter().flat_map(Entry::globs)))
+            .as_ref()
     }
 }
 
@@ -95,9 +102,13 @@ impl Entry {
     fn new(written: &str) -> Result<Self> {
         let trimmed = written.trim();
         if trimmed.is_empty() || trimmed.starts_with('!') {
-            return Err(bad_glob(written, "it must name the paths that are in, and cannot be empty or start with `!`"));
+            return Err(bad_glob(
+                written,
+                "it must name the paths that are in, and cannot be empty or start with `!`",
+            ));
         }
-        let parts: Vec<&str> = trimmed.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let parts: Vec<&str> =
+            trimmed.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         let text = if parts.is_empty() { "**".to_owned() } else { parts.join("/") };
         let plain = !text.contains('*');
 
@@ -115,11 +126,15 @@ impl Entry {
         readings.dedup();
 
         let compile_all = |wanted: bool, suffix: &str| -> Result<Vec<Glob>> {
-            let globs = readings.iter().filter(|_| wanted).map(|reading| compile(&format!("{reading}{suffix}")));
+            let globs = readings
+                .iter()
+                .filter(|_| wanted)
+                .map(|reading| compile(&format!("{reading}{suffix}")));
             globs.collect::<Result<_, _>>().map_err(|cause| bad_glob(written, cause.kind()))
         };
         let folders_only = trimmed.ends_with('/') && !text.ends_with("**");
-        let (itself, below) = (compile_all(plain || !folders_only, "")?, compile_all(plain || folders_only, "/**")?);
+        let (itself, below) =
+            (compile_all(plain || !folders_only, "")?, compile_all(plain || folders_only, "/**")?);
         Ok(Self { text, itself, below })
     }
 
@@ -134,7 +149,11 @@ impl Entry {
 }
 
 fn compile(glob: &str) -> Result<Glob, globset::Error> {
-    GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).empty_alternates(true).build()
+    GlobBuilder::new(glob)
+        .literal_separator(true)
+        .backslash_escape(true)
+        .empty_alternates(true)
+        .build()
 }
 
 fn escape(text: &str, special: &str) -> String {
@@ -142,8 +161,9 @@ fn escape(text: &str, special: &str) -> String {
 }
 
 fn bad_glob(glob: &str, why: impl std::fmt::Display) -> Error {
-    Error::input("bad-glob", format!("`{glob}` is not a glob: {why}"))
-        .hint("write a path or a glob relative to the project folder, such as src/api or src/**/*.rs")
+    Error::input("bad-glob", format!("`{glob}` is not a glob: {why}")).hint(
+        "write a path or a glob relative to the project folder, such as src/api or src/**/*.rs",
+    )
 }
 
 /// An automaton that accepts the paths of some globs.
@@ -155,7 +175,8 @@ impl Language {
     fn of<'a>(globs: impl IntoIterator<Item = &'a Glob>) -> Option<Self> {
         let patterns: Vec<&str> = globs.into_iter().map(Glob::regex).collect();
         let limit = Some(MAX_AUTOMATON_BYTES);
-        let config = dense::Config::new().start_kind(StartKind::Anchored).match_kind(MatchKind::All);
+        let config =
+            dense::Config::new().start_kind(StartKind::Anchored).match_kind(MatchKind::All);
         dense::Builder::new()
             .configure(config.accelerate(false).dfa_size_limit(limit).determinize_size_limit(limit))
             .syntax(syntax::Config::new().utf8(false).dot_matches_new_line(true))
@@ -183,14 +204,19 @@ fn search(a: Option<&Language>, b: Option<&Language>, in_b: bool) -> Search {
     // One byte stands for all that the automata treat alike. Letters come first, for a readable example.
     let mut classes = HashSet::new();
     let mut alphabet: Vec<u8> = (b'a'..=b'z').chain(b'!'..=u8::MAX).chain(1..=b' ').collect();
-    alphabet.retain(|&byte| classes.insert((a.byte_classes().get(byte), b.byte_classes().get(byte), byte == b'/')));
+    alphabet.retain(|&byte| {
+        classes.insert((a.byte_classes().get(byte), b.byte_classes().get(byte), byte == b'/'))
+    });
 
     let mut seen = HashSet::new();
     let mut queue = VecDeque::from([(start_a, start_b, Vec::new())]);
     while let Some((at_a, at_b, path)) = queue.pop_front() {
         // A path neither starts nor ends with a slash, and has no two in a row.
         let in_name = path.last().is_some_and(|&byte| byte != b'/');
-        if in_name && a.is_match_state(a.next_eoi_state(at_a)) && b.is_match_state(b.next_eoi_state(at_b)) == in_b {
+        if in_name
+            && a.is_match_state(a.next_eoi_state(at_a))
+            && b.is_match_state(b.next_eoi_state(at_b)) == in_b
+        {
             return Search::Found(String::from_utf8_lossy(&path).into_owned());
         }
         if seen.len() > MAX_SEARCH_STATES {
@@ -238,11 +264,19 @@ mod tests {
 
     #[test]
     fn overlap_gives_an_example() {
-        assert_eq!(scope("src/**").overlap(&scope("docs **/mod.rs")).as_deref(), Some("src/mod.rs"));
-        for (a, b) in [("src/a", "src/ab"), ("**/*.rs", "**/*.md"), ("src/*", "src/*/*"), ("", "**")] {
+        assert_eq!(
+            scope("src/**").overlap(&scope("docs **/mod.rs")).as_deref(),
+            Some("src/mod.rs")
+        );
+        for (a, b) in
+            [("src/a", "src/ab"), ("**/*.rs", "**/*.md"), ("src/*", "src/*/*"), ("", "**")]
+        {
             assert_eq!(scope(a).overlap(&scope(b)), None, "{a} {b}");
         }
-        assert!(scope("*a????????????????????????x").overlap(&scope("*y")).is_some(), "too large to tell");
+        assert!(
+            scope("*a????????????????????????x").overlap(&scope("*y")).is_some(),
+            "too large to tell"
+        );
     }
 
     #[test]
@@ -276,16 +310,23 @@ mod tests {
     fn overlap_agrees_with_matching() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut path_of = |parts: &[&str]| {
-            (0..random.usize(1..4)).map(|_| parts[random.usize(..parts.len())]).collect::<Vec<_>>().join("/")
+            (0..random.usize(1..4))
+                .map(|_| parts[random.usize(..parts.len())])
+                .collect::<Vec<_>>()
+                .join("/")
         };
         let parts = ["a", "b", "ab", "*", "**", "a*", "*b", "?", "{a,b}", "[ab]"];
-        let paths: Vec<String> = (0..100).map(|_| path_of(&["a", "b", "ab", "ba", "[ab]"])).collect();
+        let paths: Vec<String> =
+            (0..100).map(|_| path_of(&["a", "b", "ab", "ba", "[ab]"])).collect();
         for _ in 0..150 {
             let globs = (path_of(&parts), path_of(&parts));
             let (a, b) = (scope(&globs.0), scope(&globs.1));
             match a.overlap(&b) {
                 Some(path) => assert!(a.matches(&path) && b.matches(&path), "{globs:?} {path}"),
-                None => assert!(!paths.iter().any(|path| a.matches(path) && b.matches(path)), "{globs:?}"),
+                None => assert!(
+                    !paths.iter().any(|path| a.matches(path) && b.matches(path)),
+                    "{globs:?}"
+                ),
             }
         }
     }

@@ -37,21 +37,34 @@ impl Template {
 
 /// Fills in `.pm/templates/NAME`, if the board has it.
 pub fn overriding(board: &dyn Tree, name: &str, values: impl Serialize) -> Result<Option<String>> {
-    own(board, name)?.map(|source| render(&shown(&format!("templates/{name}")), &source, values)).transpose()
+    own(board, name)?
+        .map(|source| render(&shown(&format!("templates/{name}")), &source, values))
+        .transpose()
 }
 
 /// The text of `.pm/templates/NAME`, if the board has it.
 pub fn own(board: &dyn Tree, name: &str) -> Result<Option<String>> {
-    Ok(board.text(&format!("templates/{name}"))?.map(|source| text::without_bom(&source).replace("\r\n", "\n")))
+    Ok(board
+        .text(&format!("templates/{name}"))?
+        .map(|source| text::without_bom(&source).replace("\r\n", "\n")))
 }
 
 /// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote` and `fence`.
 pub fn render(name: &str, source: &str, values: impl Serialize) -> Result<String> {
-    let bad = |cause| Error::input("bad-template", cause).hint("correct the template; docs/format.md lists its values");
+    let bad = |cause| {
+        Error::input("bad-template", cause)
+            .hint("correct the template; docs/format.md lists its values")
+    };
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
-    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build().map_err(bad)?);
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .trim_blocks(true)
+            .keep_trailing_newline(true)
+            .build()
+            .map_err(bad)?,
+    );
     environment.add_filter("yaml", |value: &str| yaml::scalar(value, false));
     environment.add_filter("line", |value: &str| markdown::escape(&text::one_line(value)));
     environment.add_filter("code", |value: &str| markdown::code(value));

@@ -31,7 +31,8 @@ pub fn shorten(text: &str, limit: usize) -> String {
 /// Replaces the characters that a terminal would obey instead of showing. Line feeds and tabs stay.
 pub fn printable(text: &str) -> String {
     let obeyed = |c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     text.replace("\r\n", "\n").replace(obeyed, "\u{fffd}")
 }

@@ -30,7 +30,9 @@ pub fn print(value: &impl Serialize) -> Result<String> {
 pub fn explain(complaint: &str, code: &'static str) -> Error {
     let error = Error::input(code, complaint.replace("unknown field", "unknown key"));
     let Some((_, rest)) = complaint.split_once("unknown ") else {
-        return error.hint("correct it there; text that holds `: ` or ` #`, or starts with a symbol, needs quotes");
+        return error.hint(
+            "correct it there; text that holds `: ` or ` #`, or starts with a symbol, needs quotes",
+        );
     };
     let mut quoted = rest.split('`').skip(1).step_by(2);
     match quoted.next().and_then(|word| text::nearest(word, quoted)) {
@@ -44,8 +46,8 @@ pub fn within_limits(source: &str, deepest: usize) -> Result<(), String> {
     let (mut depth, mut aliases, mut anchored) = (0_usize, 0, false);
     let mut before = b' ';
     for pair in source.as_bytes().windows(2) {
-        let starts_name =
-            matches!(before, b' ' | b'[' | b'{' | b',') && (pair[1].is_ascii_alphanumeric() || pair[1] == b'_');
+        let starts_name = matches!(before, b' ' | b'[' | b'{' | b',')
+            && (pair[1].is_ascii_alphanumeric() || pair[1] == b'_');
         match pair[0] {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
@@ -54,7 +56,10 @@ pub fn within_limits(source: &str, deepest: usize) -> Result<(), String> {
             _ => {}
         }
         if depth > deepest {
-            return Err(format!("YAML is nested more than {} levels deep", deepest.min(PARSER_DEPTH)));
+            return Err(format!(
+                "YAML is nested more than {} levels deep",
+                deepest.min(PARSER_DEPTH)
+            ));
         }
         if aliases > MAX_ALIASES {
             return Err(format!("YAML has more than {MAX_ALIASES} aliases"));
@@ -67,11 +72,15 @@ pub fn within_limits(source: &str, deepest: usize) -> Result<(), String> {
 /// Writes one line of text as a scalar that any YAML parser reads back as that text.
 pub fn scalar(value: &str, in_brackets: bool) -> String {
     let word = value.to_ascii_lowercase();
-    let keyword = matches!(word.as_str(), "y" | "n" | "yes" | "no" | "on" | "off" | "true" | "false" | "null");
+    let keyword = matches!(
+        word.as_str(),
+        "y" | "n" | "yes" | "no" | "on" | "off" | "true" | "false" | "null"
+    );
     let plain = (value.starts_with(char::is_alphabetic)
         || value.starts_with("./")
-        || text::parse_duration(value)
-            .is_some_and(|_| value.starts_with(|c: char| c.is_ascii_digit()) && value.ends_with(char::is_alphabetic)))
+        || text::parse_duration(value).is_some_and(|_| {
+            value.starts_with(|c: char| c.is_ascii_digit()) && value.ends_with(char::is_alphabetic)
+        }))
         && !keyword
         && !value.ends_with([' ', ':'])
         && !value.contains(": ")
@@ -103,8 +112,8 @@ pub struct TextValues;
 
 impl gray_matter::engine::Engine for TextValues {
     fn parse(block: &str) -> gray_matter::Result<gray_matter::Pod> {
-        let values: std::collections::HashMap<String, String> =
-            serde_yaml::from_str(block).map_err(|cause| gray_matter::Error::deserialize_error(&cause.to_string()))?;
+        let values: std::collections::HashMap<String, String> = serde_yaml::from_str(block)
+            .map_err(|cause| gray_matter::Error::deserialize_error(&cause.to_string()))?;
         Ok(gray_matter::Pod::Hash(
             values.into_iter().map(|(key, value)| (key, gray_matter::Pod::String(value))).collect(),
         ))
@@ -119,7 +128,10 @@ mod tests {
         assert_eq!(super::parse::<Vec<String>>(&quotes, "bad-proposal").unwrap().len(), 200);
         for depth in [200, 1_000_000] {
             let nested = "[".repeat(depth) + &"]".repeat(depth);
-            assert_eq!(super::parse::<serde_json::Value>(&nested, "bad-proposal").unwrap_err().code, "bad-proposal");
+            assert_eq!(
+                super::parse::<serde_json::Value>(&nested, "bad-proposal").unwrap_err().code,
+                "bad-proposal"
+            );
         }
     }
 }

@@ -26,9 +26,11 @@ pub struct Task {
 
 impl Task {
     pub fn new(number: usize) -> Self {
-        let (mut random, words) = (fastrand::Rng::with_seed(number as u64), WORDS.split(' ').collect::<Vec<_>>());
+        let (mut random, words) =
+            (fastrand::Rng::with_seed(number as u64), WORDS.split(' ').collect::<Vec<_>>());
         let mut phrase = |length, among| {
-            let mut phrase = (0..length).map(|_| words[random.usize(..among)]).collect::<Vec<_>>().join(" ");
+            let mut phrase =
+                (0..length).map(|_| words[random.usize(..among)]).collect::<Vec<_>>().join(" ");
             phrase[..1].make_ascii_uppercase();
             phrase
         };
@@ -95,12 +97,15 @@ impl Milestone {
     /// Writes its files, and gives its title.
     fn write(&self, shape: Shape, history: &mut History) -> Result<String> {
         let (Self { workstream, number, .. }, id) = (self, self.id());
-        let home = format!(".pm/w{workstream}/{}m{number}", if self.is_closed() { "done/" } else { "" });
-        let (mut name, mut rows, mut random) = (None, String::new(), fastrand::Rng::with_seed(self.offset as u64));
+        let home =
+            format!(".pm/w{workstream}/{}m{number}", if self.is_closed() { "done/" } else { "" });
+        let (mut name, mut rows, mut random) =
+            (None, String::new(), fastrand::Rng::with_seed(self.offset as u64));
         for position in 1..=self.tasks {
             let Task { title, body } = Task::new(self.offset + position);
             let is_done = position <= self.done;
-            let mut awaited = Vec::from_iter((position > 1).then(|| format!("{id}/t{:03}", position - 1)));
+            let mut awaited =
+                Vec::from_iter((position > 1).then(|| format!("{id}/t{:03}", position - 1)));
             if shape == Shape::Entangled && !is_done && *workstream > 1 {
                 awaited.extend((1..=3).map(|task| {
                     let milestone = random.usize(1..=MILESTONES_A_WORKSTREAM);
@@ -108,8 +113,13 @@ impl Milestone {
                 }));
             }
             let awaited = awaited.join(", ");
-            let cell = if awaited.is_empty() { "—".into() } else { awaited.replace(&format!("{id}/"), "") };
-            let (folder, status, mark) = if is_done { ("done/", "done", " — **DONE**") } else { ("", "todo", "") };
+            let cell = if awaited.is_empty() {
+                "—".into()
+            } else {
+                awaited.replace(&format!("{id}/"), "")
+            };
+            let (folder, status, mark) =
+                if is_done { ("done/", "done", " — **DONE**") } else { ("", "todo", "") };
             writeln!(rows, "| t{position:03} | {title}{mark} | 30m | {cell} |")?;
             let text = format!(
                 "---\nid: {id}/t{position:03}\ntitle: {title}\nworker: worker1\nstatus: {status}\nestimate: 30m\n\
@@ -142,11 +152,17 @@ fn plan(tasks: usize, shape: Shape) -> Vec<Vec<Milestone>> {
         let mut done: Vec<usize> = chains.iter().map(|chain| done_in(*chain)).collect();
         match shape {
             Shape::AllOpen => done.fill(0),
-            Shape::LargeArchive => done.extend(vec![CHAIN; 9 * done.iter().filter(|done| **done == CHAIN).count()]),
+            Shape::LargeArchive => {
+                done.extend(vec![CHAIN; 9 * done.iter().filter(|done| **done == CHAIN).count()])
+            }
             _ => {}
         }
         let milestones = (1..).zip(done).map(|(number, done)| {
-            let tasks = if shape == Shape::LongMilestone && (workstream, number) == (1, 20) { 500 } else { CHAIN };
+            let tasks = if shape == Shape::LongMilestone && (workstream, number) == (1, 20) {
+                500
+            } else {
+                CHAIN
+            };
             offset += tasks;
             Milestone { workstream, number, offset: offset - tasks, tasks, done }
         });
@@ -155,8 +171,14 @@ fn plan(tasks: usize, shape: Shape) -> Vec<Vec<Milestone>> {
     workstreams
 }
 
-fn write_index(workstream: usize, entries: &[String], shape: Shape, history: &mut History) -> Result<()> {
-    let mut text = format!("# w{workstream} — queue (worker1)\n\n## Milestones\n\n{}", entries.concat());
+fn write_index(
+    workstream: usize,
+    entries: &[String],
+    shape: Shape,
+    history: &mut History,
+) -> Result<()> {
+    let mut text =
+        format!("# w{workstream} — queue (worker1)\n\n## Milestones\n\n{}", entries.concat());
     if shape == Shape::LongReadme && workstream == 1 {
         for Task { title, body } in (1..330).map(Task::new) {
             write!(text, "\n## {title}\n\n{body}\n")?;
@@ -169,7 +191,8 @@ fn write_index(workstream: usize, entries: &[String], shape: Shape, history: &mu
 pub fn write(tasks: usize, shape: Shape, history: &mut History) -> Result<()> {
     let workstreams = plan(tasks, shape);
     let is_shipped_later = |milestone: &Milestone| {
-        milestone.is_closed() && (shape == Shape::LongHistory || (milestone.workstream, milestone.number) == (1, 19))
+        milestone.is_closed()
+            && (shape == Shape::LongHistory || (milestone.workstream, milestone.number) == (1, 19))
     };
     history.commit("Plan the work")?;
     history.write(".pm/config.yaml", CONFIG)?;
@@ -177,8 +200,10 @@ pub fn write(tasks: usize, shape: Shape, history: &mut History) -> Result<()> {
     for (workstream, milestones) in (1..).zip(&workstreams) {
         let mut entries = Vec::new();
         for milestone in milestones {
-            let at_first =
-                Milestone { done: if is_shipped_later(milestone) { 0 } else { milestone.done }, ..*milestone };
+            let at_first = Milestone {
+                done: if is_shipped_later(milestone) { 0 } else { milestone.done },
+                ..*milestone
+            };
             entries.push(at_first.entry(&at_first.write(shape, history)?));
         }
         write_index(workstream, &entries, shape, history)?;
@@ -186,15 +211,22 @@ pub fn write(tasks: usize, shape: Shape, history: &mut History) -> Result<()> {
     }
     for number in (1..=10_000).filter(|_| shape == Shape::ManyNotes) {
         let Task { title, body } = Task::new(number);
-        history.write(&format!(".pm/w1/{number:03}.md"), &format!("# {title}\n\nWhy: it is measured\n\n{body}\n"))?;
+        history.write(
+            &format!(".pm/w1/{number:03}.md"),
+            &format!("# {title}\n\nWhy: it is measured\n\n{body}\n"),
+        )?;
     }
     let shipped: Vec<&Milestone> =
         workstreams.iter().flatten().filter(|milestone| is_shipped_later(milestone)).collect();
-    let (others, mut made) = (if shape == Shape::LongHistory { 20_000 - 1 - shipped.len() } else { 1 }, 0);
+    let (others, mut made) =
+        (if shape == Shape::LongHistory { 20_000 - 1 - shipped.len() } else { 1 }, 0);
     let mut work_until = |total: usize, history: &mut History| {
         (std::mem::replace(&mut made, total)..total).try_for_each(|number| {
             history.commit("Change the code")?;
-            history.write(&format!("src/part{}/file{}.txt", number % 20, number % 499), &format!("{number}\n"))
+            history.write(
+                &format!("src/part{}/file{}.txt", number % 20, number % 499),
+                &format!("{number}\n"),
+            )
         })
     };
     for (position, milestone) in (1..).zip(&shipped) {

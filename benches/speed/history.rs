@@ -19,7 +19,10 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     pub fn begin(place: &'a Place) -> Result<Self> {
         place.run("git init -q")?;
-        let mut git = place.command("git -c pack.compression=1 fast-import --quiet").stdin(Stdio::piped()).spawn()?;
+        let mut git = place
+            .command("git -c pack.compression=1 fast-import --quiet")
+            .stdin(Stdio::piped())
+            .spawn()?;
         let stream = BufWriter::new(git.stdin.take().ok_or("git has no stdin")?);
         Ok(Self { place, git, stream, commits: 0 })
     }

@@ -42,7 +42,8 @@ pub const ADD: Job = job("pm add", "pm add w1 'Retry failed uploads' --why 'it i
 pub const DONE: Job = job("pm done", "pm done w1/m20/t004 --evidence 'seen to work'");
 pub const BRAINSTORM: Job = plain("brainstorm --brief");
 pub const APPLY: Job = job("pm apply", "pm apply ../proposal.json");
-pub const ADD_TASK: Job = job("pm add-task", "pm add-task w1/m20 'Back off between retries' --estimate 45m");
+pub const ADD_TASK: Job =
+    job("pm add-task", "pm add-task w1/m20 'Back off between retries' --estimate 45m");
 pub const CLAIM: Job = job("pm claim", "pm claim w1/m20/t004");
 const BLOCK: &str = "pm block w1/m20/t004 --reason 'Which one?'";
 const NEW_WORKSTREAM: &str = "pm new workstream Billing";
@@ -106,7 +107,11 @@ impl Job {
     }
 
     /// Calls `work` with the command line, and with what undoes a run of it. The board ends as it began.
-    pub fn with<T>(&self, place: &Place, work: impl FnOnce(&str, &dyn Fn() -> Result<()>) -> Result<T>) -> Result<T> {
+    pub fn with<T>(
+        &self,
+        place: &Place,
+        work: impl FnOnce(&str, &dyn Fn() -> Result<()>) -> Result<T>,
+    ) -> Result<T> {
         write_inputs(place)?;
         let mut prepared = Vec::new();
         for line in self.before {
@@ -125,8 +130,7 @@ impl Job {
 }
 
 pub fn proposal() -> Value {
-    let task =
-        |title| json!({"title": title, "estimate": "45m", "acceptance": ["It works."], "verify": ["test -d out"]});
+    let task = |title| json!({"title": title, "estimate": "45m", "acceptance": ["It works."], "verify": ["test -d out"]});
     json!({"items": [boards::proposed("w1", "Send parcels", ["Weigh the parcels", "Print the labels", "Book the courier"].map(task).to_vec())]})
 }
 
@@ -152,7 +156,8 @@ impl Saved {
 
     /// The files that an operation will change.
     fn before(place: &Place, line: &str) -> Result<Self> {
-        let plan: Value = serde_json::from_slice(&place.run(&format!("pmb {line} --dry-run --json"))?)?;
+        let plan: Value =
+            serde_json::from_slice(&place.run(&format!("pmb {line} --dry-run --json"))?)?;
         let paths = plan["changed"].as_array().ok_or("a dry run lists no changes")?;
         Ok(Self::files(paths.iter().filter_map(Value::as_str).map(|path| place.dir.join(path))))
     }
@@ -168,7 +173,10 @@ impl Saved {
                 let _ = path.ancestors().skip(1).try_for_each(fs::remove_dir);
             }
         }
-        let mut nearest = self.0.iter().filter_map(|(path, _)| path.ancestors().find_map(|path| File::open(path).ok()));
+        let mut nearest = self
+            .0
+            .iter()
+            .filter_map(|(path, _)| path.ancestors().find_map(|path| File::open(path).ok()));
         Ok(nearest.try_for_each(|file| file.sync_all())?)
     }
 }

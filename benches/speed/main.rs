@@ -30,7 +30,9 @@ fn main() -> ExitCode {
     if !words.iter().any(|word| word == "--bench") {
         return ExitCode::SUCCESS;
     }
-    run(&words).inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    run(&words)
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn run(words: &[String]) -> Result<()> {
@@ -43,7 +45,11 @@ fn run(words: &[String]) -> Result<()> {
             (group, _) if GROUPS.contains(&group) => groups.push(group),
             (_, Ok(size)) if size > 0 && size % 200 == 0 => sizes.push(size),
             _ => {
-                return Err(format!("{word:?} is not --keep, a multiple of 200 or one of {}", GROUPS.join(", ")).into());
+                return Err(format!(
+                    "{word:?} is not --keep, a multiple of 200 or one of {}",
+                    GROUPS.join(", ")
+                )
+                .into());
             }
         }
     }

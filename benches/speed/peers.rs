@@ -58,22 +58,26 @@ const PEERS: [Peer; 2] = [
 
 /// Runs this group in a process without a network, if the system can make one. All tools run in there, so none pays for it.
 pub fn measure_offline(sizes: &[usize], keep: bool) -> Result<bool> {
-    let works =
-        |flags: &&str| Command::new("unshare").args([flags, "true"]).output().is_ok_and(|ran| ran.status.success());
+    let works = |flags: &&str| {
+        Command::new("unshare").args([flags, "true"]).output().is_ok_and(|ran| ran.status.success())
+    };
     let Some(flags) = ["-n", "-rn"].into_iter().find(works) else {
         eprintln!("`unshare -n` is not possible here, so the peers run with the network");
         return Ok(false);
     };
     let mut again = Command::new("unshare");
     again.arg(flags).arg(std::env::current_exe()?).args(["--bench", OFFLINE, "peers"]);
-    let ended = again.args(sizes.iter().map(usize::to_string)).args(keep.then_some("--keep")).status()?;
+    let ended =
+        again.args(sizes.iter().map(usize::to_string)).args(keep.then_some("--keep")).status()?;
     if ended.success() { Ok(true) } else { Err("the peers could not be measured".into()) }
 }
 
 pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Result<()> {
     let anywhere = scratch.place("")?;
     let (peers, absent): (Vec<&Peer>, _) = PEERS.iter().partition(|peer| anywhere.has(peer.tool()));
-    absent.iter().for_each(|peer| eprintln!("{} is left out: `{}` is not on the PATH", peer.name, peer.tool()));
+    absent.iter().for_each(|peer| {
+        eprintln!("{} is left out: `{}` is not on the PATH", peer.name, peer.tool())
+    });
     if peers.is_empty() {
         return Ok(());
     }
@@ -88,7 +92,8 @@ pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Resul
     );
     for size in sizes.iter().copied().filter(|size| *size <= LARGE) {
         let own = boards::board(scratch, size, Shape::Usual)?;
-        let places = peers.iter().map(|peer| peer.board(scratch, size)).collect::<Result<Vec<_>>>()?;
+        let places =
+            peers.iter().map(|peer| peer.board(scratch, size)).collect::<Result<Vec<_>>>()?;
         for (position, job) in JOBS.iter().enumerate() {
             let mut results = vec![job.measure(&own, 400.0)?];
             for (peer, place) in peers.iter().zip(&places) {
@@ -100,8 +105,9 @@ pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Resul
                     &undo,
                 )?);
             }
-            let ms =
-                |result: &Option<Measured>| result.as_ref().map_or(timing::CAP.as_millis() as f64, |result| result.ms);
+            let ms = |result: &Option<Measured>| {
+                result.as_ref().map_or(timing::CAP.as_millis() as f64, |result| result.ms)
+            };
             let best = results[1..].iter().map(ms).fold(f64::MAX, f64::min);
             let (name, limit) = (format!("`{}`", job.name), f64::max(0.5, FLOOR / best));
             let ratio = report.judge(
@@ -113,14 +119,19 @@ pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Resul
                 Some(Measured { ms, mib }) => format!("{} ({})", figure(*ms), optional(*mib)),
                 None => capped(None),
             });
-            report::row(&name, [count(size)].into_iter().chain(cells).chain([ratio, figure(limit)]));
+            report::row(
+                &name,
+                [count(size)].into_iter().chain(cells).chain([ratio, figure(limit)]),
+            );
         }
     }
     Ok(())
 }
 
 fn put_back(place: &Place) -> Result<()> {
-    ["git reset -q --hard", "git clean -qfd", "sync"].iter().try_for_each(|line| place.run(line).map(drop))
+    ["git reset -q --hard", "git clean -qfd", "sync"]
+        .iter()
+        .try_for_each(|line| place.run(line).map(drop))
 }
 
 impl Peer {
@@ -139,8 +150,14 @@ impl Peer {
 
 /// Each task's number, text, whether it is done, and the task that it waits for.
 fn tasks(size: usize) -> impl Iterator<Item = (usize, Task, bool, Option<usize>)> {
-    (0..size)
-        .map(|at| (at + 1, Task::new(at + 1), at % CHAIN < boards::done_in(at / CHAIN), (at % CHAIN > 0).then_some(at)))
+    (0..size).map(|at| {
+        (
+            at + 1,
+            Task::new(at + 1),
+            at % CHAIN < boards::done_in(at / CHAIN),
+            (at % CHAIN > 0).then_some(at),
+        )
+    })
 }
 
 /// The text store of Taskwarrior 2.
@@ -148,8 +165,10 @@ fn write_taskwarrior(size: usize, history: &mut History) -> Result<()> {
     let uuid = |number| format!("{number:08}-0000-4000-8000-000000000000");
     let (mut completed, mut pending) = (String::new(), String::new());
     for (number, Task { title, body }, is_done, awaited) in tasks(size) {
-        let depends =
-            awaited.map(uuid).map(|awaited| format!(r#"dep_{awaited}:"x" depends:"{awaited}" "#)).unwrap_or_default();
+        let depends = awaited
+            .map(uuid)
+            .map(|awaited| format!(r#"dep_{awaited}:"x" depends:"{awaited}" "#))
+            .unwrap_or_default();
         let (file, state) = if is_done {
             (&mut completed, format!(r#"end:"{EPOCH}" status:"completed""#))
         } else {
@@ -159,7 +178,8 @@ fn write_taskwarrior(size: usize, history: &mut History) -> Result<()> {
         let text = format!(r#"annotation_{EPOCH}:"{body}" {depends}description:"{title}""#);
         writeln!(file, r#"[{text} entry:"{EPOCH}" modified:"{EPOCH}" {state} uuid:"{uuid}"]"#)?;
     }
-    history.write("taskrc", "data.location=data\nhooks=off\nconfirmation=off\nnews.version=2.6.0\n")?;
+    history
+        .write("taskrc", "data.location=data\nhooks=off\nconfirmation=off\nnews.version=2.6.0\n")?;
     history.write("data/completed.data", &completed)?;
     history.write("data/pending.data", &pending)
 }

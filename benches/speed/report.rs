@@ -18,7 +18,10 @@ impl Report {
     /// The worst growth from one size to the next, scaled to a tenfold step.
     pub fn growth(&mut self, what: &str, sizes: &[usize], values: &[Option<f64>]) -> String {
         let step = |at: usize| {
-            Some((values[at]? / values[at - 1]?).powf(1.0 / (sizes[at] as f64 / sizes[at - 1] as f64).log10()))
+            Some(
+                (values[at]? / values[at - 1]?)
+                    .powf(1.0 / (sizes[at] as f64 / sizes[at - 1] as f64).log10()),
+            )
         };
         let worst = (1..sizes.len()).filter_map(step).reduce(f64::max);
         worst.map_or("–".into(), |worst| self.judge(&format!("growth of {what}"), worst, 12.0))
@@ -35,7 +38,11 @@ impl Report {
 /// Prints a table's title and head. Its rows follow as they are measured.
 pub fn table(title: &str, columns: impl IntoIterator<Item = impl ToString>) {
     let columns: Vec<String> = columns.into_iter().map(|column| column.to_string()).collect();
-    println!("\n### {title}\n\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
+    println!(
+        "\n### {title}\n\n| {} |\n|---|{}",
+        columns.join(" | "),
+        "--:|".repeat(columns.len() - 1)
+    );
 }
 
 pub fn row(name: &str, cells: impl IntoIterator<Item = String>) {
@@ -57,5 +64,9 @@ pub fn optional(value: Option<f64>) -> String {
 }
 
 pub fn count(number: usize) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", count(number / 1000), number % 1000)
+    }
 }

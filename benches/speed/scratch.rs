@@ -22,7 +22,8 @@ pub struct Place {
 
 impl Scratch {
     pub fn new(keep: bool) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("pmb-bench-").disable_cleanup(keep).tempdir()?;
+        let folder =
+            tempfile::Builder::new().prefix("pmb-bench-").disable_cleanup(keep).tempdir()?;
         let root = folder.path();
         ["bin", "home", "tmp"].iter().try_for_each(|name| fs::create_dir(root.join(name)))?;
         for tool in TOOLS.split(' ') {
@@ -32,7 +33,8 @@ impl Scratch {
         }
         let pmb = std::env::var_os("PMB_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_pmb").into());
         symlink(fs::canonicalize(pmb)?, root.join("bin/pmb"))?;
-        let settings = "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n";
+        let settings =
+            "[user]\nname = Bench\nemail = bench@example.com\n[init]\ndefaultBranch = main\n";
         fs::write(root.join("home/.gitconfig"), settings)?;
         Ok(Self(folder))
     }
@@ -63,9 +65,16 @@ impl Place {
     pub fn command(&self, line: &str) -> Command {
         let mut words = shlex::Shlex::new(line);
         let mut command = Command::new(self.tool(&words.next().unwrap_or_default()));
-        command.args(words).current_dir(&self.dir).stdin(Stdio::null()).env_clear().env("GIT_CONFIG_NOSYSTEM", "1");
         command
-            .envs([("PATH", "bin"), ("HOME", "home"), ("TMPDIR", "tmp")].map(|(key, name)| (key, self.outside(name))));
+            .args(words)
+            .current_dir(&self.dir)
+            .stdin(Stdio::null())
+            .env_clear()
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        command.envs(
+            [("PATH", "bin"), ("HOME", "home"), ("TMPDIR", "tmp")]
+                .map(|(key, name)| (key, self.outside(name))),
+        );
         command
     }
 
@@ -90,7 +99,11 @@ pub fn succeeded(line: &str, output: std::process::Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
     }
-    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() {
+        &output.stdout
+    } else {
+        &output.stderr
+    });
     Err(format!("`{line}` ended with {}: {said:.2000}", output.status).into())
 }
 

@@ -13,8 +13,15 @@ use crate::scratch::{Place, Scratch};
 use crate::{LARGE, Result, timing};
 
 const BUDGET: f64 = 200.0;
-const PAGES: [&str; 7] =
-    ["/", "/inbox", "/item/w1/m20", "/item/w1/m20/t004", "/search?q=zebrafish", "/diff?from=HEAD~1&to=HEAD", "/stats"];
+const PAGES: [&str; 7] = [
+    "/",
+    "/inbox",
+    "/item/w1/m20",
+    "/item/w1/m20/t004",
+    "/search?q=zebrafish",
+    "/diff?from=HEAD~1&to=HEAD",
+    "/stats",
+];
 const PAGE_TARGET: f64 = 50.0;
 const CHANGE_TARGET: f64 = 200.0;
 
@@ -27,20 +34,28 @@ struct Figure {
 }
 
 impl Figure {
-    fn new(name: impl ToString, value: impl Into<Option<f64>>, target: impl Into<Option<f64>>) -> Self {
+    fn new(
+        name: impl ToString,
+        value: impl Into<Option<f64>>,
+        target: impl Into<Option<f64>>,
+    ) -> Self {
         Self { name: name.to_string(), value: value.into(), target: target.into() }
     }
 }
 
 pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Result<()> {
     type Calls = fn(&Place) -> Result<Vec<Figure>>;
-    for (title, calls) in
-        [("MCP calls: ms; the target is the same command with --json", mcp as Calls), ("Web pages: ms", web)]
-    {
+    for (title, calls) in [
+        ("MCP calls: ms; the target is the same command with --json", mcp as Calls),
+        ("Web pages: ms", web),
+    ] {
         let on_board = |size: &usize| calls(&boards::board(scratch, *size, Shape::Usual)?);
         let boards = sizes.iter().map(on_board).collect::<Result<Vec<_>>>()?;
         let last = [format!("Target at {}", count(LARGE)), "Growth".into()];
-        report::table(title, ["Tasks".into()].into_iter().chain(sizes.iter().map(|size| count(*size))).chain(last));
+        report::table(
+            title,
+            ["Tasks".into()].into_iter().chain(sizes.iter().map(|size| count(*size))).chain(last),
+        );
         for (position, Figure { name, .. }) in boards[0].iter().enumerate() {
             let (figures, mut shown) = (boards.iter().map(|figures| &figures[position]), None);
             let values = Vec::from_iter(figures.clone().map(|figure| figure.value));
@@ -50,7 +65,10 @@ pub fn measure(scratch: &Scratch, sizes: &[usize], report: &mut Report) -> Resul
                 }
                 _ => optional(figure.value),
             }));
-            report::row(name, cells.into_iter().chain([optional(shown), report.growth(name, sizes, &values)]));
+            report::row(
+                name,
+                cells.into_iter().chain([optional(shown), report.growth(name, sizes, &values)]),
+            );
         }
     }
     Ok(())
@@ -64,13 +82,22 @@ struct Server {
 
 impl Server {
     fn start(place: &Place, line: &str) -> Result<Self> {
-        let mut child =
-            place.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut child = place
+            .command(line)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
         Ok(Self { output: BufReader::new(child.stdout.take().ok_or("pmb has no stdout")?), child })
     }
 
     fn send(&mut self, message: &Value) -> Result<()> {
-        Ok(self.child.stdin.as_mut().ok_or("pmb has no stdin")?.write_all(format!("{message}\n").as_bytes())?)
+        Ok(self
+            .child
+            .stdin
+            .as_mut()
+            .ok_or("pmb has no stdin")?
+            .write_all(format!("{message}\n").as_bytes())?)
     }
 
     fn receive(&mut self) -> Result<Value> {
@@ -108,7 +135,11 @@ fn mcp(place: &Place) -> Result<Vec<Figure>> {
         ("check", json!({}), jobs::CHECK),
         ("brainstorm", json!({}), jobs::BRAINSTORM),
         ("apply", json!({"proposal": jobs::proposal().to_string()}), jobs::APPLY),
-        ("add", json!({"workstream": "w1", "title": "Retry failed uploads", "why": "it is measured"}), jobs::ADD),
+        (
+            "add",
+            json!({"workstream": "w1", "title": "Retry failed uploads", "why": "it is measured"}),
+            jobs::ADD,
+        ),
         (
             "add_task",
             json!({"milestone": "w1/m20", "title": "Back off between retries", "estimate": "45m"}),
@@ -119,14 +150,19 @@ fn mcp(place: &Place) -> Result<Vec<Figure>> {
     ];
     let mut server = Server::start(place, "pmb mcp")?;
     let client = json!({"name": "bench", "version": "1"});
-    server.ask("initialize", &json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}))?;
+    server.ask(
+        "initialize",
+        &json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+    )?;
     server.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
     let mut figures = Vec::new();
     for (tool, arguments, job) in calls {
         let call = json!({"name": tool, "arguments": arguments});
         figures.push(job.with(place, |line, undo| {
             let command = timing::repeat(place, &format!("{line} --json"), BUDGET, undo)?;
-            let sample = || timing::timed(|| server.ask("tools/call", &call)).and_then(|ms| undo().map(|()| ms));
+            let sample = || {
+                timing::timed(|| server.ask("tools/call", &call)).and_then(|ms| undo().map(|()| ms))
+            };
             Ok(Figure::new(format!("`{tool}`"), timing::median(BUDGET, sample)?, command))
         })?);
     }
@@ -136,12 +172,21 @@ fn mcp(place: &Place) -> Result<Vec<Figure>> {
 fn web(place: &Place) -> Result<Vec<Figure>> {
     let start = std::time::Instant::now();
     let mut server = Server::start(place, "pmb serve --port 0 --json")?;
-    let address = server.receive()?["url"].as_str().ok_or("pmb gave no address")?.trim_end_matches('/').to_owned();
+    let address = server.receive()?["url"]
+        .as_str()
+        .ok_or("pmb gave no address")?
+        .trim_end_matches('/')
+        .to_owned();
     let mut figures = vec![Figure::new("Starting", timing::since(start), None)];
     let client = ureq::Agent::from(
-        ureq::Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(60))).build(),
+        ureq::Agent::config_builder()
+            .proxy(None)
+            .timeout_global(Some(Duration::from_secs(60)))
+            .build(),
     );
-    let get = |page: &str| Result::Ok(client.get(format!("{address}{page}")).call()?.into_body().into_reader());
+    let get = |page: &str| {
+        Result::Ok(client.get(format!("{address}{page}")).call()?.into_body().into_reader())
+    };
     let read = |page: &str| Result::Ok(std::io::read_to_string(get(page)?)?);
     // Later requests for the measures get the same ones, until a file changes.
     figures.push(Figure::new("`/stats`, first", timing::timed(|| read("/stats"))?, PAGE_TARGET));
@@ -152,11 +197,13 @@ fn web(place: &Place) -> Result<Vec<Figure>> {
             PAGE_TARGET,
         ));
     }
-    let mut versions =
-        BufReader::new(get("/events")?).lines().filter(|line| !line.as_ref().is_ok_and(String::is_empty));
+    let mut versions = BufReader::new(get("/events")?)
+        .lines()
+        .filter(|line| !line.as_ref().is_ok_and(String::is_empty));
     versions.next().transpose()?;
     let file = place.dir.join(".pm/w1/m20/t004.md");
-    let (saved, text, mut edits) = (Saved::files([file.clone()]), std::fs::read_to_string(&file)?, 0);
+    let (saved, text, mut edits) =
+        (Saved::files([file.clone()]), std::fs::read_to_string(&file)?, 0);
     let mut edit = || {
         edits += 1;
         let title = format!("Edit {edits}.");

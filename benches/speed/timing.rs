@@ -55,25 +55,44 @@ pub struct Measured {
 }
 
 /// Measures a command, and calls `undo` after each run. `None` means that it ran into the cap.
-pub fn measure(place: &Place, line: &str, budget: f64, undo: &dyn Fn() -> Result<()>) -> Result<Option<Measured>> {
+pub fn measure(
+    place: &Place,
+    line: &str,
+    budget: f64,
+    undo: &dyn Fn() -> Result<()>,
+) -> Result<Option<Measured>> {
     let first = first_run(place, line)?;
     undo()?;
     match first {
-        Some(first) if first.ms < SLOW => Ok(Some(Measured { ms: repeat(place, line, budget, undo)?, ..first })),
+        Some(first) if first.ms < SLOW => {
+            Ok(Some(Measured { ms: repeat(place, line, budget, undo)?, ..first }))
+        }
         slow => Ok(slow),
     }
 }
 
-pub fn repeat(place: &Place, line: &str, budget: f64, undo: &dyn Fn() -> Result<()>) -> Result<f64> {
+pub fn repeat(
+    place: &Place,
+    line: &str,
+    budget: f64,
+    undo: &dyn Fn() -> Result<()>,
+) -> Result<f64> {
     median(budget, || timed(|| place.run(line)).and_then(|ms| undo().map(|()| ms)))
 }
 
 /// It warms the caches, and gives the peak memory.
 fn first_run(place: &Place, line: &str) -> Result<Option<Measured>> {
-    let (file, has_time) = (place.outside("memory"), cfg!(target_os = "linux") && place.has("time"));
-    let line = if has_time { format!("time -f %M -o {} {line}", quoted(&file)?) } else { line.to_owned() };
+    let (file, has_time) =
+        (place.outside("memory"), cfg!(target_os = "linux") && place.has("time"));
+    let line =
+        if has_time { format!("time -f %M -o {} {line}", quoted(&file)?) } else { line.to_owned() };
     let start = Instant::now();
-    let child = place.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+    let child = place
+        .command(&line)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
     let (group, (sender, receiver)) = (Pid::from_child(&child), mpsc::channel());
     std::thread::spawn(move || sender.send(child.wait_with_output()));
     let Ok(output) = receiver.recv_timeout(CAP) else {
@@ -89,7 +108,10 @@ fn first_run(place: &Place, line: &str) -> Result<Option<Measured>> {
 /// The ms for which a command has an fsync under way, by strace, if that is installed and allowed.
 pub fn fsync(place: &Place, line: &str, undo: &dyn Fn() -> Result<()>) -> Result<Option<f64>> {
     let file = place.outside("trace");
-    let strace = format!("strace -f --seccomp-bpf -qq -z -ttt -T -e trace=fsync,fdatasync -o {}", quoted(&file)?);
+    let strace = format!(
+        "strace -f --seccomp-bpf -qq -z -ttt -T -e trace=fsync,fdatasync -o {}",
+        quoted(&file)?
+    );
     if place.run(&format!("{strace} pmb --version")).is_err() {
         return Ok(None);
     }

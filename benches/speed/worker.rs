@@ -45,15 +45,31 @@ struct Timeline {
 }
 
 pub fn measure(scratch: &Scratch, report: &mut Report) -> Result<()> {
-    let columns =
-        ["Repository", "Start", "Each task", "Close out and ship", "Whole run", "Whole run a task (target 150)"];
+    let columns = [
+        "Repository",
+        "Start",
+        "Each task",
+        "Close out and ship",
+        "Whole run",
+        "Whole run a task (target 150)",
+    ];
     report::table(&format!("The loop's own cost: {INSTANT_TASKS} tasks, one job, ms"), columns);
-    for (name, files, board) in [("10 files", 10, 0), ("50,000 files", 50_000, 0), ("20,000 tasks", 10, 20_000)] {
-        let place = repository(scratch, name, files, board, &vec![vec![Task::default(); INSTANT_TASKS]; 2])?;
+    for (name, files, board) in
+        [("10 files", 10, 0), ("50,000 files", 50_000, 0), ("20,000 tasks", 10, 20_000)]
+    {
+        let place = repository(
+            scratch,
+            name,
+            files,
+            board,
+            &vec![vec![Task::default(); INSTANT_TASKS]; 2],
+        )?;
         for which in ["first run", "second run"] {
             let Timeline { first_attempt, last_verified, end } = run(&place, 1, INSTANT_TASKS)?;
             let (name, tasks) = (format!("{name}, {which}"), INSTANT_TASKS as f64);
-            let parts = [first_attempt, (last_verified - first_attempt) / tasks, end - last_verified, end].map(figure);
+            let parts =
+                [first_attempt, (last_verified - first_attempt) / tasks, end - last_verified, end]
+                    .map(figure);
             let each = report.judge(&format!("the loop's ms a task, {name}"), end / tasks, 150.0);
             report::row(&name, parts.into_iter().chain([each]));
         }
@@ -63,24 +79,39 @@ pub fn measure(scratch: &Scratch, report: &mut Report) -> Result<()> {
         ["Tasks", "Best schedule, s", "Whole run, s", "Ratio", "Target"],
     );
     let independent = vec![Task { seconds: 4, awaits: Vec::new() }; 8];
-    for (name, tasks, limit) in
-        [("8 independent, of 4 s", independent, 1.25), ("24 in a random graph, of 1 to 5 s", random_graph(), 1.15)]
-    {
+    for (name, tasks, limit) in [
+        ("8 independent, of 4 s", independent, 1.25),
+        ("24 in a random graph, of 1 to 5 s", random_graph(), 1.15),
+    ] {
         let (best, length) = (best_schedule(&tasks) as f64, tasks.len());
         let seconds = run(&repository(scratch, name, 10, 0, &[tasks])?, JOBS, length)?.end / 1000.0;
-        let ratio = report.judge(&format!("the loop over its best schedule, {name}"), seconds / best, limit);
+        let ratio = report.judge(
+            &format!("the loop over its best schedule, {name}"),
+            seconds / best,
+            limit,
+        );
         report::row(name, [figure(best), format!("{seconds:.1}"), ratio, figure(limit)]);
     }
     Ok(())
 }
 
 /// A pushed repository with so many files of code, a usual board of so many tasks, and milestones to work.
-fn repository(scratch: &Scratch, name: &str, files: usize, board: usize, milestones: &[Vec<Task>]) -> Result<Place> {
-    let (place, remote) = (scratch.place(&format!("loop {name}"))?, scratch.place(&format!("remote {name}"))?);
+fn repository(
+    scratch: &Scratch,
+    name: &str,
+    files: usize,
+    board: usize,
+    milestones: &[Vec<Task>],
+) -> Result<Place> {
+    let (place, remote) =
+        (scratch.place(&format!("loop {name}"))?, scratch.place(&format!("remote {name}"))?);
     let mut history = History::begin(&place)?;
     history.commit("Start")?;
     for number in 0..files {
-        history.write(&format!("src/part{}/file{number}.txt", number / 50), &boards::Task::new(number).body)?;
+        history.write(
+            &format!("src/part{}/file{number}.txt", number / 50),
+            &boards::Task::new(number).body,
+        )?;
     }
     if board > 0 {
         boards::write(board, Shape::Usual, &mut history)?;
@@ -93,16 +124,25 @@ fn repository(scratch: &Scratch, name: &str, files: usize, board: usize, milesto
         ".pm/config.yaml",
         format!("agent: script\nagents: {agents}\nclosing: [closeout]\ngates: [test -d src]\n"),
     )?;
-    place.write(format!(".pm/{WORKSTREAM}/README.md"), format!("# {WORKSTREAM} — timed\n\n## Milestones\n"))?;
+    place.write(
+        format!(".pm/{WORKSTREAM}/README.md"),
+        format!("# {WORKSTREAM} — timed\n\n## Milestones\n"),
+    )?;
     for (number, tasks) in (1..).zip(milestones) {
-        let tasks =
-            (1..).zip(tasks).map(|(position, task)| task.proposed(&format!("{WORKSTREAM}/m{number}/t{position:03}")));
-        place.write(&plan, boards::proposed(WORKSTREAM, &format!("Round {number}"), tasks.collect()).to_string())?;
+        let tasks = (1..).zip(tasks).map(|(position, task)| {
+            task.proposed(&format!("{WORKSTREAM}/m{number}/t{position:03}"))
+        });
+        place.write(
+            &plan,
+            boards::proposed(WORKSTREAM, &format!("Round {number}"), tasks.collect()).to_string(),
+        )?;
         place.run(&format!("pmb pm new milestone {WORKSTREAM} --from {}", quoted(&plan)?))?;
     }
     remote.run("git init -q --bare")?;
     let add_remote = format!("git remote add origin {}", quoted(&remote.dir)?);
-    for line in [&add_remote, "git add -A", "git commit -qm Plan", "git push -qu origin main", "sync"] {
+    for line in
+        [&add_remote, "git add -A", "git commit -qm Plan", "git push -qu origin main", "sync"]
+    {
         place.run(line)?;
     }
     Ok(place)
@@ -132,10 +172,18 @@ fn run(place: &Place, jobs: usize, tasks: usize) -> Result<Timeline> {
         events.push((timing::since(start), serde_json::from_str::<Value>(&event?)?));
     }
     let (ended, end) = (succeeded(&line, child.wait_with_output()?), timing::since(start));
-    let times =
-        |kind: &'static str| events.iter().filter(move |(_, event)| event["event"] == kind).map(|(time, _)| *time);
-    match (ended, times("attempt").next(), times("verified").nth(tasks - 1), times("shipped").count()) {
-        (Ok(_), Some(first_attempt), Some(last_verified), 1) => Ok(Timeline { first_attempt, last_verified, end }),
+    let times = |kind: &'static str| {
+        events.iter().filter(move |(_, event)| event["event"] == kind).map(|(time, _)| *time)
+    };
+    match (
+        ended,
+        times("attempt").next(),
+        times("verified").nth(tasks - 1),
+        times("shipped").count(),
+    ) {
+        (Ok(_), Some(first_attempt), Some(last_verified), 1) => {
+            Ok(Timeline { first_attempt, last_verified, end })
+        }
         _ => Err(format!("the loop did not ship: {:?}", events.last()).into()),
     }
 }
@@ -158,8 +206,10 @@ fn best_schedule(tasks: &[Task]) -> usize {
         while ends.contains(&None) {
             for &position in &order {
                 let running = ends.iter().flatten().filter(|end| **end > now).count();
-                let is_ready =
-                    tasks[position].awaits.iter().all(|awaited| ends[*awaited].is_some_and(|end| end <= now));
+                let is_ready = tasks[position]
+                    .awaits
+                    .iter()
+                    .all(|awaited| ends[*awaited].is_some_and(|end| end <= now));
                 if ends[position].is_none() && is_ready && running < JOBS {
                     ends[position] = Some(now + tasks[position].seconds);
                 }

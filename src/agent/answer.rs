@@ -10,9 +10,10 @@ pub fn answer<T: DeserializeOwned>(message: &str) -> Result<T, String> {
     let message = text::without_bom(message).trim();
     let parsed = match last_block(message) {
         // The parser finds the block's end, since its strings may hold backticks.
-        Some(block) => {
-            serde_json::Deserializer::from_str(block).into_iter().next().ok_or("the `json` block is empty")?
-        }
+        Some(block) => serde_json::Deserializer::from_str(block)
+            .into_iter()
+            .next()
+            .ok_or("the `json` block is empty")?,
         None if message.is_empty() => {
             return Err("the final message is empty; end it with a fenced `json` block".into());
         }
@@ -22,28 +23,33 @@ pub fn answer<T: DeserializeOwned>(message: &str) -> Result<T, String> {
         },
     };
     let value = parsed.map_err(|cause| format!("the report is not valid JSON: {cause}"))?;
-    T::deserialize(with_snake_case_keys(value)).map_err(|cause| format!("the report does not fit its format: {cause}"))
+    T::deserialize(with_snake_case_keys(value))
+        .map_err(|cause| format!("the report does not fit its format: {cause}"))
 }
 
 /// The text after the last opening fence. No line within JSON can start or end with a fence.
 fn last_block(message: &str) -> Option<&str> {
-    let mut fences = message
-        .rmatch_indices(['`', '~'])
-        .filter(|(at, _)| message.get(..=*at).is_some_and(|before| before.ends_with("```") || before.ends_with("~~~")));
+    let mut fences = message.rmatch_indices(['`', '~']).filter(|(at, _)| {
+        message.get(..=*at).is_some_and(|before| before.ends_with("```") || before.ends_with("~~~"))
+    });
     fences.find_map(|(at, _)| {
-        let (language, rest) = message.get(at + 1..)?.trim_start_matches(' ').split_at_checked(4)?;
+        let (language, rest) =
+            message.get(at + 1..)?.trim_start_matches(' ').split_at_checked(4)?;
         language.eq_ignore_ascii_case("json").then_some(())?;
         let before = message.get(..at)?.trim_end_matches(['`', '~']).trim_end_matches([' ', '\t']);
-        let (starts_line, after) = (before.is_empty() || before.ends_with('\n'), rest.trim_start_matches([' ', '\t']));
-        (after.starts_with(['\r', '\n']) || (starts_line && after.starts_with(['{', '[']))).then_some(rest.trim_start())
+        let (starts_line, after) =
+            (before.is_empty() || before.ends_with('\n'), rest.trim_start_matches([' ', '\t']));
+        (after.starts_with(['\r', '\n']) || (starts_line && after.starts_with(['{', '['])))
+            .then_some(rest.trim_start())
     })
 }
 
 fn with_snake_case_keys(value: Value) -> Value {
     match value {
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, value)| (snake_case(&key), with_snake_case_keys(value))).collect()
-        }
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, value)| (snake_case(&key), with_snake_case_keys(value)))
+            .collect(),
         Value::Array(values) => values.into_iter().map(with_snake_case_keys).collect(),
         other => other,
     }

@@ -22,8 +22,11 @@ impl Output {
         if line.starts_with('{') {
             (self.candidate, self.depth) = (Some(String::new()), 0);
         }
-        self.candidate =
-            self.candidate.take().filter(|text| text.len() < MAX_LINE_BYTES).map(|text| text + line + "\n");
+        self.candidate = self
+            .candidate
+            .take()
+            .filter(|text| text.len() < MAX_LINE_BYTES)
+            .map(|text| text + line + "\n");
         // A report is parsed when its braces balance, so that a flood of lines is not parsed over and over.
         self.depth += line.matches('{').count() as i64 - line.matches('}').count() as i64;
         if let Some(text) = self.candidate.take_if(|_| self.depth <= 0 || line == "```") {

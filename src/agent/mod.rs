@@ -89,10 +89,16 @@ impl Agent {
     pub fn notice(&self) -> Option<String> {
         let preset = self.preset?;
         if self.settings.access == Access::Full {
-            return Some(format!("{} runs with `access: full`: it may run any command with your rights", self.name));
+            return Some(format!(
+                "{} runs with `access: full`: it may run any command with your rights",
+                self.name
+            ));
         }
         let why = (preset.lacks_sandbox)()?;
-        Some(format!("{} {why}, so it may run only the task's checks and the commands under `allow`", self.name))
+        Some(format!(
+            "{} {why}, so it may run only the task's checks and the commands under `allow`",
+            self.name
+        ))
     }
 
     /// Runs the agent to its end. An error means that it never started; all else is in [`Reply::failure`].
@@ -102,7 +108,10 @@ impl Agent {
         let mut _policy = None;
         if let Some(preset) = self.preset {
             let launch = (preset.launch)(&Mode::of(&self.settings, &request), &request)?;
-            spawn = launch.env.iter().fold(spawn.args(launch.args), |spawn, (name, value)| spawn.env(name, value));
+            spawn = launch
+                .env
+                .iter()
+                .fold(spawn.args(launch.args), |spawn, (name, value)| spawn.env(name, value));
             spawn = spawn.args(self.model().iter().flat_map(|model| ["--model", model]));
             _policy = launch.policy;
         }

@@ -64,7 +64,10 @@ pub enum Failure {
 impl Failure {
     /// False if the task is not to blame.
     pub fn spends_attempt(&self) -> bool {
-        matches!(self, Self::MaxTurns | Self::TimedOut | Self::Silent | Self::OutOfMemory | Self::Crashed(_))
+        matches!(
+            self,
+            Self::MaxTurns | Self::TimedOut | Self::Silent | Self::OutOfMemory | Self::Crashed(_)
+        )
     }
 
     pub(super) fn crashed(why: &str) -> Self {
@@ -77,7 +80,11 @@ impl Display for Failure {
         f.write_str(match self {
             Self::UsageLimit { resets_at: Some(time) } => {
                 let local = time.to_zoned_datetime(jiff::tz::TimeZone::system());
-                return write!(f, "the agent's usage limit is reached until {}", local.strftime("%F %R %Z"));
+                return write!(
+                    f,
+                    "the agent's usage limit is reached until {}",
+                    local.strftime("%F %R %Z")
+                );
             }
             Self::Crashed(why) => return write!(f, "the agent failed: {why}"),
             Self::UsageLimit { resets_at: None } => "the agent's usage limit is reached",
@@ -114,27 +121,40 @@ impl Progress {
     pub fn append(&mut self, text: &str) {
         self.message.push_str(text);
         if self.message.len() > 2 * MAX_LINE_BYTES {
-            self.message.drain(..self.message.ceil_char_boundary(self.message.len() - MAX_LINE_BYTES));
+            self.message
+                .drain(..self.message.ceil_char_boundary(self.message.len() - MAX_LINE_BYTES));
         }
     }
 
-    pub fn into_reply(self, preset: Option<&Preset>, end: End, stderr: &str, took: Duration) -> Reply {
+    pub fn into_reply(
+        self,
+        preset: Option<&Preset>,
+        end: End,
+        stderr: &str,
+        took: Duration,
+    ) -> Reply {
         let crashed = |what: &str| Some(Failure::crashed(&format!("{what}\n{stderr}")));
         let failure = match (end, self.result) {
             (End::Interrupted, _) => Some(Failure::Interrupted),
             (_, Some(result)) => result.err(),
             // Time that went on retries is the service's doing.
             (End::TimedOut, _) => self.trouble.or(Some(Failure::TimedOut)),
-            (End::Silent, _) if !self.in_step && preset.is_some_and(|preset| preset.waits_in_silence) => {
+            (End::Silent, _)
+                if !self.in_step && preset.is_some_and(|preset| preset.waits_in_silence) =>
+            {
                 Some(Failure::RateLimit)
             }
             (End::Silent, _) => self.trouble.or(Some(Failure::Silent)),
             _ if end.killed_for_memory() => Some(Failure::OutOfMemory),
             _ if self.trouble.is_some() => self.trouble,
-            (End::Exited(code), _) if preset.is_some_and(|preset| preset.login_exit == Some(code)) => {
+            (End::Exited(code), _)
+                if preset.is_some_and(|preset| preset.login_exit == Some(code)) =>
+            {
                 Some(Failure::Login)
             }
-            (End::Exited(0) | End::Lingered, _) => preset.and_then(|_| crashed("it stopped before its final message")),
+            (End::Exited(0) | End::Lingered, _) => {
+                preset.and_then(|_| crashed("it stopped before its final message"))
+            }
             _ => crashed(&end.to_string()),
         };
         Reply { message: redact(self.message.trim()), failure, usage: self.usage, took }

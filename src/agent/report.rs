@@ -183,16 +183,24 @@ impl Brief for Criterion {
 
 fn items(value: Value) -> impl Iterator<Item = Value> {
     let values = if let Value::Array(values) = value { values } else { vec![value] };
-    values.into_iter().filter(|value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty()))
+    values.into_iter().filter(|value| {
+        !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty())
+    })
 }
 
 fn objects<'de, D: Deserializer<'de>, T: Brief>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    let read = |value: Value| T::deserialize(if value.is_object() { value } else { json!({T::MAIN: value}) });
-    items(Value::deserialize(deserializer)?).map(|value| read(value).map_err(D::Error::custom)).collect()
+    let read = |value: Value| {
+        T::deserialize(if value.is_object() { value } else { json!({T::MAIN: value}) })
+    };
+    items(Value::deserialize(deserializer)?)
+        .map(|value| read(value).map_err(D::Error::custom))
+        .collect()
 }
 
 fn lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let line = |value: Value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
+    let line = |value: Value| {
+        value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
+    };
     Ok(items(Value::deserialize(deserializer)?).map(line).collect())
 }
 
@@ -234,7 +242,8 @@ mod tests {
     use super::super::answer;
     use super::*;
 
-    const DONE: &str = r#"{"outcome":"done","summary":"use ```json\n{}\n``` here","evidence":["ok"]}"#;
+    const DONE: &str =
+        r#"{"outcome":"done","summary":"use ```json\n{}\n``` here","evidence":["ok"]}"#;
 
     #[test]
     fn the_last_block_counts_however_it_is_fenced() {
@@ -260,12 +269,19 @@ mod tests {
         )
         .unwrap();
         assert_eq!((report.outcome, report.premise_still_valid), (Outcome::NeedsDecision, false));
-        assert_eq!((&*report.evidence[0], &*report.findings[0].title, report.remaining), ("one", "slow", None));
+        assert_eq!(
+            (&*report.evidence[0], &*report.findings[0].title, report.remaining),
+            ("one", "slow", None)
+        );
         let options = &report.open_questions[0].options;
         assert_eq!((&*options[0].option, options[1].soundness.as_deref()), ("a", Some("good")));
 
-        let verdict: Verdict = answer(r#"{"verdict":"ACCEPT","criteria":[{"id":"AC1","met":true},"AC2"]}"#).unwrap();
-        assert_eq!((verdict.verdict, verdict.criteria[0].met, verdict.criteria[1].met), (Ruling::Accept, true, false));
+        let verdict: Verdict =
+            answer(r#"{"verdict":"ACCEPT","criteria":[{"id":"AC1","met":true},"AC2"]}"#).unwrap();
+        assert_eq!(
+            (verdict.verdict, verdict.criteria[0].met, verdict.criteria[1].met),
+            (Ruling::Accept, true, false)
+        );
     }
 
     #[test]
@@ -284,6 +300,9 @@ mod tests {
 
     #[test]
     fn the_schema_requires_the_first_three_fields() {
-        assert_eq!(schemars::schema_for!(Report).get("required"), Some(&json!(["outcome", "summary", "evidence"])));
+        assert_eq!(
+            schemars::schema_for!(Report).get("required"),
+            Some(&json!(["outcome", "summary", "evidence"]))
+        );
     }
 }

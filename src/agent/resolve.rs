@@ -29,10 +29,15 @@ impl Agent {
         };
         let (name, mut settings) = settings_of(config, name)?;
         let preset = match (&settings.preset, settings.command.is_empty()) {
-            (Some(preset), _) => Some(Preset::named(preset).ok_or_else(|| unknown(preset, preset_names().collect()))?),
+            (Some(preset), _) => Some(
+                Preset::named(preset).ok_or_else(|| unknown(preset, preset_names().collect()))?,
+            ),
             (None, true) => Some(Preset::named(name).ok_or_else(|| {
-                Error::input("bad-config", format!("`agents.{name}` has neither a `command` nor a `preset`"))
-                    .hint("add one of them in .pm/config.yaml")
+                Error::input(
+                    "bad-config",
+                    format!("`agents.{name}` has neither a `command` nor a `preset`"),
+                )
+                .hint("add one of them in .pm/config.yaml")
             })?),
             (None, false) => None,
         };
@@ -46,10 +51,14 @@ impl Agent {
         let (program, _) = agent.split_command(Path::new("."));
         if !is_relative_path(&program) && !installed(&program) {
             let hint = match preset {
-                Some(preset) => format!("install it with `npm install -g {}`, or set `agent`", preset.package),
+                Some(preset) => {
+                    format!("install it with `npm install -g {}`, or set `agent`", preset.package)
+                }
                 None => format!("install it, or correct `agents.{name}.command`"),
             };
-            return Err(agent.missing(&program, "is not installed").hint(format!("{hint} in .pm/config.yaml")));
+            return Err(agent
+                .missing(&program, "is not installed")
+                .hint(format!("{hint} in .pm/config.yaml")));
         }
         Ok(agent)
     }
@@ -75,12 +84,16 @@ impl Agent {
         };
         let mut words = words.unwrap_or_else(|| self.settings.command.clone()).into_iter();
         let program = words.next().unwrap_or_default();
-        let at_home = program.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let at_home =
+            program.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         (at_home.unwrap_or_else(|| OsString::from(program).into()), words.collect())
     }
 
     fn missing(&self, program: &Path, what: &str) -> Error {
-        Error::input("no-agent", format!("the agent `{}` needs `{}`, which {what}", self.name, program.display()))
+        Error::input(
+            "no-agent",
+            format!("the agent `{}` needs `{}`, which {what}", self.name, program.display()),
+        )
     }
 }
 
@@ -116,12 +129,18 @@ fn settings_of<'a>(config: &'a Config, name: &str) -> Result<(&'a str, AgentConf
     match (config.agents.get_key_value(name).or_else(in_any_case), Preset::named(name)) {
         (Some((name, settings)), _) => Ok((name, settings.clone())),
         (None, Some(preset)) => Ok((preset.name, AgentConfig::default())),
-        (None, None) => Err(unknown(name, config.agents.keys().map(String::as_str).chain(preset_names()).collect())),
+        (None, None) => Err(unknown(
+            name,
+            config.agents.keys().map(String::as_str).chain(preset_names()).collect(),
+        )),
     }
 }
 
 fn unknown(name: &str, known: BTreeSet<&str>) -> Error {
     let nearest = text::nearest(name, known.iter().copied()).unwrap_or_default();
-    Error::input("unknown-agent", format!("`{name}` is not one of {}", text::commas(&known)))
-        .hint(format!("did you mean `{nearest}`? Agents of your own go under `agents` in .pm/config.yaml"))
+    Error::input("unknown-agent", format!("`{name}` is not one of {}", text::commas(&known))).hint(
+        format!(
+            "did you mean `{nearest}`? Agents of your own go under `agents` in .pm/config.yaml"
+        ),
+    )
 }

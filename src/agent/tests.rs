@@ -13,7 +13,8 @@ fn run(preset: Option<&str>, script: &str, limits: &Limits) -> (Reply, String) {
     let dir = tempfile::tempdir().unwrap();
     let transcript = dir.path().join("logs/transcript");
     let command = ["/bin/sh", "-c", script, "sh"].map(String::from).into();
-    let settings = AgentConfig { command, preset: preset.map(String::from), ..AgentConfig::default() };
+    let settings =
+        AgentConfig { command, preset: preset.map(String::from), ..AgentConfig::default() };
     let config = Config { agents: [("fake".into(), settings)].into(), ..Config::default() };
     let reply = Agent::resolve(&config, Some("fake"), Some("big")).unwrap().run(Request {
         role: Role::Review,
@@ -64,7 +65,10 @@ fn every_recorded_stream_is_classified() {
     }
     assert_eq!(count, 25);
     let limit = replay("claude-usage-limit").failure.unwrap();
-    assert_eq!(limit, Failure::UsageLimit { resets_at: jiff::Timestamp::from_second(1_798_893_852).ok() });
+    assert_eq!(
+        limit,
+        Failure::UsageLimit { resets_at: jiff::Timestamp::from_second(1_798_893_852).ok() }
+    );
     assert!(!limit.spends_attempt());
 }
 
@@ -93,7 +97,11 @@ fn each_preset_gives_its_message_its_usage_and_readable_lines() {
 fn only_a_presets_own_events_can_claim_a_limit() {
     let limit = format!("cat '{STREAMS}/claude-usage-limit.jsonl'");
     assert_eq!(reply(None, &limit).failure, None);
-    assert_eq!(reply(Some("claude"), &format!("{limit} >&2; cat '{STREAMS}/claude-success.jsonl'")).failure, None);
+    assert_eq!(
+        reply(Some("claude"), &format!("{limit} >&2; cat '{STREAMS}/claude-success.jsonl'"))
+            .failure,
+        None
+    );
     let tool = r#"{"type":"item.completed","item":{"type":"command_execution","aggregated_output":"usage limit"}}"#;
     assert_eq!(
         reply(Some("codex"), &format!("echo '{tool}'; exit 1")).failure,
@@ -112,19 +120,31 @@ fn retries_of_a_refused_login_are_cut_short() {
 fn opencode_is_silent_between_steps_only_when_it_waits_for_its_service() {
     for (events, failure) in [(1, Failure::Silent), (3, Failure::RateLimit)] {
         let (preset, mut progress) = (Preset::named("opencode").unwrap(), Progress::default());
-        for line in fs::read_to_string(format!("{STREAMS}/opencode-success.jsonl")).unwrap().lines().take(events) {
+        for line in fs::read_to_string(format!("{STREAMS}/opencode-success.jsonl"))
+            .unwrap()
+            .lines()
+            .take(events)
+        {
             preset.read_line(&mut progress, line);
         }
-        assert_eq!(progress.into_reply(Some(preset), crate::process::End::Silent, "", SHORT.0).failure, Some(failure));
+        assert_eq!(
+            progress.into_reply(Some(preset), crate::process::End::Silent, "", SHORT.0).failure,
+            Some(failure)
+        );
     }
 }
 
 #[test]
 fn a_custom_command_gets_the_brief_and_its_stdout_is_the_message() {
     let secret = verify::secrets::tests::github_token();
-    let script = format!("cat; echo \" $PMB_ROLE $PMB_TASK $PMB_ATTEMPT $PMB_MODEL {secret}\"; echo aside >&2");
+    let script = format!(
+        "cat; echo \" $PMB_ROLE $PMB_TASK $PMB_ATTEMPT $PMB_MODEL {secret}\"; echo aside >&2"
+    );
     let (reply, transcript) = run(None, &script, &Limits::default());
-    assert_eq!((&*reply.message, reply.failure), ("the brief review w1/m1/t001 2 big [redacted]", None));
+    assert_eq!(
+        (&*reply.message, reply.failure),
+        ("the brief review w1/m1/t001 2 big [redacted]", None)
+    );
     assert!(transcript.contains(&reply.message) && transcript.contains("aside\n"));
     assert_eq!(reply.usage.cost, None);
 }
@@ -132,7 +152,10 @@ fn a_custom_command_gets_the_brief_and_its_stdout_is_the_message() {
 #[test]
 fn a_preset_gets_its_flags() {
     let (_, flags) = run(Some("claude"), "echo \"$@\"", &Limits::default());
-    assert!(flags.ends_with("dontAsk --tools Read,Grep,Glob --max-budget-usd 1.5000 --model big\n"), "{flags}");
+    assert!(
+        flags.ends_with("dontAsk --tools Read,Grep,Glob --max-budget-usd 1.5000 --model big\n"),
+        "{flags}"
+    );
 }
 
 #[test]
@@ -141,8 +164,14 @@ fn a_bad_end_is_a_failure_even_after_a_report() {
     let crash = format!("echo '{REPORT}'; echo boom >&2; exit 3");
     assert_eq!(failure(&crash, Limits::default()), Some(Failure::Crashed("exit 3\nboom".into())));
     assert_eq!(failure("kill -9 $$", Limits::default()), Some(Failure::OutOfMemory));
-    assert_eq!(failure("sleep 600", Limits { task_time: SHORT, ..Limits::default() }), Some(Failure::TimedOut));
-    assert_eq!(failure("sleep 600", Limits { silence: SHORT, ..Limits::default() }), Some(Failure::Silent));
+    assert_eq!(
+        failure("sleep 600", Limits { task_time: SHORT, ..Limits::default() }),
+        Some(Failure::TimedOut)
+    );
+    assert_eq!(
+        failure("sleep 600", Limits { silence: SHORT, ..Limits::default() }),
+        Some(Failure::Silent)
+    );
 }
 
 #[test]
@@ -166,25 +195,38 @@ fn a_flood_is_capped_and_the_report_survives() {
     );
     let (reply, transcript) = run(None, &script, &Limits::default());
     assert!(answer::<Report>(&reply.message).is_ok() && reply.message.len() < 9 << 20);
-    assert!(transcript.len() < transcript::MAX_BYTES + (4 << 20) && transcript.trim_end().ends_with(REPORT));
+    assert!(
+        transcript.len() < transcript::MAX_BYTES + (4 << 20)
+            && transcript.trim_end().ends_with(REPORT)
+    );
 }
 
 #[test]
 fn names_resolve_in_order() {
     let resolve = |yaml: &str, name| {
-        let installed = |program: &Path| ["codex", "gemini", "python3"].contains(&&*program.to_string_lossy());
+        let installed =
+            |program: &Path| ["codex", "gemini", "python3"].contains(&&*program.to_string_lossy());
         let agent = Agent::resolve_with(&Config::parse(yaml).unwrap(), name, None, installed);
         agent.map(|agent| (agent.name, agent.settings.model)).map_err(|error| error.code)
     };
-    assert_eq!(resolve("agents: {codex: {model: m}}", None), Ok(("codex".into(), Some("m".into()))));
+    assert_eq!(
+        resolve("agents: {codex: {model: m}}", None),
+        Ok(("codex".into(), Some("m".into())))
+    );
     assert_eq!(resolve("agent: Gemini", None), Ok(("gemini".into(), None)));
-    assert_eq!(resolve("agents: {a: {command: python3 'my agent.py'}}", Some("a")), Ok(("a".into(), None)));
+    assert_eq!(
+        resolve("agents: {a: {command: python3 'my agent.py'}}", Some("a")),
+        Ok(("a".into(), None))
+    );
     assert_eq!(resolve("agent: claude", None), Err("no-agent"));
     assert_eq!(resolve("agents: {a: {command: ''}}", Some("a")), Err("no-agent"));
     assert_eq!(resolve("agent: claud", None), Err("unknown-agent"));
     assert_eq!(resolve("agents: {a: {preset: b}}", Some("a")), Err("unknown-agent"));
     assert_eq!(resolve("agents: {a: {model: m}}", Some("a")), Err("bad-config"));
-    assert_eq!(Agent::resolve_with(&Config::default(), None, None, |_| false).unwrap_err().code, "no-agent");
+    assert_eq!(
+        Agent::resolve_with(&Config::default(), None, None, |_| false).unwrap_err().code,
+        "no-agent"
+    );
 }
 
 #[test]

@@ -38,7 +38,10 @@ impl Transcript {
         let line = self.redactor.line(&plain(line)).into_owned();
         self.append(line);
         if self.written > MAX_BYTES {
-            self.append(format!("pmb: the output passed {} MiB; only its end follows", MAX_BYTES >> 20));
+            self.append(format!(
+                "pmb: the output passed {} MiB; only its end follows",
+                MAX_BYTES >> 20
+            ));
             self.overflow = Some(Tail::new(END_BYTES));
         }
     }

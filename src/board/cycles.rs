@@ -25,7 +25,8 @@ impl Board<'_> {
         let mut seen: HashSet<Id> = pending.iter().copied().collect();
         while let Some(unit) = pending.pop() {
             for (waiter, awaited) in edges.remove(&unit).map_or_else(|| self.edges_of(unit), Ok)? {
-                let [from, to] = [waiter, awaited].map(|id| *nodes.entry(id).or_insert_with(|| graph.add_node(id)));
+                let [from, to] = [waiter, awaited]
+                    .map(|id| *nodes.entry(id).or_insert_with(|| graph.add_node(id)));
                 graph.add_edge(from, to, ());
                 if awaited.unit() != unit && seen.insert(awaited.unit()) {
                     pending.push(awaited.unit());
@@ -33,10 +34,12 @@ impl Board<'_> {
             }
         }
         let knots = petgraph::algo::kosaraju_scc(&graph).into_iter();
-        let knots = knots.filter(|knot| !matches!(knot[..], [alone] if !graph.contains_edge(alone, alone)));
+        let knots =
+            knots.filter(|knot| !matches!(knot[..], [alone] if !graph.contains_edge(alone, alone)));
         let cycle = |knot: Vec<NodeIndex>| {
             // A task or note has the `depends_on` to mend, so the cycle starts at one if it can.
-            let order = |node: &&NodeIndex| (graph[**node].kind() == Kind::Milestone, graph[**node]);
+            let order =
+                |node: &&NodeIndex| (graph[**node].kind() == Kind::Milestone, graph[**node]);
             let start = *knot.iter().filter(|node| wanted(graph[**node])).min_by_key(order)?;
             shortest_cycle(&graph, start, knot.into_iter().collect())
         };
@@ -49,19 +52,26 @@ impl Board<'_> {
     pub fn edges_of(&self, unit: Id) -> Result<Vec<(Id, Id)>> {
         let edges = match unit.kind() {
             Kind::Milestone => self.milestone(unit)?.map(|milestone| milestone.edges()),
-            _ => self.file(unit)?.map(|note| note.awaited().map(|awaited| (unit, awaited)).collect()),
+            _ => {
+                self.file(unit)?.map(|note| note.awaited().map(|awaited| (unit, awaited)).collect())
+            }
         };
         Ok(edges.unwrap_or_default())
     }
 }
 
-fn shortest_cycle(graph: &DiGraph<Id, ()>, start: NodeIndex, mut unvisited: HashSet<NodeIndex>) -> Option<Vec<Id>> {
+fn shortest_cycle(
+    graph: &DiGraph<Id, ()>,
+    start: NodeIndex,
+    mut unvisited: HashSet<NodeIndex>,
+) -> Option<Vec<Id>> {
     let (mut queue, mut came_from) = (VecDeque::from([start]), HashMap::new());
     while let Some(node) = queue.pop_front() {
         for next in graph.neighbors(node).filter(|next| unvisited.remove(next)) {
             if next == start {
                 let back = std::iter::successors(Some(node), |node| came_from.get(node).copied());
-                let mut path: Vec<Id> = [start].into_iter().chain(back).map(|node| graph[node]).collect();
+                let mut path: Vec<Id> =
+                    [start].into_iter().chain(back).map(|node| graph[node]).collect();
                 path.reverse();
                 return Some(path);
             }

@@ -116,11 +116,13 @@ impl Evidence {
         let items = markdown::list_items(section);
         let facts = || items.iter().filter_map(|item| item.split_once(": "));
         let grades = [Grade::Attested, Grade::Reviewed, Grade::Verified];
-        let grade = facts()
-            .find(|(label, _)| *label == "Grade")
-            .and_then(|(_, word)| grades.into_iter().find(|grade| word.eq_ignore_ascii_case(&grade.to_string())));
+        let grade = facts().find(|(label, _)| *label == "Grade").and_then(|(_, word)| {
+            grades.into_iter().find(|grade| word.eq_ignore_ascii_case(&grade.to_string()))
+        });
         let Some(grade) = grade else {
-            return Some(markdown::paragraphs(section).join(" ")).filter(|said| !said.is_empty()).map(Self::attested);
+            return Some(markdown::paragraphs(section).join(" "))
+                .filter(|said| !said.is_empty())
+                .map(Self::attested);
         };
         let mut evidence = Self::new(grade);
         for (label, value) in facts() {
@@ -135,7 +137,11 @@ impl Evidence {
                 "Attempts" => evidence.attempts = value.parse().ok(),
                 "Time" => evidence.time = Some(value.into()),
                 "Cost" => {
-                    evidence.cost = value.trim_start_matches('$').parse().ok().filter(|cost: &f64| cost.is_finite())
+                    evidence.cost = value
+                        .trim_start_matches('$')
+                        .parse()
+                        .ok()
+                        .filter(|cost: &f64| cost.is_finite())
                 }
                 "Contract" => evidence.contract = Some(value.trim_matches('`').into()),
                 _ => {}
@@ -151,7 +157,9 @@ const GREEN_BEFORE: &str = ", green before too";
 
 fn passed(value: &str, gate: bool) -> Option<Passed> {
     let (code, before) = value.rsplit_once(EXIT_0)?;
-    let red_before =
-        [(RED_BEFORE, true), (GREEN_BEFORE, false)].into_iter().find(|(words, _)| *words == before).map(|(_, red)| red);
+    let red_before = [(RED_BEFORE, true), (GREEN_BEFORE, false)]
+        .into_iter()
+        .find(|(words, _)| *words == before)
+        .map(|(_, red)| red);
     Some(Passed { command: code.trim_matches('`').trim().to_owned(), gate, red_before })
 }

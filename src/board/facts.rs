@@ -92,17 +92,22 @@ impl Facts {
     /// Reads all that it can, so that a broken item still has its title, and gives the first flaw.
     pub(super) fn read(front: &Front, id: Id) -> (Self, Option<Flaw>) {
         let mut facts = Self::default();
-        let flaw = front.entries.iter().fold(None, |first, entry| first.or(facts.take(entry, id).err()));
+        let flaw =
+            front.entries.iter().fold(None, |first, entry| first.or(facts.take(entry, id).err()));
         (facts, flaw)
     }
 
     fn take(&mut self, entry: &Entry, id: Id) -> Result<(), Flaw> {
-        let dependencies = || Ok(entry.list()?.iter().flat_map(|text| Dependency::parse_all(text, id)).collect());
+        let dependencies =
+            || Ok(entry.list()?.iter().flat_map(|text| Dependency::parse_all(text, id)).collect());
         let globs = || Ok(entry.list()?.iter().flat_map(|text| split_globs(text)).collect());
         match known_key(entry.key).unwrap_or_default() {
             "id" => self.written_id = entry.text()?,
             "title" => self.title = entry.text()?,
-            "status" => self.status = choice(entry, "todo, in_progress, blocked, done or dropped", Status::parse)?,
+            "status" => {
+                self.status =
+                    choice(entry, "todo, in_progress, blocked, done or dropped", Status::parse)?
+            }
             "worker" => self.worker = entry.text()?,
             "estimate" => self.estimate = entry.text()?,
             "depends_on" => self.depends_on = dependencies()?,
@@ -115,22 +120,38 @@ impl Facts {
             "model" => self.model = entry.text()?,
             "type" => {
                 self.task_type =
-                    choice(entry, "change, research, manual, dangerous or integration", task_type)?.unwrap_or_default()
+                    choice(entry, "change, research, manual, dangerous or integration", task_type)?
+                        .unwrap_or_default()
             }
-            "tests" => self.separate_tests = entry.text()?.is_some_and(|word| word.eq_ignore_ascii_case("separate")),
+            "tests" => {
+                self.separate_tests =
+                    entry.text()?.is_some_and(|word| word.eq_ignore_ascii_case("separate"))
+            }
             "not_before" => {
-                self.not_before = choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?
+                self.not_before =
+                    choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?
             }
-            "closing" => self.closing = entry.text()?.map(|name| name.to_lowercase()).filter(|name| name != "false"),
+            "closing" => {
+                self.closing =
+                    entry.text()?.map(|name| name.to_lowercase()).filter(|name| name != "false")
+            }
             _ => self.other_keys.push(entry.key.to_owned()),
         }
         Ok(())
     }
 }
 
-fn choice<T>(entry: &Entry, allowed: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Flaw> {
+fn choice<T>(
+    entry: &Entry,
+    allowed: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Flaw> {
     let unknown = |text: &str| {
-        entry.flaw(format!("unknown {} `{}`; it must be {allowed}", entry.key, crate::text::shorten(text, 40)))
+        entry.flaw(format!(
+            "unknown {} `{}`; it must be {allowed}",
+            entry.key,
+            crate::text::shorten(text, 40)
+        ))
     };
     entry.text()?.map(|text| parse(text.trim()).ok_or_else(|| unknown(&text))).transpose()
 }

@@ -129,7 +129,9 @@ impl Id {
             return Some(to);
         }
         match from.kind() {
-            Kind::Workstream => from.contains(self).then_some(Self { workstream: to.workstream, ..self }),
+            Kind::Workstream => {
+                from.contains(self).then_some(Self { workstream: to.workstream, ..self })
+            }
             _ => (self.milestone() == Some(from)).then(|| to.child(Kind::Task, self.number())),
         }
     }
@@ -146,7 +148,11 @@ impl Id {
         let mut push = |letter: &str, number: u32, least_digits: u32| {
             let digits = least_digits.max(number.checked_ilog10().unwrap_or(0) + 1);
             text.push_str(letter);
-            text.extend((0..digits).rev().filter_map(|place| char::from_digit(number / 10_u32.pow(place) % 10, 10)));
+            text.extend(
+                (0..digits)
+                    .rev()
+                    .filter_map(|place| char::from_digit(number / 10_u32.pow(place) % 10, 10)),
+            );
         };
         match self.part {
             Part::Whole => push("w", self.workstream, 1),
@@ -163,13 +169,17 @@ impl Id {
     pub fn parse(text: &str) -> Option<Self> {
         let mut names = text.split('/');
         let workstream = Self::new_workstream(number(names.next()?.strip_prefix(['w', 'W'])?)?);
-        names.try_fold(workstream, |parent, name| parent.named(name).filter(|child| child.parent() == Some(parent)))
+        names.try_fold(workstream, |parent, name| {
+            parent.named(name).filter(|child| child.parent() == Some(parent))
+        })
     }
 
     /// Reads a whole id, or a short one such as `t001` or `m2/t001` as seen from this item.
     pub fn resolve(self, text: &str) -> Option<Self> {
         Self::parse(text).or_else(|| match text.split_once('/') {
-            Some((milestone, task)) => self.named(milestone)?.named(task).filter(|id| id.kind() == Kind::Task),
+            Some((milestone, task)) => {
+                self.named(milestone)?.named(task).filter(|id| id.kind() == Kind::Task)
+            }
             None => self.named(text),
         })
     }
@@ -194,7 +204,8 @@ impl Id {
 
 /// Nine digits at most, so that the next number always fits.
 fn number(digits: &str) -> Option<u32> {
-    (digits.len() <= 9 && digits.bytes().all(|byte| byte.is_ascii_digit())).then(|| digits.parse().ok())?
+    (digits.len() <= 9 && digits.bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| digits.parse().ok())?
 }
 
 impl fmt::Display for Id {
@@ -232,9 +243,12 @@ impl FromStr for Id {
 
     fn from_str(given: &str) -> Result<Self, Error> {
         let text = given.trim().trim_end_matches('/');
-        let within = text.rsplit_once(".pm/").map_or(text.trim_start_matches("./"), |(_, within)| within);
+        let within =
+            text.rsplit_once(".pm/").map_or(text.trim_start_matches("./"), |(_, within)| within);
         let by_path = || {
-            super::Place::of(within).or_else(|| super::Place::of(&format!("{within}/README.md"))).map(|place| place.id)
+            super::Place::of(within)
+                .or_else(|| super::Place::of(&format!("{within}/README.md")))
+                .map(|place| place.id)
         };
         Self::parse(within).or_else(by_path).ok_or_else(|| {
             Error::input("bad-id", format!("`{given}` is not an id or an item's path"))
@@ -271,7 +285,8 @@ impl Dependency {
             return Self::Item(id);
         }
         let is_name = |name: &str| {
-            !name.trim_matches('.').is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            !name.trim_matches('.').is_empty()
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         let issue = text.split_once('#').and_then(|(repo, number)| {
             repo.split_once('/').filter(|(owner, name)| is_name(owner) && is_name(name))?;
@@ -283,19 +298,22 @@ impl Dependency {
     /// Reads what may be several: `t001, t002`, the range `t003–t008`, or a dash for none.
     pub fn parse_all(text: &str, from: Id) -> Vec<Self> {
         const LONGEST_RANGE: u32 = 1000;
-        let words = text
-            .split([',', ' ', '\t'])
-            .filter(|word| !matches!(*word, "" | "-" | "–" | "—") && !word.eq_ignore_ascii_case("none"));
+        let words = text.split([',', ' ', '\t']).filter(|word| {
+            !matches!(*word, "" | "-" | "–" | "—") && !word.eq_ignore_ascii_case("none")
+        });
         let range = |word: &str| {
             let (first, last) = word.split_once(['–', '-'])?;
             let first = from.resolve(first)?;
-            let last =
-                first.resolve(last).filter(|last| last.kind() == Kind::Task && last.parent() == first.parent())?;
+            let last = first
+                .resolve(last)
+                .filter(|last| last.kind() == Kind::Task && last.parent() == first.parent())?;
             let numbers = first.number()..=last.number();
             (last.number().checked_sub(first.number())? <= LONGEST_RANGE)
                 .then(|| numbers.map(|n| Self::Item(first.child(Kind::Task, n))).collect())
         };
-        words.flat_map(|word| range(word).unwrap_or_else(|| vec![Self::parse(word, from)])).collect()
+        words
+            .flat_map(|word| range(word).unwrap_or_else(|| vec![Self::parse(word, from)]))
+            .collect()
     }
 
     pub fn id(&self) -> Option<Id> {

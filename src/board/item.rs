@@ -53,10 +53,10 @@ impl Item {
         let path = place.path();
         match tree.text(&path) {
             Ok(text) => text.map(|text| Self::parse(place, text)),
-            Err(error) => Some(
-                Self::parse(place, String::new())
-                    .broken(Flaw { line: 1, message: error.message.replace(&shown(&path), "the file") }),
-            ),
+            Err(error) => Some(Self::parse(place, String::new()).broken(Flaw {
+                line: 1,
+                message: error.message.replace(&shown(&path), "the file"),
+            })),
         }
     }
 
@@ -67,14 +67,34 @@ impl Item {
             Ok(None) => ((Facts::default(), None), 0),
             Err(flaw) => ((Facts::default(), Some(flaw)), 0),
         };
-        let mut item = Self { id, place, title: String::new(), status: Status::Todo, facts, text, body, flaw: None };
-        item.title =
-            item.facts.title.take().filter(|_| id.kind() == Kind::Task).unwrap_or_else(|| item.title_in_body());
-        let missing = || {
-            (id.kind() == Kind::Task && item.facts.status.is_none())
-                .then(|| Flaw { line: 1, message: "a task needs front matter with a `status`".into() })
+        let mut item = Self {
+            id,
+            place,
+            title: String::new(),
+            status: Status::Todo,
+            facts,
+            text,
+            body,
+            flaw: None,
         };
-        match item.bare_carriage_returns().or(flaw).or_else(missing).or_else(|| item.conflict_marker()) {
+        item.title = item
+            .facts
+            .title
+            .take()
+            .filter(|_| id.kind() == Kind::Task)
+            .unwrap_or_else(|| item.title_in_body());
+        let missing = || {
+            (id.kind() == Kind::Task && item.facts.status.is_none()).then(|| Flaw {
+                line: 1,
+                message: "a task needs front matter with a `status`".into(),
+            })
+        };
+        match item
+            .bare_carriage_returns()
+            .or(flaw)
+            .or_else(missing)
+            .or_else(|| item.conflict_marker())
+        {
             Some(flaw) => item.broken(flaw),
             None => Self { status: item.stated_status(), ..item },
         }
@@ -86,24 +106,27 @@ impl Item {
 
     fn bare_carriage_returns(&self) -> Option<Flaw> {
         let first_line = self.text.lines().next()?.trim_end();
-        (first_line.len() == self.text.trim_end().len() && first_line.contains('\r'))
-            .then(|| Flaw { line: 1, message: "its lines end in CR alone; save it with LF or CRLF".into() })
+        (first_line.len() == self.text.trim_end().len() && first_line.contains('\r')).then(|| {
+            Flaw { line: 1, message: "its lines end in CR alone; save it with LF or CRLF".into() }
+        })
     }
 
     fn conflict_marker(&self) -> Option<Flaw> {
         memchr::memmem::find(self.text.as_bytes(), b"\n>>>>>>> ")?;
-        let marker = markdown::prose_lines(&self.text, self.body).find(|line| line.text.starts_with("<<<<<<< "))?;
+        let marker = markdown::prose_lines(&self.text, self.body)
+            .find(|line| line.text.starts_with("<<<<<<< "))?;
         Some(Flaw::at(&self.text, marker.start, "it holds an unresolved merge conflict"))
     }
 
     fn stated_status(&self) -> Status {
         let dropped = || match self.id.kind() {
-            Kind::Milestone => {
-                readme::status_word(&self.text, self.body).is_some_and(|word| word.status == Some(Status::Dropped))
-            }
+            Kind::Milestone => readme::status_word(&self.text, self.body)
+                .is_some_and(|word| word.status == Some(Status::Dropped)),
             _ => {
                 self.text.contains(heading::DROPPED)
-                    && self.latest(heading::DROPPED, &[heading::EVIDENCE, heading::REOPENED]).is_some()
+                    && self
+                        .latest(heading::DROPPED, &[heading::EVIDENCE, heading::REOPENED])
+                        .is_some()
             }
         };
         match (self.id.kind(), self.place.shelf) {
@@ -116,13 +139,18 @@ impl Item {
     }
 
     fn title_in_body(&self) -> String {
-        let first_line =
-            || markdown::prose_lines(&self.text, self.body).map(|line| line.text.trim()).find(|line| !line.is_empty());
+        let first_line = || {
+            markdown::prose_lines(&self.text, self.body)
+                .map(|line| line.text.trim())
+                .find(|line| !line.is_empty())
+        };
         match readme::heading(self.id, &self.text, self.body) {
             Some(heading) => markdown::plain(&self.text[heading.title]),
             None => first_line()
                 .filter(|_| self.id.kind() == Kind::Note)
-                .map_or_else(String::new, |line| text::shorten(&markdown::plain(line.trim_start_matches('#')), 120)),
+                .map_or_else(String::new, |line| {
+                    text::shorten(&markdown::plain(line.trim_start_matches('#')), 120)
+                }),
         }
     }
 
@@ -146,8 +174,10 @@ impl Item {
 
     /// The 1-based line of a front matter key, or 1.
     pub fn line_of(&self, key: &str) -> usize {
-        let start =
-            Front::parse(&self.text).ok().flatten().and_then(|front| front.get(key).map(|entry| entry.lines.start));
+        let start = Front::parse(&self.text)
+            .ok()
+            .flatten()
+            .and_then(|front| front.get(key).map(|entry| entry.lines.start));
         text::line_at(&self.text, start.unwrap_or(0))
     }
 
@@ -158,7 +188,10 @@ impl Item {
 
     /// Whether another file with its id is a different item, and not a stale copy of this one.
     pub fn collides_with(&self, other: &Self) -> bool {
-        self.id == other.id && self.title != other.title && self.flaw.is_none() && other.flaw.is_none()
+        self.id == other.id
+            && self.title != other.title
+            && self.flaw.is_none()
+            && other.flaw.is_none()
     }
 
     pub fn is_closeout(&self) -> bool {
@@ -171,13 +204,17 @@ impl Item {
 
     /// The Markdown under the first heading of this name.
     pub fn section(&self, name: &str) -> Option<&str> {
-        self.sections().into_iter().find(|section| section.is(name)).map(|section| self.text[section.body].trim())
+        self.sections()
+            .into_iter()
+            .find(|section| section.is(name))
+            .map(|section| self.text[section.body].trim())
     }
 
     /// The last section of this name, unless one of `ended_by` follows it.
     pub fn latest(&self, name: &str, ended_by: &[&str]) -> Option<Range<usize>> {
         let last = self.sections().into_iter().rfind(|section| {
-            section.level == 2 && (section.is(name) || ended_by.iter().any(|other| section.is(other)))
+            section.level == 2
+                && (section.is(name) || ended_by.iter().any(|other| section.is(other)))
         })?;
         last.is(name).then_some(last.body)
     }
@@ -187,7 +224,8 @@ impl Item {
     }
 
     fn while_blocked(&self, name: &str) -> Option<&str> {
-        (self.status == Status::Blocked).then(|| self.latest_text(name, &[heading::ANSWER, heading::UNBLOCKED]))?
+        (self.status == Status::Blocked)
+            .then(|| self.latest_text(name, &[heading::ANSWER, heading::UNBLOCKED]))?
     }
 
     /// The question that it is blocked on, as Markdown.
@@ -204,9 +242,11 @@ impl Item {
 
     /// The last answer, on one line and without its date, unless another question followed it.
     pub fn answer(&self) -> Option<String> {
-        markdown::list_items(self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?)
-            .pop()
-            .map(undated)
+        markdown::list_items(
+            self.latest_text(heading::ANSWER, &[heading::DECISION, heading::REOPENED])?,
+        )
+        .pop()
+        .map(undated)
     }
 
     /// What was recorded when it was last done.

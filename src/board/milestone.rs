@@ -37,7 +37,9 @@ impl Contents {
                 let is_folder = entry.node == Node::Folder;
                 match super::exactly_named(id, &entry.name, Kind::Task) {
                     Some(task) if !is_folder => places.push(Place { id: task, ..folder }),
-                    _ if !folder.filed && !is_folder && entry.name == super::README => places.push(folder),
+                    _ if !folder.filed && !is_folder && entry.name == super::README => {
+                        places.push(folder)
+                    }
                     _ if !folder.filed && is_folder && entry.name == "done" => {
                         folders.push(Place { filed: true, ..folder });
                     }
@@ -55,7 +57,8 @@ impl Milestone {
     pub(super) fn read(tree: &dyn Tree, id: Id) -> Result<Option<Self>> {
         let Contents { places, others } = Contents::list(tree, id)?;
         let mut copies = super::filter_map(&places, |place| Ok(Item::read(tree, *place)))?;
-        let readmes: Vec<Item> = copies.drain(..copies.partition_point(|copy| copy.id == id)).collect();
+        let readmes: Vec<Item> =
+            copies.drain(..copies.partition_point(|copy| copy.id == id)).collect();
         let mut readmes = readmes.into_iter();
         let bare = || {
             copies
@@ -65,20 +68,39 @@ impl Milestone {
                 .map(|shelf| Item::parse(Place::new(id, shelf), String::new()))
         };
         let Some(readme) = readmes.next().or_else(bare) else { return Ok(None) };
-        let (mut tasks, mut shadowed) = (Vec::<Item>::with_capacity(copies.len()), readmes.collect::<Vec<_>>());
+        let (mut tasks, mut shadowed) =
+            (Vec::<Item>::with_capacity(copies.len()), readmes.collect::<Vec<_>>());
         for copy in copies {
-            if tasks.last().is_some_and(|task| task.id == copy.id) { &mut shadowed } else { &mut tasks }.push(copy);
+            if tasks.last().is_some_and(|task| task.id == copy.id) {
+                &mut shadowed
+            } else {
+                &mut tasks
+            }
+            .push(copy);
         }
         Ok(Some(Self::new(readme, tasks, shadowed, others)))
     }
 
-    fn new(mut readme: Item, mut tasks: Vec<Item>, shadowed: Vec<Item>, others: Vec<String>) -> Self {
+    fn new(
+        mut readme: Item,
+        mut tasks: Vec<Item>,
+        shadowed: Vec<Item>,
+        others: Vec<String>,
+    ) -> Self {
         let table = Table::parse(readme.id, &readme.text, readme.body);
-        let mut positions: HashMap<u32, usize> =
-            table.rows.iter().enumerate().rev().map(|(position, row)| (row.number, position)).collect();
-        tasks.sort_by_cached_key(|task| positions.get(&task.id.number()).copied().unwrap_or(usize::MAX));
+        let mut positions: HashMap<u32, usize> = table
+            .rows
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(position, row)| (row.number, position))
+            .collect();
+        tasks.sort_by_cached_key(|task| {
+            positions.get(&task.id.number()).copied().unwrap_or(usize::MAX)
+        });
         let listed = tasks.partition_point(|task| positions.contains_key(&task.id.number()));
-        positions = tasks.iter().enumerate().map(|(position, task)| (task.id.number(), position)).collect();
+        positions =
+            tasks.iter().enumerate().map(|(position, task)| (task.id.number(), position)).collect();
         if tasks.iter().all(|task| task.facts.closing.is_none()) {
             closing::recognise(&mut tasks, listed);
         }
@@ -114,7 +136,8 @@ impl Milestone {
 
     /// The files that are different items under an id that is taken. If two milestones share the id, it is their README alone.
     pub fn collisions(&self) -> Vec<&Item> {
-        let collides = |copy: &&Item| self.item(copy.id).is_some_and(|counted| counted.collides_with(copy));
+        let collides =
+            |copy: &&Item| self.item(copy.id).is_some_and(|counted| counted.collides_with(copy));
         let (readmes, tasks): (Vec<_>, _) =
             self.shadowed.iter().filter(collides).partition(|copy| copy.id == self.id());
         if readmes.is_empty() { tasks } else { readmes }
@@ -135,11 +158,14 @@ impl Milestone {
 
     /// What each of its items waits for, as `(waiter, awaited)`: the written dependencies, and those that go without saying.
     pub fn edges(&self) -> Vec<(Id, Id)> {
-        let (shared, closeout) = (Vec::from_iter(self.readme.awaited()), self.closeout().map(|task| task.id));
+        let (shared, closeout) =
+            (Vec::from_iter(self.readme.awaited()), self.closeout().map(|task| task.id));
         let mut edges: Vec<(Id, Id)> = shared.iter().map(|awaited| (self.id(), *awaited)).collect();
         for task in &self.tasks {
             edges.push((self.id(), task.id));
-            edges.extend(task.awaited().chain(shared.iter().copied()).map(|awaited| (task.id, awaited)));
+            edges.extend(
+                task.awaited().chain(shared.iter().copied()).map(|awaited| (task.id, awaited)),
+            );
             edges.extend(
                 closeout
                     .filter(|closeout| *closeout != task.id && !task.status.is_closed())

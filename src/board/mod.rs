@@ -49,7 +49,12 @@ pub struct Board<'a> {
 
 impl<'a> Board<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
-        Self { tree, today: OnceLock::new(), closed_issues: HashSet::new(), statuses: Mutex::default() }
+        Self {
+            tree,
+            today: OnceLock::new(),
+            closed_issues: HashSet::new(),
+            statuses: Mutex::default(),
+        }
     }
 
     /// The board as of this date, instead of the clock's.
@@ -59,7 +64,10 @@ impl<'a> Board<'a> {
 
     /// The board, given that these issues (`owner/repo#12`) were seen closed.
     pub fn knowing_closed(self, issues: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self { closed_issues: issues.into_iter().map(|issue| issue.as_ref().to_lowercase()).collect(), ..self }
+        Self {
+            closed_issues: issues.into_iter().map(|issue| issue.as_ref().to_lowercase()).collect(),
+            ..self
+        }
     }
 
     pub fn tree(&self) -> &'a dyn Tree {
@@ -72,8 +80,9 @@ impl<'a> Board<'a> {
 
     pub fn workstreams(&self) -> Result<Vec<Id>> {
         let folders = self.tree.list("")?.into_iter().filter(|entry| entry.node == Node::Folder);
-        let mut ids: Vec<Id> =
-            folders.filter_map(|entry| Id::parse(&entry.name).filter(|id| id.name() == entry.name)).collect();
+        let mut ids: Vec<Id> = folders
+            .filter_map(|entry| Id::parse(&entry.name).filter(|id| id.name() == entry.name))
+            .collect();
         ids.sort_unstable();
         Ok(ids)
     }
@@ -99,13 +108,17 @@ impl<'a> Board<'a> {
     pub fn ids(&self, kind: Kind, within: Option<Id>, shelves: &[Shelf]) -> Result<Vec<Id>> {
         let workstreams = match within {
             Some(id) if id.kind() != Kind::Workstream => {
-                return Ok(Vec::from_iter(Some(id.milestone().unwrap_or(id)).filter(|id| id.kind() == kind)));
+                return Ok(Vec::from_iter(
+                    Some(id.milestone().unwrap_or(id)).filter(|id| id.kind() == kind),
+                ));
             }
             Some(workstream) => vec![workstream],
             None => self.workstreams()?,
         };
-        let children =
-            workstreams.into_iter().map(|workstream| self.children(workstream, shelves)).collect::<Result<Vec<_>>>()?;
+        let children = workstreams
+            .into_iter()
+            .map(|workstream| self.children(workstream, shelves))
+            .collect::<Result<Vec<_>>>()?;
         Ok(children.into_iter().flatten().filter(|id| id.kind() == kind).collect())
     }
 
@@ -117,7 +130,10 @@ impl<'a> Board<'a> {
         look: impl Fn(Milestone) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         filter_map(&self.ids(Kind::Milestone, within, shelves)?, |id| {
-            self.milestone(*id)?.filter(|milestone| shelves.contains(&milestone.shelf())).map(&look).transpose()
+            self.milestone(*id)?
+                .filter(|milestone| shelves.contains(&milestone.shelf()))
+                .map(&look)
+                .transpose()
         })
     }
 
@@ -129,7 +145,10 @@ impl<'a> Board<'a> {
         look: impl Fn(Item) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         filter_map(&self.ids(Kind::Note, within, shelves)?, |id| {
-            self.file(*id)?.filter(|note| shelves.contains(&note.place.shelf)).map(&look).transpose()
+            self.file(*id)?
+                .filter(|note| shelves.contains(&note.place.shelf))
+                .map(&look)
+                .transpose()
         })
     }
 
@@ -140,7 +159,10 @@ impl<'a> Board<'a> {
 
     /// An item, from its own file alone. A task's siblings are not read, so a closing task is known only by its key.
     pub fn file(&self, id: Id) -> Result<Option<Item>> {
-        match (Place::homes(id).into_iter().find_map(|place| Item::read(self.tree, place)), id.kind()) {
+        match (
+            Place::homes(id).into_iter().find_map(|place| Item::read(self.tree, place)),
+            id.kind(),
+        ) {
             (None, Kind::Milestone) => Ok(self.milestone(id)?.map(|milestone| milestone.readme)),
             (None, Kind::Workstream) => Ok((self.tree.node(&id.name())? == Some(Node::Folder))
                 .then(|| Item::parse(Place::new(id, Shelf::Open), String::new()))),
@@ -152,7 +174,9 @@ impl<'a> Board<'a> {
     pub fn places(&self, unit: Id) -> Result<Vec<Place>> {
         let mut places = match unit.kind() {
             Kind::Milestone => milestone::Contents::list(self.tree, unit)?.places,
-            _ => filter_map(&Place::homes(unit), |home| Ok(self.tree.node(&home.path())?.map(|_| *home)))?,
+            _ => filter_map(&Place::homes(unit), |home| {
+                Ok(self.tree.node(&home.path())?.map(|_| *home))
+            })?,
         };
         places.dedup_by_key(|place| place.id);
         Ok(places)
@@ -180,7 +204,9 @@ impl<'a> Board<'a> {
 
     /// `None` if there is no such item.
     pub fn status(&self, id: Id) -> Result<Option<Status>> {
-        if let Some(known) = self.statuses.lock().ok().and_then(|statuses| statuses.get(&id).copied()) {
+        if let Some(known) =
+            self.statuses.lock().ok().and_then(|statuses| statuses.get(&id).copied())
+        {
             return Ok(known);
         }
         let status = self.file(id)?.map(|item| item.status);
@@ -222,7 +248,10 @@ fn exactly_named(parent: Id, name: &str, kind: Kind) -> Option<Id> {
 }
 
 /// Maps on all cores once there is enough to pay for starting them.
-pub fn filter_map<I: Sync, T: Send>(inputs: &[I], work: impl Fn(&I) -> Result<Option<T>> + Sync) -> Result<Vec<T>> {
+pub fn filter_map<I: Sync, T: Send>(
+    inputs: &[I],
+    work: impl Fn(&I) -> Result<Option<T>> + Sync,
+) -> Result<Vec<T>> {
     const WORTH_THREADS: usize = 24;
     let work = |input| work(input).transpose();
     if inputs.len() < WORTH_THREADS {

@@ -81,7 +81,11 @@ impl Place {
 
     /// What moves when the item moves: a folder or a file.
     pub fn extent(self) -> String {
-        if matches!(self.id.kind(), Kind::Workstream | Kind::Milestone) { self.folder() } else { self.path() }
+        if matches!(self.id.kind(), Kind::Workstream | Kind::Milestone) {
+            self.folder()
+        } else {
+            self.path()
+        }
     }
 
     /// The item whose file this is. Depth and names must match exactly, so side files and copies of tasks are no items.
@@ -111,9 +115,9 @@ impl Place {
                 }
                 Kind::Milestone if name == "done" && !filed => filed = true,
                 _ => {
-                    id = id
-                        .named(name)
-                        .filter(|child| child.parent() == Some(id) && is_file == (child.kind() != Kind::Milestone))?
+                    id = id.named(name).filter(|child| {
+                        child.parent() == Some(id) && is_file == (child.kind() != Kind::Milestone)
+                    })?
                 }
             }
         }
@@ -122,6 +126,8 @@ impl Place {
 
     /// The innermost item that a path is or lies within, such as the milestone for a file of its evidence.
     pub fn around(path: &str) -> Option<Self> {
-        Self::of(path).or_else(|| path::and_above(path).find_map(|folder| Self::of(&path::join(folder, README))))
+        Self::of(path).or_else(|| {
+            path::and_above(path).find_map(|folder| Self::of(&path::join(folder, README)))
+        })
     }
 }

@@ -18,22 +18,30 @@ pub struct Heading {
 }
 
 pub fn heading(id: Id, source: &str, from: usize) -> Option<Heading> {
-    let line =
-        markdown::prose_lines(source, from).take(50).find(|line| line.text.starts_with("# ") || line.text == "#")?;
+    let line = markdown::prose_lines(source, from)
+        .take(50)
+        .find(|line| line.text.starts_with("# ") || line.text == "#")?;
     let whole = trimmed(source, line.start + 1..line.end());
     let text = &source[whole.clone()];
-    let dash = [" — ", " – ", " - ", ": "].iter().filter_map(|dash| Some((text.find(dash)?, dash.len()))).min();
-    let (name_length, dash_length) =
-        dash.unwrap_or((text.trim_end_matches([' ', '—']).len(), text.len() - text.trim_end_matches([' ', '—']).len()));
+    let dash = [" — ", " – ", " - ", ": "]
+        .iter()
+        .filter_map(|dash| Some((text.find(dash)?, dash.len())))
+        .min();
+    let (name_length, dash_length) = dash.unwrap_or((
+        text.trim_end_matches([' ', '—']).len(),
+        text.len() - text.trim_end_matches([' ', '—']).len(),
+    ));
     let named = match id.kind() {
         Kind::Workstream | Kind::Milestone => {
             name_in_heading(&text[..name_length], id).is_some_and(|named| named.kind() == id.kind())
         }
         Kind::Note | Kind::Task => {
-            dash.is_some() && (text[..name_length] == id.name() || Id::parse(&text[..name_length]) == Some(id))
+            dash.is_some()
+                && (text[..name_length] == id.name() || Id::parse(&text[..name_length]) == Some(id))
         }
     };
-    let mut title = if named { whole.start + name_length + dash_length..whole.end } else { whole.clone() };
+    let mut title =
+        if named { whole.start + name_length + dash_length..whole.end } else { whole.clone() };
     let mut worker = None;
     if id.kind() == Kind::Workstream
         && text.ends_with(')')
@@ -57,7 +65,11 @@ pub fn name_in_heading(name: &str, from: Id) -> Option<Id> {
 
 /// How a heading names an item.
 pub fn heading_name(id: Id) -> String {
-    if id.kind() == Kind::Milestone { format!("{} · {}", id.workstream(), id.name()) } else { id.name() }
+    if id.kind() == Kind::Milestone {
+        format!("{} · {}", id.workstream(), id.name())
+    } else {
+        id.name()
+    }
 }
 
 /// The word after `**Status:**`. Only it counts; the prose after it is the author's.
@@ -73,7 +85,9 @@ impl StatusWord {
     pub fn replace(&self, source: &str, status: Status) -> Splice {
         let word = match self.status {
             None => format!(" {status} —"),
-            Some(_) if source[self.range.clone()].contains(char::is_lowercase) => status.to_string(),
+            Some(_) if source[self.range.clone()].contains(char::is_lowercase) => {
+                status.to_string()
+            }
             Some(_) => status.to_string().to_uppercase(),
         };
         Splice::replace(self.range.clone(), word)
@@ -98,7 +112,8 @@ pub fn status_word(source: &str, from: usize) -> Option<StatusWord> {
 
 /// Whether the point between two parts of a line lies in a code span.
 pub(super) fn in_code(before: &str, after: &str) -> bool {
-    !(before.matches('`').count() - before.matches("\\`").count()).is_multiple_of(2) && after.contains('`')
+    !(before.matches('`').count() - before.matches("\\`").count()).is_multiple_of(2)
+        && after.contains('`')
 }
 
 pub(super) fn labelled(source: &str, from: usize, label: &str) -> Option<String> {
@@ -110,7 +125,12 @@ pub(super) fn labelled(source: &str, from: usize, label: &str) -> Option<String>
     let mut lines = markdown::prose_lines(source, from);
     let first = lines.find_map(|line| {
         let bare = line.text.trim_start_matches(['-', '*', ' ']);
-        let bold = || line.text.match_indices("**").map(|(at, _)| &line.text[at + 2..]).find(|rest| is_label(rest));
+        let bold = || {
+            line.text
+                .match_indices("**")
+                .map(|(at, _)| &line.text[at + 2..])
+                .find(|rest| is_label(rest))
+        };
         Some(bare)
             .filter(|bare| is_label(bare))
             .or_else(bold)?
@@ -118,9 +138,14 @@ pub(super) fn labelled(source: &str, from: usize, label: &str) -> Option<String>
             .map(|(_, value)| value.trim_start_matches("**"))
     })?;
     let wrapped = lines.map(|line| line.text.trim()).take_while(|text| {
-        !text.is_empty() && !text.starts_with("- ") && !text.starts_with("* ") && !text.starts_with('#')
+        !text.is_empty()
+            && !text.starts_with("- ")
+            && !text.starts_with("* ")
+            && !text.starts_with('#')
     });
     let value = [first].into_iter().chain(wrapped).collect::<Vec<_>>().join(" ");
-    let next_label = ["**Status", "**Worker", "**Goal"].iter().filter_map(|label| value.find(label)).min();
-    Some(markdown::plain(&value[..next_label.unwrap_or(value.len())])).filter(|value| !value.is_empty())
+    let next_label =
+        ["**Status", "**Worker", "**Goal"].iter().filter_map(|label| value.find(label)).min();
+    Some(markdown::plain(&value[..next_label.unwrap_or(value.len())]))
+        .filter(|value| !value.is_empty())
 }

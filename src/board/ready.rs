@@ -28,9 +28,13 @@ impl fmt::Display for Wait {
             Self::For(issue @ Dependency::Issue { .. }, _) => {
                 write!(f, "waits for {issue}, which has not been seen closed")
             }
-            Self::For(dependency, None) => write!(f, "waits for {dependency}, which is not on the board"),
+            Self::For(dependency, None) => {
+                write!(f, "waits for {dependency}, which is not on the board")
+            }
             Self::For(dependency, Some(Status::Todo)) => write!(f, "waits for {dependency}"),
-            Self::For(dependency, Some(status)) => write!(f, "waits for {dependency}, which is {status}"),
+            Self::For(dependency, Some(status)) => {
+                write!(f, "waits for {dependency}, which is {status}")
+            }
             Self::Until(date) => write!(f, "waits until {date}"),
         }
     }
@@ -40,8 +44,11 @@ impl Board<'_> {
     /// Ready means `todo`, in an open milestone, with every dependency done.
     pub fn is_ready(&self, milestone: &Milestone, task: &Item) -> Result<bool> {
         // Most tasks wait for a sibling, and then nothing outside the milestone need be read.
-        let is_held_here = || task.awaited().filter_map(|id| milestone.task(id)).any(|it| !it.status.is_closed());
-        Ok(task.status == Status::Todo && !is_held_here() && self.waits(Some(milestone), task)?.is_empty())
+        let is_held_here =
+            || task.awaited().filter_map(|id| milestone.task(id)).any(|it| !it.status.is_closed());
+        Ok(task.status == Status::Todo
+            && !is_held_here()
+            && self.waits(Some(milestone), task)?.is_empty())
     }
 
     /// All that holds a task or a note back.
@@ -56,7 +63,10 @@ impl Board<'_> {
         );
         let holders = || [item].into_iter().chain(readme);
         waits.extend(
-            holders().filter_map(|holder| holder.facts.not_before).filter(|date| *date > self.today()).map(Wait::Until),
+            holders()
+                .filter_map(|holder| holder.facts.not_before)
+                .filter(|date| *date > self.today())
+                .map(Wait::Until),
         );
         for dependency in holders().flat_map(|holder| &holder.facts.depends_on) {
             let status = match dependency {
@@ -64,17 +74,21 @@ impl Board<'_> {
                     Some(sibling) => Some(sibling.status),
                     None => self.status(*id)?,
                 },
-                Dependency::Issue { .. } => {
-                    self.closed_issues.contains(&dependency.to_string().to_lowercase()).then_some(Status::Done)
-                }
+                Dependency::Issue { .. } => self
+                    .closed_issues
+                    .contains(&dependency.to_string().to_lowercase())
+                    .then_some(Status::Done),
                 Dependency::Unknown(_) => None,
             };
             let ignored = status == Some(Status::Dropped) && item.facts.closing.is_some();
-            waits.extend((status != Some(Status::Done) && !ignored).then(|| Wait::For(dependency.clone(), status)));
+            waits.extend(
+                (status != Some(Status::Done) && !ignored)
+                    .then(|| Wait::For(dependency.clone(), status)),
+            );
         }
-        if let Some(milestone) = milestone
-            .filter(|milestone| item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id))
-        {
+        if let Some(milestone) = milestone.filter(|milestone| {
+            item.is_closeout() && milestone.closeout().is_some_and(|last| last.id == item.id)
+        }) {
             let named: HashSet<Id> = item.awaited().chain([item.id]).collect();
             let unnamed = |other: &&Item| !named.contains(&other.id);
             waits.extend(

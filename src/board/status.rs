@@ -4,7 +4,18 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[value(rename_all = "snake_case")]
 pub enum Status {
@@ -40,9 +51,13 @@ impl Status {
             let mut rest = text;
             for (index, word) in spelling.split(' ').enumerate() {
                 if index > 0 {
-                    rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '-' || c == '_');
+                    rest = rest
+                        .trim_start_matches(|c: char| c.is_whitespace() || c == '-' || c == '_');
                 }
-                rest = rest.split_at_checked(word.len()).filter(|(head, _)| head.eq_ignore_ascii_case(word))?.1;
+                rest = rest
+                    .split_at_checked(word.len())
+                    .filter(|(head, _)| head.eq_ignore_ascii_case(word))?
+                    .1;
             }
             (!rest.starts_with(char::is_alphanumeric)).then_some((*status, text.len() - rest.len()))
         })

@@ -46,7 +46,8 @@ pub fn markers(source: &str, range: Range<usize>) -> impl Iterator<Item = Marker
         let (status, length) = Status::leading(inner)?;
         let close = inner[length..].find("**").map(|offset| length + offset)?;
         // In lower case only the bare word is a marker, so that a title can say **done right**.
-        let shouted = !inner[..length].contains(char::is_lowercase) || matches!(&inner[length..close], "" | ":");
+        let shouted = !inner[..length].contains(char::is_lowercase)
+            || matches!(&inner[length..close], "" | ":");
         let start = range.start + at;
         (shouted && !text[..at].ends_with('\\') && !in_code(&text[..at], inner)).then(|| Marker {
             status,
@@ -60,14 +61,19 @@ impl Row {
     pub fn marker(&self, source: &str) -> Option<Marker> {
         let bare_word = || {
             let word = markdown::trimmed(source, self.cells.get(4)?.clone());
-            Some(Marker { status: Status::parse(&source[word.clone()])?, whole: word.clone(), word })
+            Some(Marker {
+                status: Status::parse(&source[word.clone()])?,
+                whole: word.clone(),
+                word,
+            })
         };
         markers(source, self.line.clone()).last().or_else(bare_word)
     }
 
     fn new(line: Line) -> Self {
         let bytes = line.text.as_bytes();
-        let pipes = memchr::memchr_iter(b'|', bytes).filter(|&at| at == 0 || bytes[at - 1] != b'\\');
+        let pipes =
+            memchr::memchr_iter(b'|', bytes).filter(|&at| at == 0 || bytes[at - 1] != b'\\');
         let (mut cells, mut start) = (Vec::with_capacity(6), 0);
         for end in pipes.chain([bytes.len()]) {
             let outside_the_pipes = start == 0 || end == bytes.len();
@@ -90,15 +96,20 @@ impl Table {
             if line.text.starts_with('#') {
                 let title = line.text.trim_start_matches('#');
                 let level = line.text.len() - title.len();
-                let is_tasks = title.trim_start().get(..5).is_some_and(|word| word.eq_ignore_ascii_case("tasks"));
+                let is_tasks = title
+                    .trim_start()
+                    .get(..5)
+                    .is_some_and(|word| word.eq_ignore_ascii_case("tasks"));
                 tasks_level = if is_tasks && under_tasks.columns.is_empty() {
                     Some(level)
                 } else {
                     tasks_level.filter(|open| level > *open)
                 };
             } else if line.text.contains('|')
-                && let Some(rule) = lines
-                    .next_if(|next| next.text.contains('-') && next.text.bytes().all(|byte| b"|-: \t".contains(&byte)))
+                && let Some(rule) = lines.next_if(|next| {
+                    next.text.contains('-')
+                        && next.text.bytes().all(|byte| b"|-: \t".contains(&byte))
+                })
             {
                 let header = Row::new(line);
                 let columns = header
@@ -113,7 +124,9 @@ impl Table {
                 }
                 let by_id = table.columns.first().is_some_and(|name| name == "id");
                 match tasks_level {
-                    Some(_) if under_tasks.columns.is_empty() && (by_id || !table.rows.is_empty()) => {
+                    Some(_)
+                        if under_tasks.columns.is_empty() && (by_id || !table.rows.is_empty()) =>
+                    {
                         under_tasks = table
                     }
                     Some(_) if table.columns == under_tasks.columns => {
@@ -142,7 +155,9 @@ impl Table {
 fn task_row(milestone: Id, source: &str, line: Line) -> Option<Row> {
     let row = Row::new(line);
     let first = source[row.cells.first()?.clone()].trim();
-    let name = first.trim_start_matches(['[', '*', '~', '`']).split([']', '*', '~', '`', ' ']).next()?;
-    let id = milestone.resolve(name.trim_end_matches(".md")).filter(|id| id.kind() == Kind::Task)?;
+    let name =
+        first.trim_start_matches(['[', '*', '~', '`']).split([']', '*', '~', '`', ' ']).next()?;
+    let id =
+        milestone.resolve(name.trim_end_matches(".md")).filter(|id| id.kind() == Kind::Task)?;
     Some(Row { number: id.number(), struck: first.contains("~~"), ..row })
 }

@@ -12,7 +12,10 @@ use crate::{agent, markdown, text, yaml};
 /// Reads a proposal in JSON or YAML, bare or in the last fenced block of a message.
 pub fn read(message: &str) -> Result<Proposal> {
     let as_yaml = Proposal::parse(message);
-    if as_yaml.as_ref().is_ok_and(|proposal| proposal.items.iter().all(|item| item.malformed.is_none())) {
+    if as_yaml
+        .as_ref()
+        .is_ok_and(|proposal| proposal.items.iter().all(|item| item.malformed.is_none()))
+    {
         return as_yaml;
     }
     let fenced = last_block(text::without_bom(message));
@@ -21,7 +24,10 @@ pub fn read(message: &str) -> Result<Proposal> {
         _ if as_yaml.is_ok() => as_yaml,
         (_, Some(block)) => Proposal::parse(&block),
         (Err(_), None) if message.contains("items") => as_yaml,
-        (Err(why), None) => Err(Error::input("bad-proposal", why).hint("`pmb schema proposal` describes the format")),
+        (Err(why), None) => {
+            Err(Error::input("bad-proposal", why)
+                .hint("`pmb schema proposal` describes the format"))
+        }
     }
 }
 
@@ -29,7 +35,9 @@ fn last_block(message: &str) -> Option<String> {
     let (mut last, mut inside) = (None, false);
     for event in Parser::new(message) {
         match event {
-            Event::Start(Tag::CodeBlock(kind)) if kind.is_fenced() => (last, inside) = (Some(String::new()), true),
+            Event::Start(Tag::CodeBlock(kind)) if kind.is_fenced() => {
+                (last, inside) = (Some(String::new()), true)
+            }
             Event::Text(text) if inside => last.get_or_insert_default().push_str(&text),
             _ => inside = false,
         }
@@ -50,12 +58,17 @@ pub fn demote(item: &mut Proposed) -> Option<String> {
         (!bullets.is_empty()).then(|| format!("## {heading}\n\n{}", bullets.join("\n")))
     };
     let steps = tasks().map(|task| {
-        let said = [Some(&task.title), task.objective.as_ref(), task.context.as_ref()].into_iter().flatten();
+        let said = [Some(&task.title), task.objective.as_ref(), task.context.as_ref()]
+            .into_iter()
+            .flatten();
         let commands = task.run.iter().map(|command| markdown::code(command));
         said.chain(&task.steps).cloned().chain(commands).collect::<Vec<_>>().join(" — ")
     });
-    let files = tasks().flat_map(|task| task.files.iter().chain(&task.scope)).map(|file| markdown::code(file));
-    let criteria = tasks().flat_map(|task| &task.acceptance).chain(&milestone.definition_of_done).cloned();
+    let files = tasks()
+        .flat_map(|task| task.files.iter().chain(&task.scope))
+        .map(|file| markdown::code(file));
+    let criteria =
+        tasks().flat_map(|task| &task.acceptance).chain(&milestone.definition_of_done).cloned();
     let body = [
         milestone.goal.clone(),
         milestone.body.clone(),
@@ -63,8 +76,10 @@ pub fn demote(item: &mut Proposed) -> Option<String> {
         section("Files", files.collect()),
         section("Acceptance criteria", criteria.collect()),
     ];
-    let reasons = [&milestone.why, &milestone.why_now, &milestone.expected_outcome, &milestone.goal];
-    let outside = tasks().flat_map(|task| &task.depends_on).filter(|awaited| awaited.position().is_none());
+    let reasons =
+        [&milestone.why, &milestone.why_now, &milestone.expected_outcome, &milestone.goal];
+    let outside =
+        tasks().flat_map(|task| &task.depends_on).filter(|awaited| awaited.position().is_none());
     *item = Proposed {
         kind: Some(Kind::Note),
         why: reasons.into_iter().flatten().find(|why| !why.trim().is_empty()).cloned(),

@@ -47,7 +47,9 @@ pub struct Spent {
 
 impl std::fmt::Display for Spent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let time = text::duration(std::time::Duration::try_from_secs_f64(self.seconds).unwrap_or_default());
+        let time = text::duration(
+            std::time::Duration::try_from_secs_f64(self.seconds).unwrap_or_default(),
+        );
         write!(f, "{}, {}, {time}, ", self.agent, text::count(self.runs as usize, "run"))?;
         match (self.usage.cost, self.usage.input_tokens.saturating_add(self.usage.output_tokens)) {
             (Some(cost), _) => write!(f, "${cost:.2}"),
@@ -70,12 +72,18 @@ struct Dialogue<'a> {
 
 impl Session<'_> {
     /// Has an agent propose. Without a name it is the configured one.
-    pub fn ask(&self, agent: Option<&str>, model: Option<&str>, tell: &dyn Fn(Event)) -> Result<Outcome> {
+    pub fn ask(
+        &self,
+        agent: Option<&str>,
+        model: Option<&str>,
+        tell: &dyn Fn(Event),
+    ) -> Result<Outcome> {
         let (agent, brief) = (Agent::resolve(&self.config, agent, model)?, self.brief()?);
         process::watch_interrupts();
         let saved = self.project.new_proposal()?;
         let spent = Spent { agent: agent.name.clone(), ..Spent::default() };
-        let mut dialogue = Dialogue { session: self, agent, scratch: Scratch::new(self.project)?, saved, spent };
+        let mut dialogue =
+            Dialogue { session: self, agent, scratch: Scratch::new(self.project)?, saved, spent };
         tell(Event::Asking { agent: &dialogue.agent.name, transcript: &dialogue.transcript() });
 
         let message = dialogue.say(&brief)?;
@@ -83,22 +91,33 @@ impl Session<'_> {
         let reasons = reasons(&best);
         if !reasons.is_empty() {
             // Saved now, since pmb may be killed during the second run.
-            best.iter()
-                .try_for_each(|(proposal, items)| self.save(&dialogue.saved, proposal, items.clone()).map(drop))?;
+            best.iter().try_for_each(|(proposal, items)| {
+                self.save(&dialogue.saved, proposal, items.clone()).map(drop)
+            })?;
             tell(Event::SentBack { reasons: &reasons });
             let values = json!({"brief": brief, "reasons": reasons, "answer": text::shorten(&message, MAX_ECHO)});
-            let again = self.project.read(|board| template!("brainstorm-retry.md").render(board.tree(), &values))?;
+            let again = self
+                .project
+                .read(|board| template!("brainstorm-retry.md").render(board.tree(), &values))?;
             match dialogue.say(&again).map(|message| self.read(&message)) {
                 Err(error) if best.is_err() || process::interrupted() => return Err(error),
                 Ok(second) if worth(&second) >= worth(&best) => best = second,
-                Ok(Ok(_)) => tell(Event::KeptFirst { why: "the second answer has fewer valid items" }),
+                Ok(Ok(_)) => {
+                    tell(Event::KeptFirst { why: "the second answer has fewer valid items" })
+                }
                 Err(error) | Ok(Err(error)) => tell(Event::KeptFirst { why: &error.message }),
             }
         }
         let (proposal, items) = best.map_err(|error| {
-            dialogue.accounted(Error::refused("bad-answer", format!("the agent gave no proposal: {}", error.message)))
+            dialogue.accounted(Error::refused(
+                "bad-answer",
+                format!("the agent gave no proposal: {}", error.message),
+            ))
         })?;
-        Ok(Outcome { spent: Some(dialogue.spent.clone()), ..self.save(&dialogue.saved, &proposal, items)? })
+        Ok(Outcome {
+            spent: Some(dialogue.spent.clone()),
+            ..self.save(&dialogue.saved, &proposal, items)?
+        })
     }
 
     fn read(&self, message: &str) -> Result<Read> {
@@ -114,7 +133,9 @@ impl Session<'_> {
 fn reasons(read: &Result<Read>) -> Vec<String> {
     let faults = |entry: &Judged| {
         let faults = entry.remarks.iter().filter(|remark| remark.goes_back);
-        faults.map(|remark| format!("{}: {}", label(entry.position, &entry.item), remark.message)).collect::<Vec<_>>()
+        faults
+            .map(|remark| format!("{}: {}", label(entry.position, &entry.item), remark.message))
+            .collect::<Vec<_>>()
     };
     match read {
         Ok((_, items)) => items.iter().flat_map(faults).collect(),

@@ -37,18 +37,22 @@ pub fn named_in(board: &Board, topic: &str) -> Result<Vec<Id>> {
 
 /// For each word of a topic, the id that it is.
 pub fn ids_in(topic: &str) -> impl Iterator<Item = Option<Id>> {
-    let words = topic.split(|c: char| c.is_whitespace() || ",;()`\"'".contains(c)).filter(|word| !word.is_empty());
+    let words = topic
+        .split(|c: char| c.is_whitespace() || ",;()`\"'".contains(c))
+        .filter(|word| !word.is_empty());
     words.map(|word| word.trim_end_matches(['.', ':', '?', '!']).parse().ok())
 }
 
 pub fn write(session: &Session, board: &Board) -> Result<String> {
     let Session { survey, wish, config, named, corpus, .. } = session;
-    let items = named.iter().filter_map(|id| board.file(*id).transpose()).collect::<Result<Vec<_>>>()?;
+    let items =
+        named.iter().filter_map(|id| board.file(*id).transpose()).collect::<Result<Vec<_>>>()?;
     let texts =
         items.iter().map(|item| json!({"id": item.id, "text": excerpt(&item.text, &item.path(), NAMED / items.len())}));
     let subject = items.iter().map(|item| item.title.as_str()).chain(wish.topic.as_deref());
     let ranked = ranked(survey, corpus, wish, &Words::new("", "", subject));
-    let (finished, open): (Vec<&Work>, Vec<&Work>) = ranked.into_iter().partition(|work| work.status.is_closed());
+    let (finished, open): (Vec<&Work>, Vec<&Work>) =
+        ranked.into_iter().partition(|work| work.status.is_closed());
     let queues = survey.workstreams.iter().map(|workstream| queue(workstream, &open));
     let values = json!({
         "request": session.request,
@@ -73,7 +77,11 @@ pub fn write(session: &Session, board: &Board) -> Result<String> {
 fn ranked<'a>(survey: &'a Survey, corpus: &Corpus, wish: &Wish, topic: &Words) -> Vec<&'a Work> {
     let mut scored: Vec<(f64, &Work)> = corpus.relevance(topic).zip(&survey.work).collect();
     let rank = |work: &Work| {
-        (wish.workstream == Some(work.id.workstream()), work.id.kind() == Kind::Milestone, work.id.number())
+        (
+            wish.workstream == Some(work.id.workstream()),
+            work.id.kind() == Kind::Milestone,
+            work.id.number(),
+        )
     };
     scored.sort_by(|(a, one), (b, other)| b.total_cmp(a).then_with(|| rank(other).cmp(&rank(one))));
     scored.into_iter().map(|(_, work)| work).collect()
@@ -82,9 +90,13 @@ fn ranked<'a>(survey: &'a Survey, corpus: &Corpus, wish: &Wish, topic: &Words) -
 /// The Markdown files at the top of the board, such as README.md and GOAL.md.
 fn goals(board: &Board) -> Result<String> {
     let files = board.tree().list("")?.into_iter().filter(|entry| entry.node == Node::File);
-    let mut names: Vec<String> =
-        files.map(|entry| entry.name).filter(|name| name.ends_with(".md") && name != ANTI_GOALS).collect();
-    names.sort_by_key(|name| (!name.to_lowercase().contains("goal"), name != "README.md", name.clone()));
+    let mut names: Vec<String> = files
+        .map(|entry| entry.name)
+        .filter(|name| name.ends_with(".md") && name != ANTI_GOALS)
+        .collect();
+    names.sort_by_key(|name| {
+        (!name.to_lowercase().contains("goal"), name != "README.md", name.clone())
+    });
     names.truncate(3);
     let texts = names.iter().filter_map(|name| {
         let text = board.tree().text(name).ok()??;

@@ -74,24 +74,38 @@ impl Session<'_> {
     /// Settles what pmb decides itself, such as what is too small for a milestone, and judges each item.
     pub(super) fn judge(&self, proposal: &mut Proposal) -> Result<Vec<Judged>> {
         if !(1..=MOST_ITEMS).contains(&proposal.items.len()) {
-            let message = format!("`items` must have from 1 to {MOST_ITEMS} entries, and has {}", proposal.items.len());
-            return Err(Error::input("bad-proposal", message).hint("`pmb schema proposal` describes the format"));
+            let message = format!(
+                "`items` must have from 1 to {MOST_ITEMS} entries, and has {}",
+                proposal.items.len()
+            );
+            return Err(Error::input("bad-proposal", message)
+                .hint("`pmb schema proposal` describes the format"));
         }
-        let only_queue = self.survey.workstreams.first().filter(|_| self.survey.workstreams.len() == 1);
+        let only_queue =
+            self.survey.workstreams.first().filter(|_| self.survey.workstreams.len() == 1);
         let mut judged = Vec::new();
         for (position, item) in (1..).zip(&mut proposal.items) {
             let wanted = self.wish.workstream.map(|id| id.to_string());
-            item.workstream = wanted.or(item.workstream.take()).or(only_queue.map(|queue| queue.id.to_string()));
+            item.workstream =
+                wanted.or(item.workstream.take()).or(only_queue.map(|queue| queue.id.to_string()));
             let duplicates = self.duplicates(item);
-            let mut remarks = Vec::from_iter(answer::demote(item).map(|why| Remark::aside("undersized", why)));
+            let mut remarks =
+                Vec::from_iter(answer::demote(item).map(|why| Remark::aside("undersized", why)));
             remarks.extend(overlaps(&item.tasks));
             remarks.extend(missing_paths(item, &self.project.dir));
             remarks.extend(self.resembled_anti_goal(item));
-            judged.push(Judged { position, standing: Standing::Valid, item: item.clone(), remarks, duplicates });
+            judged.push(Judged {
+                position,
+                standing: Standing::Valid,
+                item: item.clone(),
+                remarks,
+                duplicates,
+            });
         }
         for entry in &mut judged {
             if let Some(line) = entry.item.conflict() {
-                let conflict = Remark::aside("anti-goal", self.conflict(line, proposal.request.as_deref()));
+                let conflict =
+                    Remark::aside("anti-goal", self.conflict(line, proposal.request.as_deref()));
                 (entry.standing, entry.remarks) = (Standing::Rejected, vec![conflict]);
             } else if let Some(error) = self.refusal(proposal, entry)? {
                 entry.standing = Standing::Invalid;
@@ -104,14 +118,21 @@ impl Session<'_> {
     /// Why `pm apply` would refuse an item, picked together with all that it depends on.
     fn refusal(&self, proposal: &Proposal, entry: &Judged) -> Result<Option<Error>> {
         let item = |position: usize| proposal.items.get(position.checked_sub(1)?);
-        let awaited =
-            reached(entry.position, |position| item(position).into_iter().flat_map(Proposed::awaited_positions));
+        let awaited = reached(entry.position, |position| {
+            item(position).into_iter().flat_map(Proposed::awaited_positions)
+        });
         let pick: Vec<usize> = awaited.into_iter().filter(|other| item(*other).is_some()).collect();
         let planned = self.project.store().read(|tree| {
-            Ok(self.project.plan(tree, &self.config, |editor| pm::apply(editor, proposal, &pick)).err())
+            Ok(self
+                .project
+                .plan(tree, &self.config, |editor| pm::apply(editor, proposal, &pick))
+                .err())
         })?;
         Ok(planned.map(|error| {
-            let message = match error.message.strip_prefix(&format!("{}: ", label(entry.position, &entry.item))) {
+            let message = match error
+                .message
+                .strip_prefix(&format!("{}: ", label(entry.position, &entry.item)))
+            {
                 Some(own) => own.to_owned(),
                 None => format!("`depends_on` leads to {}", error.message),
             };
@@ -122,10 +143,16 @@ impl Session<'_> {
     fn duplicates(&self, item: &Proposed) -> Vec<Duplicate> {
         let words = words_of(item);
         let whole = self.corpus.likeness(&words).zip(&self.survey.work);
-        let mut found: Vec<_> = whole.map(|(likeness, work)| (likeness, work.id, work.status, &work.title)).collect();
+        let mut found: Vec<_> =
+            whole.map(|(likeness, work)| (likeness, work.id, work.status, &work.title)).collect();
         if item.kind() == Kind::Note {
             // A note is the size of a task. Titles alone are alike more easily, so they must be twice as alike.
-            let tasks = self.survey.work.iter().filter(|work| !work.status.is_closed()).flat_map(|work| &work.tasks);
+            let tasks = self
+                .survey
+                .work
+                .iter()
+                .filter(|work| !work.status.is_closed())
+                .flat_map(|work| &work.tasks);
             found.extend(tasks.filter_map(|(id, status, title)| {
                 let likeness = self.corpus.between(&words, &Words::new(title, "", []));
                 (likeness >= 2.0 * ALIKE).then_some((likeness, *id, *status, title))
@@ -148,22 +175,32 @@ impl Session<'_> {
 
     /// The line of DO_NOT_DO.md that is most like these words: its likeness, and the line with its place.
     fn nearest_anti_goal(&self, words: &Words) -> Option<(f64, String)> {
-        let lines = (1..).zip(self.survey.anti_goals.lines()).filter(|(_, line)| !line.starts_with('#'));
+        let lines =
+            (1..).zip(self.survey.anti_goals.lines()).filter(|(_, line)| !line.starts_with('#'));
         let scored = lines.map(|(number, line)| {
-            let line = markdown::plain(line.trim_start_matches(['-', '*', '+', ' ']).replace("**", "").as_str());
-            (self.corpus.between(words, &Words::new(&line, "", [])), format!("{}:{number}: {line}", shown(ANTI_GOALS)))
+            let line = markdown::plain(
+                line.trim_start_matches(['-', '*', '+', ' ']).replace("**", "").as_str(),
+            );
+            (
+                self.corpus.between(words, &Words::new(&line, "", [])),
+                format!("{}:{number}: {line}", shown(ANTI_GOALS)),
+            )
         });
         scored.max_by(|a, b| a.0.total_cmp(&b.0))
     }
 
     /// Says where the line that an agent quotes really stands.
     fn conflict(&self, quoted: &str, request: Option<&str>) -> String {
-        let folded = |text: &str| text::one_line(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
+        let folded = |text: &str| {
+            text::one_line(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "))
+        };
         let holds = |text: &str| folded(text).contains(&folded(quoted));
         match self.nearest_anti_goal(&Words::new(quoted, "", [])) {
             _ if request.is_some_and(holds) => format!("conflicts with your request: {quoted}"),
             Some((_, line)) if holds(&line) => format!("conflicts with {line}"),
-            Some((likeness, line)) if likeness >= 0.5 => format!("conflicts with: {quoted} ({line})"),
+            Some((likeness, line)) if likeness >= 0.5 => {
+                format!("conflicts with: {quoted} ({line})")
+            }
             _ => format!(
                 "conflicts with: {quoted} (a line that is neither in {} nor in your request)",
                 shown(ANTI_GOALS)
@@ -172,14 +209,19 @@ impl Session<'_> {
     }
 
     fn resembled_anti_goal(&self, item: &Proposed) -> Option<Remark> {
-        let (_, line) = self.nearest_anti_goal(&words_of(item)).filter(|(likeness, _)| *likeness >= 0.35)?;
+        let (_, line) =
+            self.nearest_anti_goal(&words_of(item)).filter(|(likeness, _)| *likeness >= 0.35)?;
         Some(Remark::aside("near-anti-goal", format!("may conflict with {line}")))
     }
 }
 
 fn words_of(item: &Proposed) -> Words {
     let goal = item.goal.as_ref().or(item.why.as_ref());
-    Words::new(&item.title, goal.map_or("", String::as_str), item.tasks.iter().map(|task| task.title.as_str()))
+    Words::new(
+        &item.title,
+        goal.map_or("", String::as_str),
+        item.tasks.iter().map(|task| task.title.as_str()),
+    )
 }
 
 /// A position, and all that it leads to.
@@ -198,18 +240,27 @@ fn overlaps(tasks: &[NewTask]) -> Vec<Remark> {
     const MOST: usize = 5;
     let awaited = |position: usize| {
         let task = position.checked_sub(1).and_then(|index| tasks.get(index));
-        task.into_iter().flat_map(|task| task.depends_on.iter().chain(&task.after)).filter_map(Reference::position)
+        task.into_iter()
+            .flat_map(|task| task.depends_on.iter().chain(&task.after))
+            .filter_map(Reference::position)
     };
-    let runs_alone =
-        |task: &NewTask| task.task_type.as_deref().is_some_and(|kind| kind.eq_ignore_ascii_case("integration"));
+    let runs_alone = |task: &NewTask| {
+        task.task_type.as_deref().is_some_and(|kind| kind.eq_ignore_ascii_case("integration"))
+    };
     let scoped: Vec<_> = (1..)
         .zip(tasks)
         .filter(|(_, task)| !runs_alone(task))
-        .filter_map(|(position, task)| Some((position, Scope::new(&task.scope).ok()?, reached(position, awaited))))
+        .filter_map(|(position, task)| {
+            Some((position, Scope::new(&task.scope).ok()?, reached(position, awaited)))
+        })
         .collect();
-    let pairs =
-        scoped.iter().enumerate().flat_map(|(index, one)| scoped.iter().skip(index + 1).map(move |other| (one, other)));
-    let unordered = pairs.filter(|((a, _, before_a), (b, _, before_b))| !before_a.contains(b) && !before_b.contains(a));
+    let pairs = scoped
+        .iter()
+        .enumerate()
+        .flat_map(|(index, one)| scoped.iter().skip(index + 1).map(move |other| (one, other)));
+    let unordered = pairs.filter(|((a, _, before_a), (b, _, before_b))| {
+        !before_a.contains(b) && !before_b.contains(a)
+    });
     let remarks = unordered.filter_map(|((a, one, _), (b, other, _))| {
         let message = format!(
             "tasks {a} and {b} are independent, but their scopes overlap at `{}`, so they cannot run side by side",
@@ -223,8 +274,12 @@ fn overlaps(tasks: &[NewTask]) -> Vec<Remark> {
 /// Evidence must rest on files that exist. A task may well make new ones, so those are only pointed out.
 fn missing_paths(item: &Proposed, project: &Path) -> Vec<Remark> {
     let is_missing = |file: &&str| !project.join(file).exists();
-    let cited: BTreeSet<&str> =
-        item.evidence.iter().filter_map(|entry| cited_path(entry, project)).filter(is_missing).collect();
+    let cited: BTreeSet<&str> = item
+        .evidence
+        .iter()
+        .filter_map(|entry| cited_path(entry, project))
+        .filter(is_missing)
+        .collect();
     let planned = item.tasks.iter().flat_map(|task| task.files.iter().chain(&task.scope));
     let planned: BTreeSet<&str> = planned.map(|glob| fixed_part(glob)).filter(is_missing).collect();
     let mut remarks = Vec::new();
@@ -235,8 +290,10 @@ fn missing_paths(item: &Proposed, project: &Path) -> Vec<Remark> {
         ));
     }
     if !planned.is_empty() {
-        remarks
-            .push(Remark::aside("new-path", format!("names paths that do not exist yet: {}", text::commas(planned))));
+        remarks.push(Remark::aside(
+            "new-path",
+            format!("names paths that do not exist yet: {}", text::commas(planned)),
+        ));
     }
     remarks
 }
@@ -245,7 +302,8 @@ fn missing_paths(item: &Proposed, project: &Path) -> Vec<Remark> {
 fn cited_path<'a>(entry: &'a str, project: &Path) -> Option<&'a str> {
     let head = entry.trim().trim_start_matches('`').split([':', '#', '`']).next()?.trim();
     let word = head.split_whitespace().next()?.trim_end_matches([',', ';', '.']);
-    let is_path = word.contains('/') || Path::new(word).extension().is_some_and(|end| end.len() > 1);
+    let is_path =
+        word.contains('/') || Path::new(word).extension().is_some_and(|end| end.len() > 1);
     // A path may hold spaces, and an id looks like one.
     (is_path && !project.join(head).exists() && Id::parse(word).is_none()).then(|| fixed_part(word))
 }

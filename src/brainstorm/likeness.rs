@@ -107,9 +107,12 @@ impl Corpus {
 
     fn cosine(&self, one: &Bag, other: &Bag) -> f64 {
         let weigh = |stem: &str, weight: f64| weight.sqrt() * self.rarity(stem);
-        let length = |bag: &Bag| bag.iter().map(|(stem, weight)| weigh(stem, *weight).powi(2)).sum::<f64>().sqrt();
-        let shared =
-            one.iter().filter_map(|(stem, weight)| Some(weigh(stem, *weight) * weigh(stem, *other.get(stem)?)));
+        let length = |bag: &Bag| {
+            bag.iter().map(|(stem, weight)| weigh(stem, *weight).powi(2)).sum::<f64>().sqrt()
+        };
+        let shared = one.iter().filter_map(|(stem, weight)| {
+            Some(weigh(stem, *weight) * weigh(stem, *other.get(stem)?))
+        });
         match shared.sum::<f64>() {
             product if product > 0.0 => product / (length(one) * length(other)),
             _ => 0.0,
@@ -125,15 +128,21 @@ impl Corpus {
 
 fn stems(text: &str) -> HashSet<String> {
     static STEMMER: LazyLock<Stemmer> = LazyLock::new(|| Stemmer::create(Algorithm::English));
-    static IGNORED: LazyLock<HashSet<String>> = LazyLock::new(|| FILLER.split_whitespace().map(stem).collect());
+    static IGNORED: LazyLock<HashSet<String>> =
+        LazyLock::new(|| FILLER.split_whitespace().map(stem).collect());
     static SAME: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
         let pairs = |group: &'static str| group.split(' ').zip(group.split(' ').take(1).cycle());
-        SYNONYMS.into_iter().flat_map(pairs).map(|(word, first)| (stem(word), stem(first))).collect()
+        SYNONYMS
+            .into_iter()
+            .flat_map(pairs)
+            .map(|(word, first)| (stem(word), stem(first)))
+            .collect()
     });
     fn stem(word: &str) -> String {
         STEMMER.stem(word).into_owned()
     }
-    let stems = words(text).into_iter().map(|word| stem(&word)).filter(|stem| !IGNORED.contains(stem));
+    let stems =
+        words(text).into_iter().map(|word| stem(&word)).filter(|stem| !IGNORED.contains(stem));
     stems.map(|stem| SAME.get(&stem).cloned().unwrap_or(stem)).collect()
 }
 
@@ -143,14 +152,20 @@ fn words(text: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
     for c in text.chars() {
         if is_unspaced(c) {
-            spaced.extend([' ', previous, c, ' '].into_iter().filter(|c| *c == ' ' || is_unspaced(previous)));
+            spaced.extend(
+                [' ', previous, c, ' '].into_iter().filter(|c| *c == ' ' || is_unspaced(previous)),
+            );
         } else {
             spaced.extend((c.is_uppercase() && previous.is_lowercase()).then_some(' '));
             spaced.extend(c.to_lowercase());
         }
         previous = c;
     }
-    spaced.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(String::from).collect()
+    spaced
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 #[cfg(test)]

@@ -79,7 +79,8 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Refuses all that can be known to be wrong before money is spent.
     pub fn new(project: &'a Project, mut wish: Wish) -> Result<Self> {
-        wish.topic = wish.topic.map(|topic| topic.trim().to_owned()).filter(|topic| !topic.is_empty());
+        wish.topic =
+            wish.topic.map(|topic| topic.trim().to_owned()).filter(|topic| !topic.is_empty());
         let topic = wish.topic.as_deref().unwrap_or_default();
         if topic.len() > MAX_TOPIC {
             return Err(Error::input("too-large", "the topic is longer than the limit of 64 KiB")
@@ -101,12 +102,26 @@ impl<'a> Session<'a> {
             return Err(board::not_found(Id::new_workstream(1)));
         }
         let earlier = revising.as_ref().and_then(|proposal| proposal.request.as_deref());
-        let words: Vec<&str> = earlier.into_iter().chain(wish.topic.as_deref().filter(|_| !only_ids)).collect();
+        let words: Vec<&str> =
+            earlier.into_iter().chain(wish.topic.as_deref().filter(|_| !only_ids)).collect();
         let request = (!words.is_empty()).then(|| words.join("\n\n"));
         let corpus = Corpus::new(board::filter_map(&survey.work, |work| {
-            Ok(Some(Words::new(&work.title, &work.goal, work.tasks.iter().map(|(.., title)| title.as_str()))))
+            Ok(Some(Words::new(
+                &work.title,
+                &work.goal,
+                work.tasks.iter().map(|(.., title)| title.as_str()),
+            )))
         })?);
-        Ok(Self { project, config: project.config()?, wish, survey, corpus, named, revising, request })
+        Ok(Self {
+            project,
+            config: project.config()?,
+            wish,
+            survey,
+            corpus,
+            named,
+            revising,
+            request,
+        })
     }
 
     /// What the agent is sent.
@@ -129,12 +144,22 @@ impl<'a> Session<'a> {
 
     /// The open notes that one wanted milestone takes the place of.
     fn promoted_notes(&self) -> Vec<Id> {
-        let notes = self.survey.work.iter().filter(|work| work.id.kind() == Kind::Note && !work.status.is_closed());
-        notes.map(|note| note.id).filter(|id| self.count() == 1 && self.named.contains(id)).collect()
+        let notes = self
+            .survey
+            .work
+            .iter()
+            .filter(|work| work.id.kind() == Kind::Note && !work.status.is_closed());
+        notes
+            .map(|note| note.id)
+            .filter(|id| self.count() == 1 && self.named.contains(id))
+            .collect()
     }
 
     fn save(&self, saved: &Saved, proposal: &Proposal, items: Vec<Judged>) -> Result<Outcome> {
-        let yaml = format!("# Edit this freely. `pmb schema proposal` describes the format.\n{}", proposal.to_yaml()?);
+        let yaml = format!(
+            "# Edit this freely. `pmb schema proposal` describes the format.\n{}",
+            proposal.to_yaml()?
+        );
         fs::write(saved.file(), &yaml).or_cannot("write", saved.file())?;
         if let Some(out) = &self.wish.out {
             let kept = |error: Error| error.hint(format!("the proposal is saved as {}", saved.id));
@@ -148,18 +173,33 @@ impl<'a> Session<'a> {
                 "bad-answer",
                 format!("{which} {} of {} cannot be applied", text::commas(&invalid), saved.id),
             )
-            .hint(format!("edit {}, or run `pmb brainstorm --revise {}`", path.display(), saved.id))
+            .hint(format!(
+                "edit {}, or run `pmb brainstorm --revise {}`",
+                path.display(),
+                saved.id
+            ))
         });
         let apply = self.command(saved, &path, &items);
-        Ok(Outcome { id: saved.id.clone(), path, request: proposal.request.clone(), items, apply, spent: None, error })
+        Ok(Outcome {
+            id: saved.id.clone(),
+            path,
+            request: proposal.request.clone(),
+            items,
+            apply,
+            spent: None,
+            error,
+        })
     }
 
     fn command(&self, saved: &Saved, path: &Path, items: &[Judged]) -> Option<String> {
         let valid = Some(positions(items, Standing::Valid)).filter(|valid| !valid.is_empty())?;
         // `./` keeps a file from being taken for an option or an id.
         let name = path.to_string_lossy();
-        let is_mistakable = name.starts_with('-') || self.project.saved_proposal(&name).is_ok_and(|id| id.is_some());
-        let file = shlex::try_quote(&format!("{}{name}", if is_mistakable { "./" } else { "" })).ok()?.into_owned();
+        let is_mistakable = name.starts_with('-')
+            || self.project.saved_proposal(&name).is_ok_and(|id| id.is_some());
+        let file = shlex::try_quote(&format!("{}{name}", if is_mistakable { "./" } else { "" }))
+            .ok()?
+            .into_owned();
         let notes: Vec<String> = self.promoted_notes().iter().map(Id::to_string).collect();
         if matches!(items, [only] if only.item.kind() == Kind::Milestone) && !notes.is_empty() {
             return Some(format!("pmb pm promote {} --from {file}", notes.join(" ")));
@@ -168,7 +208,10 @@ impl<'a> Session<'a> {
             true => String::new(),
             false => format!(" --pick {}", text::commas(valid).replace(' ', "")),
         };
-        Some(format!("pmb pm apply {}{pick}", if self.wish.out.is_some() { &file } else { &saved.id }))
+        Some(format!(
+            "pmb pm apply {}{pick}",
+            if self.wish.out.is_some() { &file } else { &saved.id }
+        ))
     }
 }
 
@@ -181,10 +224,17 @@ fn must_be_writable(project: &Project, out: &Path) -> Result<()> {
     let complaint = match folder.filter(|folder| folder.is_dir()) {
         _ if out.is_dir() => "is a folder",
         None => "is in a folder that does not exist",
-        Some(folder) if out.canonicalize().as_ref().unwrap_or(&folder).starts_with(project.store().root()) => {
+        Some(folder)
+            if out
+                .canonicalize()
+                .as_ref()
+                .unwrap_or(&folder)
+                .starts_with(project.store().root()) =>
+        {
             "is within the board, which only `pmb pm` writes"
         }
         Some(_) => return Ok(()),
     };
-    Err(Error::input("usage", format!("--out {} {complaint}", out.display())).hint("name a file, such as plan.yaml"))
+    Err(Error::input("usage", format!("--out {} {complaint}", out.display()))
+        .hint("name a file, such as plan.yaml"))
 }

@@ -56,7 +56,9 @@ impl Scratch {
         fs::create_dir(&top).or_cannot("create", &top)?;
         let (git, mut lister) = (Git::new(&top), Git::new(source));
         if repo.is_some_and(|repo| repo.tip("HEAD").is_some()) {
-            let clone = "clone -q --shared --no-checkout --template= --origin origin --".split(' ').map(Path::new);
+            let clone = "clone -q --shared --no-checkout --template= --origin origin --"
+                .split(' ')
+                .map(Path::new);
             git.run(&clone.chain([source.as_path(), Path::new(".")]).collect::<Vec<_>>())?;
             git.run(&["remote", "remove", "origin"])?;
             git.run(&["read-tree", "HEAD"])?;
@@ -85,16 +87,24 @@ impl Scratch {
 
 fn temporary_folder(checkout: &Path) -> Result<PathBuf> {
     let candidates = [std::env::temp_dir(), "/tmp".into(), "/var/tmp".into()].into_iter();
-    candidates.filter_map(|folder| folder.canonicalize().ok()).find(|folder| !folder.starts_with(checkout)).ok_or_else(
-        || Error::refused("io", "there is no temporary folder outside the checkout").hint("set TMPDIR to one"),
-    )
+    candidates
+        .filter_map(|folder| folder.canonicalize().ok())
+        .find(|folder| !folder.starts_with(checkout))
+        .ok_or_else(|| {
+            Error::refused("io", "there is no temporary folder outside the checkout")
+                .hint("set TMPDIR to one")
+        })
 }
 
 fn remove_abandoned(records: &Path) {
     for record in fs::read_dir(records).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let folder = PathBuf::from(fs::read_to_string(&record).unwrap_or_default());
-        let is_copy = folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-        if is_copy && !FileLock::is_held(&record) && (fs::remove_dir_all(&folder).is_ok() || !folder.exists()) {
+        let is_copy =
+            folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
+        if is_copy
+            && !FileLock::is_held(&record)
+            && (fs::remove_dir_all(&folder).is_ok() || !folder.exists())
+        {
             let _ = fs::remove_file(&record);
         }
     }
@@ -110,8 +120,14 @@ fn copy_files(git: &Git, from: &Path, to: &Path, skipped: &str) -> Result<()> {
             continue;
         }
         // A link becomes a plain file, since one could write through it. One that leads outside is left out.
-        let Some(real) = from.join(&file).canonicalize().ok().filter(|real| real.starts_with(from)) else { continue };
-        if real.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64) {
+        let Some(real) = from.join(&file).canonicalize().ok().filter(|real| real.starts_with(from))
+        else {
+            continue;
+        };
+        if real
+            .metadata()
+            .is_ok_and(|found| found.is_file() && found.len() <= MAX_FILE_BYTES as u64)
+        {
             put(&to.join(&file), |to| fs::copy(&real, to).map(drop))?;
         } else if real == from.join(&file) && real.join(".git").exists() {
             copy_files(&Git::new(&real), &real, &to.join(&file), BOARD)?;
@@ -121,5 +137,8 @@ fn copy_files(git: &Git, from: &Path, to: &Path, skipped: &str) -> Result<()> {
 }
 
 fn put(file: &Path, write: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
-    file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| write(file)).or_cannot("write", file)
+    file.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| write(file))
+        .or_cannot("write", file)
 }

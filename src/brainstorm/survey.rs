@@ -31,10 +31,13 @@ pub struct Work {
 
 impl Survey {
     pub fn of(board: &Board) -> Result<Self> {
-        let mut work = board.map_milestones(None, &Shelf::ALL, |milestone| Ok(Work::of_milestone(&milestone)))?;
+        let mut work = board
+            .map_milestones(None, &Shelf::ALL, |milestone| Ok(Work::of_milestone(&milestone)))?;
         work.extend(board.map_notes(None, &Shelf::ALL, |note| Ok(Work::of(&note, "Why")))?);
-        let readmes = board.workstreams()?.into_iter().map(|id| Ok(Work::of(&board.item(id)?, "Goal")));
-        let anti_goals = text::without_bom(&board.tree().text(ANTI_GOALS)?.unwrap_or_default()).replace("\r\n", "\n");
+        let readmes =
+            board.workstreams()?.into_iter().map(|id| Ok(Work::of(&board.item(id)?, "Goal")));
+        let anti_goals = text::without_bom(&board.tree().text(ANTI_GOALS)?.unwrap_or_default())
+            .replace("\r\n", "\n");
         Ok(Self { workstreams: readmes.collect::<Result<_>>()?, work, anti_goals })
     }
 }
@@ -59,7 +62,9 @@ impl Work {
         Self {
             tasks: own.map(|task| (task.id, task.status, task.title.clone())).collect(),
             open_tasks: open().count(),
-            open_time: crate::pm::planning::total(open().map(|task| task.facts.estimate.as_deref())),
+            open_time: crate::pm::planning::total(
+                open().map(|task| task.facts.estimate.as_deref()),
+            ),
             scopes: open().flat_map(|task| task.facts.scope.clone()).collect(),
             ..Self::of(&milestone.readme, "Goal")
         }

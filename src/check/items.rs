@@ -20,13 +20,22 @@ pub(super) fn of_milestone(board: &Board, id: Id) -> Result<Option<Checked>> {
         problems.extend(of_file(board, item, Some(&milestone))?);
     }
     problems.extend(milestone.shadowed.iter().filter_map(broken));
-    problems.extend(milestone.collisions().into_iter().filter_map(|copy| collision(milestone.item(copy.id)?, copy)));
+    problems.extend(
+        milestone
+            .collisions()
+            .into_iter()
+            .filter_map(|copy| collision(milestone.item(copy.id)?, copy)),
+    );
     problems.extend(names::in_milestone(board.tree(), id, Some(&milestone), &milestone.others)?);
     if milestone.shelf() != Shelf::Done && milestone.readme.flaw.is_none() {
         problems.extend(of_plan(&milestone));
         problems.extend(scopes::problems(&milestone));
     }
-    Ok(Some(Checked { listing: Listing::of_milestone(&milestone), edges: milestone.edges(), problems }))
+    Ok(Some(Checked {
+        listing: Listing::of_milestone(&milestone),
+        edges: milestone.edges(),
+        problems,
+    }))
 }
 
 pub(super) fn of_note(board: &Board, id: Id) -> Result<Option<Checked>> {
@@ -34,12 +43,17 @@ pub(super) fn of_note(board: &Board, id: Id) -> Result<Option<Checked>> {
     let Some((note, others)) = copies.split_first() else { return Ok(None) };
     let mut problems = of_file(board, note, None)?;
     problems.extend(edit::note_fixes(&copies).into_iter().filter_map(Problem::of_fix));
-    problems.extend(others.iter().filter_map(|copy| broken(copy).or_else(|| collision(note, copy))));
+    problems
+        .extend(others.iter().filter_map(|copy| broken(copy).or_else(|| collision(note, copy))));
     let edges = note.awaited().map(|awaited| (id, awaited)).collect();
     Ok(Some(Checked { listing: Listing::of_note(note), edges, problems }))
 }
 
-pub(super) fn of_file(board: &Board, item: &Item, milestone: Option<&Milestone>) -> Result<Vec<Problem>> {
+pub(super) fn of_file(
+    board: &Board,
+    item: &Item,
+    milestone: Option<&Milestone>,
+) -> Result<Vec<Problem>> {
     if let Some(problem) = broken(item) {
         return Ok(vec![problem]);
     }
@@ -49,7 +63,14 @@ pub(super) fn of_file(board: &Board, item: &Item, milestone: Option<&Milestone>)
             let status = match dependency.id().and_then(|id| milestone?.task(id)) {
                 Some(sibling) => Some(sibling.status),
                 None if planning::is_dangling(board, dependency)? => None,
-                None => Some(dependency.id().map(|id| board.status(id)).transpose()?.flatten().unwrap_or(Status::Todo)),
+                None => Some(
+                    dependency
+                        .id()
+                        .map(|id| board.status(id))
+                        .transpose()?
+                        .flatten()
+                        .unwrap_or(Status::Todo),
+                ),
             };
             problems.extend(unmet(item, key, dependency, status));
         }
@@ -57,11 +78,17 @@ pub(super) fn of_file(board: &Board, item: &Item, milestone: Option<&Milestone>)
     if !item.status.is_closed() {
         problems.extend(of_keys(item));
     }
-    if item.text.is_empty() && matches!(item.id.kind(), Kind::Workstream | Kind::Milestone) && !item.status.is_closed()
+    if item.text.is_empty()
+        && matches!(item.id.kind(), Kind::Workstream | Kind::Milestone)
+        && !item.status.is_closed()
     {
-        let problem = Problem::warning("no-readme", format!("{} has no README.md, or an empty one", item.id));
-        problems
-            .push(problem.at(item.id, &item.path(), 1).hint(format!("`pmb pm set {} title …` starts one", item.id)));
+        let problem =
+            Problem::warning("no-readme", format!("{} has no README.md, or an empty one", item.id));
+        problems.push(
+            problem
+                .at(item.id, &item.path(), 1)
+                .hint(format!("`pmb pm set {} title …` starts one", item.id)),
+        );
     }
     Ok(problems)
 }
@@ -69,20 +96,32 @@ pub(super) fn of_file(board: &Board, item: &Item, milestone: Option<&Milestone>)
 fn broken(item: &Item) -> Option<Problem> {
     let flaw = item.flaw.as_ref()?;
     let problem = Problem::error("broken-file", &flaw.message).at(item.id, &item.path(), flaw.line);
-    Some(problem.hint("mend it by hand; until then pmb does not write to it, and what depends on it waits"))
+    Some(
+        problem.hint(
+            "mend it by hand; until then pmb does not write to it, and what depends on it waits",
+        ),
+    )
 }
 
 fn collision(counted: &Item, copy: &Item) -> Option<Problem> {
     counted.collides_with(copy).then(|| {
         let [this, that] = [copy, counted].map(|item| text::shorten(&item.title, 60));
-        let message =
-            format!("two items have the id {}: `{this}` here, and `{that}` at {}", copy.id, shown(&counted.path()));
+        let message = format!(
+            "two items have the id {}: `{this}` here, and `{that}` at {}",
+            copy.id,
+            shown(&counted.path())
+        );
         Problem { fixable: true, ..Problem::error(COLLISION, message).at_key(copy, "id") }
     })
 }
 
 /// No status means that the dependency is not on the board.
-fn unmet(item: &Item, key: &str, dependency: &Dependency, status: Option<Status>) -> Option<Problem> {
+fn unmet(
+    item: &Item,
+    key: &str,
+    dependency: &Dependency,
+    status: Option<Status>,
+) -> Option<Problem> {
     let holds = key == "depends_on" && !item.status.is_closed();
     let problem = match status {
         None => Problem {
@@ -92,31 +131,48 @@ fn unmet(item: &Item, key: &str, dependency: &Dependency, status: Option<Status>
                 format!("the {key} of {} names {dependency}, which is not on the board", item.id),
             )
         },
-        Some(Status::Dropped) if holds && item.facts.closing.is_none() => {
-            Problem::warning("dropped-dependency", format!("{} waits for {dependency}, which is dropped", item.id))
-        }
+        Some(Status::Dropped) if holds && item.facts.closing.is_none() => Problem::warning(
+            "dropped-dependency",
+            format!("{} waits for {dependency}, which is dropped", item.id),
+        ),
         Some(_) => return None,
     };
-    Some(problem.at_key(item, key).hint(format!("edit the list with `pmb pm set {} {key} …`", item.id)))
+    Some(
+        problem
+            .at_key(item, key)
+            .hint(format!("edit the list with `pmb pm set {} {key} …`", item.id)),
+    )
 }
 
 fn of_keys(item: &Item) -> Vec<Problem> {
     let mut problems = scopes::bad_globs(item);
-    for (key, known) in item.facts.other_keys.iter().filter_map(|key| Some((key, misspelt_key(key)?))) {
-        let problem =
-            Problem::warning("unknown-key", format!("{} has the key `{key}`, which pmb does not read", item.id));
+    for (key, known) in
+        item.facts.other_keys.iter().filter_map(|key| Some((key, misspelt_key(key)?)))
+    {
+        let problem = Problem::warning(
+            "unknown-key",
+            format!("{} has the key `{key}`, which pmb does not read", item.id),
+        );
         problems.push(problem.at_key(item, key).hint(format!("did you mean `{known}`?")));
     }
-    let is_unreadable =
-        |estimate: &&String| estimate.contains(char::is_alphanumeric) && text::parse_duration(estimate).is_none();
+    let is_unreadable = |estimate: &&String| {
+        estimate.contains(char::is_alphanumeric) && text::parse_duration(estimate).is_none()
+    };
     if let Some(estimate) = item.facts.estimate.as_ref().filter(is_unreadable) {
-        let message = format!("the estimate `{}` of {} is not a length of time", text::shorten(estimate, 40), item.id);
+        let message = format!(
+            "the estimate `{}` of {} is not a length of time",
+            text::shorten(estimate, 40),
+            item.id
+        );
         problems.push(
-            Problem::warning("bad-estimate", message).at_key(item, "estimate").hint("write it like 30m, 2h or 1h30m"),
+            Problem::warning("bad-estimate", message)
+                .at_key(item, "estimate")
+                .hint("write it like 30m, 2h or 1h30m"),
         );
     }
     if item.title.is_empty() && item.id.kind() == Kind::Task {
-        let problem = Problem::warning("no-title", format!("{} has no title", item.id)).at_key(item, "title");
+        let problem =
+            Problem::warning("no-title", format!("{} has no title", item.id)).at_key(item, "title");
         problems.push(problem.hint(format!("give it one with `pmb pm set {} title …`", item.id)));
     }
     problems
@@ -127,7 +183,10 @@ fn of_plan(milestone: &Milestone) -> Vec<Problem> {
     let (id, readme) = (milestone.id(), &milestone.readme);
     let mut problems = Vec::new();
     if !milestone.tasks.is_empty() && milestone.open_tasks().next().is_none() {
-        let problem = Problem::warning("not-archived", format!("every task of {id} is closed, but it is not archived"));
+        let problem = Problem::warning(
+            "not-archived",
+            format!("every task of {id} is closed, but it is not archived"),
+        );
         problems.push(problem.hint(format!("`pmb pm done {id}` archives it")));
     }
     if !readme.text.is_empty() {
@@ -135,25 +194,37 @@ fn of_plan(milestone: &Milestone) -> Vec<Problem> {
             planning::judge_existing(milestone).into_iter().partition(|breach| breach.undersized);
         if !lacking.is_empty() {
             let parts = text::commas(lacking.iter().map(|breach| breach.field.replace('_', " ")));
-            let problem = Problem::warning("planning", format!("the README of {id} does not give: {parts}"));
+            let problem =
+                Problem::warning("planning", format!("the README of {id} does not give: {parts}"));
             problems.push(problem.hint("a milestone has `## Definition of done`, and `**Source:**`, `**Goal linkage:**`, `**Expected outcome:**` and `**Why now:**`"));
         }
-        let undersized =
-            |message| Problem::warning("undersized", format!("{id}: {message}")).hint("anything smaller is a note");
+        let undersized = |message| {
+            Problem::warning("undersized", format!("{id}: {message}"))
+                .hint("anything smaller is a note")
+        };
         problems.extend(small.into_iter().map(|breach| undersized(breach.message)));
     }
     problems.into_iter().map(|problem| problem.at(id, &readme.path(), 1)).collect()
 }
 
-pub(super) fn broken_links(tree: &dyn Tree, id: Option<Id>, file: &str, source: &str) -> Result<Vec<Problem>> {
+pub(super) fn broken_links(
+    tree: &dyn Tree,
+    id: Option<Id>,
+    file: &str,
+    source: &str,
+) -> Result<Vec<Problem>> {
     let numbers = LineNumbers::new(source);
     let problem = |links::Broken { link, now_at }| {
-        let problem = Problem::warning(BROKEN_LINK, format!("the link to {} leads nowhere", link.path));
+        let problem =
+            Problem::warning(BROKEN_LINK, format!("the link to {} leads nowhere", link.path));
         let hint = match &now_at {
             Some(target) => format!("it is now at {}", shown(target)),
             None => "correct the link, or restore the file".into(),
         };
-        Problem { fixable: now_at.is_some(), ..problem.at(id, file, numbers.at(link.range.start)).hint(hint) }
+        Problem {
+            fixable: now_at.is_some(),
+            ..problem.at(id, file, numbers.at(link.range.start)).hint(hint)
+        }
     };
     Ok(links::broken(tree, file, source)?.into_iter().map(problem).collect())
 }

@@ -39,12 +39,16 @@ pub fn check_within(board: &Board, within: &[Id]) -> Result<Vec<Problem>> {
     }
     let checked: HashSet<Id> = edges.keys().copied().collect();
     for cycle in board.cycles(edges, |id| checked.contains(&id.unit()))? {
-        let Some(first) = cycle.first().map(|id| board.file(*id)).transpose()?.flatten() else { continue };
+        let Some(first) = cycle.first().map(|id| board.file(*id)).transpose()?.flatten() else {
+            continue;
+        };
         let message = format!("{} waits for itself: {}", first.id, board::cycle_text(&cycle));
         let hint = "take one of those dependencies out with `pmb pm set ID depends_on …`";
         problems.push(Problem::error("cycle", message).at_key(&first, "depends_on").hint(hint));
     }
-    problems.sort_by_cached_key(|problem| (problem.id.map(Id::unit), problem.path.clone(), problem.line));
+    problems.sort_by_cached_key(|problem| {
+        (problem.id.map(Id::unit), problem.path.clone(), problem.line)
+    });
     Ok(problems)
 }
 
@@ -57,7 +61,8 @@ struct Checked {
 
 /// `ids` are one workstream, or some milestones and notes of one.
 fn of_workstream(board: &Board, ids: &[Id], edges: &mut Edges) -> Result<Vec<Problem>> {
-    let Some(readme) = ids.first().map(|id| board.file(id.workstream())).transpose()?.flatten() else {
+    let Some(readme) = ids.first().map(|id| board.file(id.workstream())).transpose()?.flatten()
+    else {
         return Ok(Vec::new());
     };
     let is_whole = ids == [readme.id];
@@ -87,8 +92,12 @@ fn lines_without_item(board: &Board, readme: &Item) -> Vec<Problem> {
     let mut lines = index_lines(readme.id, &readme.text);
     lines.retain(|line| line.is_open(&readme.text) && board.status(line.id) == Ok(None));
     let problem = |line: board::index::IndexLine| {
-        let hint = format!("restore it from git, or strike its name through: ~~**{}**~~", line.id.name());
-        let problem = Problem::error("line-without-item", format!("{} is listed as open, but has no file", line.id));
+        let hint =
+            format!("restore it from git, or strike its name through: ~~**{}**~~", line.id.name());
+        let problem = Problem::error(
+            "line-without-item",
+            format!("{} is listed as open, but has no file", line.id),
+        );
         problem.at(line.id, &readme.path(), numbers.at(line.line.start)).hint(hint)
     };
     lines.into_iter().map(problem).collect()

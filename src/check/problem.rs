@@ -32,7 +32,16 @@ impl Problem {
     /// Records contradict each other, or cannot be read.
     pub(super) fn error(code: &'static str, message: impl Into<String>) -> Self {
         let (severity, message) = (Severity::Error, message.into());
-        Self { code, severity, path: String::new(), line: 1, message, id: None, hint: None, fixable: false }
+        Self {
+            code,
+            severity,
+            path: String::new(),
+            line: 1,
+            message,
+            id: None,
+            hint: None,
+            fixable: false,
+        }
     }
 
     pub(super) fn warning(code: &'static str, message: impl Into<String>) -> Self {

@@ -16,7 +16,8 @@ pub fn fix(editor: &mut Editor) -> Result<Vec<Problem>> {
     let (mut due, mut fixed, mut stuck) = (fixable(editor)?, Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         let Some(first) = due.iter().map(stage).min() else { break };
-        let batch: Vec<Problem> = due.iter().filter(|problem| stage(problem) == first).cloned().collect();
+        let batch: Vec<Problem> =
+            due.iter().filter(|problem| stage(problem) == first).cloned().collect();
         match first {
             Stage::Collision => batch.iter().for_each(|problem| separate(editor, problem)),
             Stage::Derived => {
@@ -58,14 +59,20 @@ fn fixable(editor: &Editor) -> Result<Vec<Problem>> {
 
 /// Gives the copy that does not count a new number. If it cannot, as when a file in it is broken, the other repairs go on.
 fn separate(editor: &mut Editor, problem: &Problem) {
-    let Some((place, parent)) = Place::of(problem.file()).and_then(|place| Some((place, place.id.parent()?))) else {
+    let Some((place, parent)) =
+        Place::of(problem.file()).and_then(|place| Some((place, place.id.parent()?)))
+    else {
         return;
     };
     let untouched = editor.draft.clone();
-    let renumbered =
-        editor.next_id(place.id.kind(), parent).and_then(|id| editor.draft.separate(place, id).map(|()| id));
+    let renumbered = editor
+        .next_id(place.id.kind(), parent)
+        .and_then(|id| editor.draft.separate(place, id).map(|()| id));
     editor.warnings.push(match renumbered {
-        Ok(id) => format!("{} is now {id}; whatever depends on {} still means the other item", problem.path, place.id),
+        Ok(id) => format!(
+            "{} is now {id}; whatever depends on {} still means the other item",
+            problem.path, place.id
+        ),
         Err(error) => {
             editor.draft = untouched;
             format!("{} keeps its number: {error}", problem.path)

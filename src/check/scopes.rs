@@ -11,10 +11,14 @@ const MOST_COMPARED: usize = 1000;
 
 pub(super) fn bad_globs(item: &Item) -> Vec<Problem> {
     let lists = [("scope", &item.facts.scope), ("protect", &item.facts.protect)];
-    let bad = lists.into_iter().filter(|(_, globs)| !globs.is_empty()).filter_map(|(key, globs)| {
-        let error = Scope::new(globs).err()?;
-        Some(Problem { hint: error.hint, ..Problem::error("bad-glob", error.message).at_key(item, key) })
-    });
+    let bad =
+        lists.into_iter().filter(|(_, globs)| !globs.is_empty()).filter_map(|(key, globs)| {
+            let error = Scope::new(globs).err()?;
+            Some(Problem {
+                hint: error.hint,
+                ..Problem::error("bad-glob", error.message).at_key(item, key)
+            })
+        });
     bad.collect()
 }
 
@@ -22,20 +26,32 @@ pub(super) fn bad_globs(item: &Item) -> Vec<Problem> {
 pub(super) fn problems(milestone: &Milestone) -> Vec<Problem> {
     let open: Vec<&Item> = milestone.open_tasks().take(MOST_COMPARED).collect();
     let may_run_beside = |task: &&&Item| {
-        !task.facts.scope.is_empty() && task.facts.closing.is_none() && task.facts.task_type == TaskType::Change
+        !task.facts.scope.is_empty()
+            && task.facts.closing.is_none()
+            && task.facts.task_type == TaskType::Change
     };
     let by_id: HashMap<Id, &Item> = open.iter().map(|task| (task.id, *task)).collect();
     let scoped = open.iter().filter(may_run_beside);
     let scoped: Vec<(&Item, Scope, HashSet<Id>)> = scoped
-        .filter_map(|task| Some((*task, Scope::new(&task.facts.scope).ok()?, comes_after(task, &by_id))))
+        .filter_map(|task| {
+            Some((*task, Scope::new(&task.facts.scope).ok()?, comes_after(task, &by_id)))
+        })
         .collect();
     let overlap = |(index, (task, scope, before)): (usize, &(&Item, Scope, HashSet<Id>))| {
         let earlier = scoped.iter().take(index);
-        let mut independent = earlier.filter(|(other, _, its)| !before.contains(&other.id) && !its.contains(&task.id));
-        let (other, path) = independent.find_map(|(other, its, _)| Some((other.id, scope.overlap(its)?)))?;
-        let message = format!("{} and {other} may both change {path}, so they will not run side by side", task.id);
-        let hint =
-            format!("narrow a scope, or settle their order with `pmb pm set {} after {}`", task.id, other.name());
+        let mut independent = earlier
+            .filter(|(other, _, its)| !before.contains(&other.id) && !its.contains(&task.id));
+        let (other, path) =
+            independent.find_map(|(other, its, _)| Some((other.id, scope.overlap(its)?)))?;
+        let message = format!(
+            "{} and {other} may both change {path}, so they will not run side by side",
+            task.id
+        );
+        let hint = format!(
+            "narrow a scope, or settle their order with `pmb pm set {} after {}`",
+            task.id,
+            other.name()
+        );
         Some(Problem::warning("scope-overlap", message).at_key(task, "scope").hint(hint))
     };
     scoped.iter().enumerate().filter_map(overlap).collect()

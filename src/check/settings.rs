@@ -9,13 +9,19 @@ use crate::tree::Tree;
 
 pub(super) fn problems(tree: &dyn Tree) -> Result<Vec<Problem>> {
     if tree.node(config::FILE)?.is_none() {
-        let problem = Problem::error("bad-config", "pmb does not read config.yml").at(None, "config.yml", 1);
-        return Ok(Vec::from_iter(tree.node("config.yml")?.map(|_| problem.hint("rename it to config.yaml"))));
+        let problem =
+            Problem::error("bad-config", "pmb does not read config.yml").at(None, "config.yml", 1);
+        return Ok(Vec::from_iter(
+            tree.node("config.yml")?.map(|_| problem.hint("rename it to config.yaml")),
+        ));
     }
     let problem = validate(tree).err().map(|error| {
         let after = error.message.rsplit_once("at line ").map_or("", |(_, after)| after);
         let line = after.split(' ').next().and_then(|line| line.parse().ok()).unwrap_or(1);
-        Problem { hint: error.hint, ..Problem::error("bad-config", &error.message).at(None, config::FILE, line) }
+        Problem {
+            hint: error.hint,
+            ..Problem::error("bad-config", &error.message).at(None, config::FILE, line)
+        }
     });
     Ok(Vec::from_iter(problem))
 }

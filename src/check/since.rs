@@ -10,8 +10,9 @@ use crate::error::Result;
 type Identity = (&'static str, Option<Id>, String);
 
 fn identity(problem: &Problem) -> Identity {
-    let placeless =
-        ["done/", "blocked/", "../", "./"].iter().fold(problem.message.clone(), |it, part| it.replace(part, ""));
+    let placeless = ["done/", "blocked/", "../", "./"]
+        .iter()
+        .fold(problem.message.clone(), |it, part| it.replace(part, ""));
     (problem.code, problem.id, placeless)
 }
 
@@ -21,13 +22,18 @@ struct Tolerated(HashMap<Identity, Vec<Severity>>);
 impl Tolerated {
     fn new(before: &[Problem]) -> Self {
         let mut old = HashMap::<_, Vec<_>>::new();
-        before.iter().for_each(|problem| old.entry(identity(problem)).or_default().push(problem.severity));
+        before
+            .iter()
+            .for_each(|problem| old.entry(identity(problem)).or_default().push(problem.severity));
         Self(old)
     }
 
     /// An old warning that has become an error is new.
     fn take(&mut self, problem: &Problem) -> bool {
-        self.0.get_mut(&identity(problem)).and_then(Vec::pop).is_some_and(|old| old <= problem.severity)
+        self.0
+            .get_mut(&identity(problem))
+            .and_then(Vec::pop)
+            .is_some_and(|old| old <= problem.severity)
     }
 }
 
@@ -42,7 +48,9 @@ pub fn new_problems(before: &[Problem], mut now: Vec<Problem>) -> Vec<Problem> {
 pub fn new_since(before: &[Problem], board: &Board, now: Vec<Problem>) -> Result<Vec<Problem>> {
     let (mut tolerated, mut new) = (Tolerated::new(before), Vec::new());
     for problem in now {
-        if !tolerated.take(&problem) && !under_former_ids(board, &problem)?.iter().any(|old| tolerated.take(old)) {
+        if !tolerated.take(&problem)
+            && !under_former_ids(board, &problem)?.iter().any(|old| tolerated.take(old))
+        {
             new.push(problem);
         }
     }

@@ -14,7 +14,9 @@ use crate::tree::shown;
 
 /// Find drift, cycles, dangling ids, duplicates and broken links
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb check\n  pmb check --fix --dry-run\n  pmb check --since origin/main")]
+#[command(
+    after_help = "Example:\n  pmb check\n  pmb check --fix --dry-run\n  pmb check --since origin/main"
+)]
 pub struct Check {
     /// Repair what is derived; no text is lost
     #[arg(long)]
@@ -63,7 +65,10 @@ impl Check {
             let (fixed, report) = done.value;
             let changed = done.changes.paths().into_iter().map(shown).collect();
             let diff = self.dry_run.then(|| done.changes.diff());
-            Report { repairs: Some(Repairs { fixed, changed, warnings: done.warnings, diff }), ..report }
+            Report {
+                repairs: Some(Repairs { fixed, changed, warnings: done.warnings, diff }),
+                ..report
+            }
         } else {
             project.read(|board| Report::of(board, before.as_ref()))?
         };
@@ -81,10 +86,16 @@ impl Report {
         }
         let mut lines = Vec::new();
         for in_one_file in problems.chunk_by(|a, b| a.path == b.path) {
-            let source =
-                in_one_file.first().and_then(|first| board.tree().text(first.file()).ok()?).unwrap_or_default();
+            let source = in_one_file
+                .first()
+                .and_then(|first| board.tree().text(first.file()).ok()?)
+                .unwrap_or_default();
             let all: Vec<&str> = without_bom(&source).lines().collect();
-            lines.extend(in_one_file.iter().map(|problem| Some(shorten(all.get(problem.line.checked_sub(1)?)?, 110))));
+            lines.extend(
+                in_one_file
+                    .iter()
+                    .map(|problem| Some(shorten(all.get(problem.line.checked_sub(1)?)?, 110))),
+            );
         }
         Ok(Self { tolerated: before.map(|_| all - problems.len()), problems, lines, repairs: None })
     }
@@ -98,20 +109,30 @@ impl Report {
             super::pm::draw_diff(text, repairs.diff.as_deref().unwrap_or_default());
             for problem in &repairs.fixed {
                 let verb = if repairs.diff.is_some() { "would fix" } else { "fixed" };
-                text.styled(GOOD, format!("{verb}[{}]", problem.code)).plain(": ").line(one_line(&problem.message));
+                text.styled(GOOD, format!("{verb}[{}]", problem.code))
+                    .plain(": ")
+                    .line(one_line(&problem.message));
             }
         }
         // Errors come last, where the eye lands.
         for severity in [Severity::Warning, Severity::Error] {
-            for (problem, line) in self.problems.iter().zip(&self.lines).filter(|(it, _)| it.severity == severity) {
+            for (problem, line) in
+                self.problems.iter().zip(&self.lines).filter(|(it, _)| it.severity == severity)
+            {
                 text.rendered(&diagnostic(problem, line.as_deref())).end().end();
             }
         }
         match [Severity::Error, Severity::Warning].map(|severity| self.count(severity)) {
-            [0, 0] => text.styled(GOOD, if self.tolerated.is_some() { "No new problems" } else { "No problems" }),
+            [0, 0] => text.styled(
+                GOOD,
+                if self.tolerated.is_some() { "No new problems" } else { "No problems" },
+            ),
             [errors, warnings] => {
                 let style = if errors > 0 { BAD } else { WARN };
-                text.styled(style, format!("{}, {}", count(errors, "error"), count(warnings, "warning")))
+                text.styled(
+                    style,
+                    format!("{}, {}", count(errors, "error"), count(warnings, "warning")),
+                )
             }
         };
         if let Some(old) = self.tolerated.filter(|old| *old > 0) {
@@ -132,10 +153,19 @@ fn diagnostic(problem: &Problem, line: Option<&str>) -> String {
     let group = match line.map(printable).filter(|line| !line.trim().is_empty()) {
         Some(line) => {
             let span = AnnotationKind::Primary.span(crate::markdown::trimmed(&line, 0..line.len()));
-            title.element(Snippet::source(line).line_start(problem.line).path(safe(&problem.path)).annotation(span))
+            title.element(
+                Snippet::source(line)
+                    .line_start(problem.line)
+                    .path(safe(&problem.path))
+                    .annotation(span),
+            )
         }
         None => title.element(Origin::path(safe(&problem.path))),
     };
-    let hints = problem.hint.as_deref().into_iter().chain(problem.fixable.then_some("`pmb check --fix` repairs this"));
+    let hints = problem
+        .hint
+        .as_deref()
+        .into_iter()
+        .chain(problem.fixable.then_some("`pmb check --fix` repairs this"));
     Renderer::styled().render(&[group.elements(hints.map(|hint| Level::HELP.message(safe(hint))))])
 }

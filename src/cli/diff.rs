@@ -43,11 +43,16 @@ impl Diff {
         let range = project.range(self.range.as_deref())?;
         let mut diff = project.diff(range)?;
         if self.verify {
-            project.recheck(range, &mut diff, &|command| ui.say(|text| text.styled(DIM, "running ").line(command)))?;
+            project.recheck(range, &mut diff, &|command| {
+                ui.say(|text| text.styled(DIM, "running ").line(command))
+            })?;
         }
-        let mut failures = diff.problems.iter().filter(|flag| flag.code == RECHECK_FAILED).peekable();
+        let mut failures =
+            diff.problems.iter().filter(|flag| flag.code == RECHECK_FAILED).peekable();
         let exit = if failures.peek().is_some() { Exit::No } else { Exit::Success };
-        for (message, output) in failures.filter_map(|flag| Some((&flag.message, flag.hint.as_ref()?))) {
+        for (message, output) in
+            failures.filter_map(|flag| Some((&flag.message, flag.hint.as_ref()?)))
+        {
             ui.say(|text| text.styled(BAD, message).line(":").line(output));
         }
         ui.show(&diff, |text, diff| match self.format {
@@ -64,7 +69,9 @@ fn draw_diff(text: &mut Text, diff: &BoardDiff) {
     }
     for flag in &diff.problems {
         let style = if flag.severity == Severity::Error { BAD } else { WARN };
-        text.styled(style.bold(), format!("! {}", flag.code)).plain(": ").line(one_line(&flag.message));
+        text.styled(style.bold(), format!("! {}", flag.code))
+            .plain(": ")
+            .line(one_line(&flag.message));
     }
     diff.lines().for_each(|change| draw_change(text, change));
     for file in &diff.files {
@@ -122,10 +129,16 @@ impl Resolve {
 fn draw_resolved(text: &mut Text, resolved: &Resolved) {
     text.plain(resolved.diff.as_deref().unwrap_or_default());
     for step in &resolved.renumbered {
-        text.styled(NAME, step.from).plain(" of the local side is now ").styled(NAME, step.to).end();
+        text.styled(NAME, step.from)
+            .plain(" of the local side is now ")
+            .styled(NAME, step.to)
+            .end();
     }
     if resolved.later_commits > 0 {
-        text.line(format!("The new ids also hold in {} still to come.", count(resolved.later_commits, "commit")));
+        text.line(format!(
+            "The new ids also hold in {} still to come.",
+            count(resolved.later_commits, "commit")
+        ));
     }
     for item in &resolved.reopened {
         text.styled(NAME, item.id).styled(WARN, " is open again: ").line(&item.reason);
@@ -134,7 +147,10 @@ fn draw_resolved(text: &mut Text, resolved: &Resolved) {
         text.styled(DIM, "kept yours ").line(file);
     }
     for conflict in &resolved.conflicts {
-        text.styled(BAD.bold(), "conflict ").plain(&conflict.path).plain(": ").line(&conflict.reason);
+        text.styled(BAD.bold(), "conflict ")
+            .plain(&conflict.path)
+            .plain(": ")
+            .line(&conflict.reason);
     }
     if resolved.diff.is_some() {
         return;
@@ -144,14 +160,17 @@ fn draw_resolved(text: &mut Text, resolved: &Resolved) {
         return;
     };
     if !resolved.changed.is_empty() {
-        text.styled(GOOD, "Merged the board: ").line(format!("{} changed.", count(resolved.changed.len(), "file")));
+        text.styled(GOOD, "Merged the board: ")
+            .line(format!("{} changed.", count(resolved.changed.len(), "file")));
     }
     for file in &resolved.unmerged {
         text.styled(WARN, "still unmerged ").line(file);
     }
     text.plain("Next: ");
     if !resolved.conflicts.is_empty() {
-        text.plain("choose between the markers, run ").styled(NAME, "pmb resolve").plain(" again, then ");
+        text.plain("choose between the markers, run ")
+            .styled(NAME, "pmb resolve")
+            .plain(" again, then ");
     } else if !resolved.unmerged.is_empty() {
         text.plain("settle those files and ").styled(NAME, "git add").plain(" them, then ");
     }

@@ -53,7 +53,8 @@ impl Mirror {
         };
         ui.say(|text| text.line("Watching the board; Ctrl-C stops."));
         loop {
-            let retry = outcome.as_ref().is_err_and(|error| ui.fail(error) == Exit::Busy).then_some(RETRY);
+            let retry =
+                outcome.as_ref().is_err_and(|error| ui.fail(error) == Exit::Busy).then_some(RETRY);
             while watcher.wait(retry)?.is_some_and(|changes| !changes.outdate_overview()) {}
             outcome = self.once(ui, &project);
         }
@@ -61,12 +62,15 @@ impl Mirror {
 
     fn once(&self, ui: &Ui, project: &Project) -> Result<Exit> {
         let options = Options { dry_run: self.dry_run, force: self.force, announced_only: false };
-        let mirrored = open(project, &project.config()?)?.run(options, &mut |progress| match progress {
-            Progress::Queueing => ui.say(|text| text.line("Waiting for another mirror of this clone to finish.")),
-            Progress::Wrote { written, left } => {
-                ui.say(|text| draw_written(text, written).styled(DIM, format!("  {left} to go")).end())
-            }
-        })?;
+        let mirrored =
+            open(project, &project.config()?)?.run(options, &mut |progress| match progress {
+                Progress::Queueing => {
+                    ui.say(|text| text.line("Waiting for another mirror of this clone to finish."))
+                }
+                Progress::Wrote { written, left } => ui.say(|text| {
+                    draw_written(text, written).styled(DIM, format!("  {left} to go")).end()
+                }),
+            })?;
         mirrored.warnings.iter().for_each(|warning| ui.warn(warning));
         ui.show(&mirrored, draw_mirrored)
     }
@@ -103,12 +107,17 @@ fn draw_mirrored(text: &mut Text, mirrored: &Mirrored) {
         text.line(format!("Created {created} in {repository} and updated {updated}."));
     }
     if !behind.is_empty() {
-        text.line(format!("Left alone, since GitHub shows something newer than this clone has: {}.", commas(behind)));
+        text.line(format!(
+            "Left alone, since GitHub shows something newer than this clone has: {}.",
+            commas(behind)
+        ));
         text.plain("Pull, or overwrite it with ").styled(NAME, "pmb mirror --force").line(".");
     }
     if !strays.is_empty() {
         let numbers = commas(strays.iter().map(|number| format!("#{number}")));
-        text.line(format!("Left alone, since this clone has no readable item for them: {numbers}."));
+        text.line(format!(
+            "Left alone, since this clone has no readable item for them: {numbers}."
+        ));
     }
 }
 
@@ -129,10 +138,15 @@ pub struct Import {
 impl Import {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let project = ui.project()?;
-        let imported = open(&project, &project.config()?)?.import(self.workstream, mode(self.dry_run))?;
+        let imported =
+            open(&project, &project.config()?)?.import(self.workstream, mode(self.dry_run))?;
         imported.warnings.iter().for_each(|warning| ui.warn(warning));
         ui.show(&imported, |text, imported| {
-            let verbs = if imported.dry_run { ["would import", "would answer"] } else { ["imported", "answered"] };
+            let verbs = if imported.dry_run {
+                ["would import", "would answer"]
+            } else {
+                ["imported", "answered"]
+            };
             for (verb, items) in verbs.into_iter().zip([&imported.imported, &imported.answered]) {
                 for taken in items {
                     text.cell(GOOD, verb, 0)
@@ -148,7 +162,9 @@ impl Import {
                 text.line("For triage; label an issue pm:queue to have it imported:");
             }
             for untriaged in &imported.triage {
-                text.plain("  ").cell(DIM, format!("#{}", untriaged.issue), 5).line(&untriaged.title);
+                text.plain("  ")
+                    .cell(DIM, format!("#{}", untriaged.issue), 5)
+                    .line(&untriaged.title);
             }
         })
     }
@@ -171,11 +187,22 @@ pub struct Handoff {
 impl Handoff {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let project = ui.project()?;
-        let handed = mirror::handoff(&project, &project.config()?, self.id, &self.repository, mode(self.dry_run))?;
+        let handed = mirror::handoff(
+            &project,
+            &project.config()?,
+            self.id,
+            &self.repository,
+            mode(self.dry_run),
+        )?;
         ui.show(&handed, |text, handed| {
             match &handed.issue {
-                Some(issue) => text.styled(NAME, handed.id).plain(" waits for ").styled(NAME, issue).line("."),
-                None => text.line(format!("Would file in {}: {}\n\n{}", self.repository, handed.title, handed.body)),
+                Some(issue) => {
+                    text.styled(NAME, handed.id).plain(" waits for ").styled(NAME, issue).line(".")
+                }
+                None => text.line(format!(
+                    "Would file in {}: {}\n\n{}",
+                    self.repository, handed.title, handed.body
+                )),
             };
         })
     }

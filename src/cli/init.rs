@@ -38,8 +38,12 @@ impl Init {
         ];
         let adding = extras.iter().any(|(wanted, _)| *wanted);
         let existing = ui.project().ok().filter(|_| adding);
-        let (project, mut installed) = Project::init(existing.as_ref().map_or(Path::new("."), |project| &project.dir))?;
-        extras.iter().filter(|(wanted, _)| *wanted).try_for_each(|(_, install)| install(&project, &mut installed))?;
+        let (project, mut installed) =
+            Project::init(existing.as_ref().map_or(Path::new("."), |project| &project.dir))?;
+        extras
+            .iter()
+            .filter(|(wanted, _)| *wanted)
+            .try_for_each(|(_, install)| install(&project, &mut installed))?;
         ui.show(&installed, |text, installed| {
             for path in &installed.changed {
                 text.styled(GOOD, "wrote ").line(path);

@@ -25,7 +25,10 @@ impl Next {
             let width = id_width(&next.items);
             for task in &next.items {
                 text.cell(NAME, task.id, width).plain(one_line(&task.title));
-                task.estimate.iter().fold(&mut *text, |text, estimate| text.styled(DIM, format!("  {estimate}"))).end();
+                task.estimate
+                    .iter()
+                    .fold(&mut *text, |text, estimate| text.styled(DIM, format!("  {estimate}")))
+                    .end();
             }
             if next.items.is_empty() {
                 text.line(if next.waiting.is_empty() {
@@ -35,10 +38,16 @@ impl Next {
                 });
             }
             for waiting in next.waiting.iter().take(MOST_REASONS) {
-                text.plain("  ").styled(NAME, waiting.id).plain(" ").line(shorten(&waiting.why, 200));
+                text.plain("  ")
+                    .styled(NAME, waiting.id)
+                    .plain(" ")
+                    .line(shorten(&waiting.why, 200));
             }
             if next.waiting.len() > MOST_REASONS {
-                text.line(format!("  and {} more; --json has them all", next.waiting.len() - MOST_REASONS));
+                text.line(format!(
+                    "  and {} more; --json has them all",
+                    next.waiting.len() - MOST_REASONS
+                ));
             }
         })
     }
@@ -46,7 +55,9 @@ impl Next {
 
 /// List open items
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb list w1\n  pmb list --all --kind milestone\n  pmb list --status blocked")]
+#[command(
+    after_help = "Example:\n  pmb list w1\n  pmb list --all --kind milestone\n  pmb list --status blocked"
+)]
 pub struct List {
     /// Only this item and what lies within it
     id: Option<Id>,
@@ -63,7 +74,8 @@ pub struct List {
 
 impl List {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let filter = Filter { within: self.id, all: self.all, status: self.status, kind: self.kind };
+        let filter =
+            Filter { within: self.id, all: self.all, status: self.status, kind: self.kind };
         let list = ui.project()?.read(|board| view::list(board, filter))?;
         if list.items.is_empty() && !ui.json {
             ui.say(|text| {
@@ -93,7 +105,11 @@ pub fn rows(text: &mut Text, items: &[Summary]) {
             _ => text.cell(style_of(item.status), item.status, 11),
         };
         text.styled(
-            if matches!(item.kind, Kind::Workstream | Kind::Milestone) { BOLD } else { super::ui::PLAIN },
+            if matches!(item.kind, Kind::Workstream | Kind::Milestone) {
+                BOLD
+            } else {
+                super::ui::PLAIN
+            },
             one_line(&item.title),
         )
         .end();
@@ -113,12 +129,14 @@ impl Show {
         ui.show(&view::show(&ui.project()?, self.id)?, |text, shown| {
             let item = &shown.summary;
             text.styled(NAME, item.id).plain("  ").styled(BOLD, &item.title).end();
-            let grade = shown.evidence.as_ref().map(|evidence| format!(", {}", evidence.grade)).unwrap_or_default();
-            text.cell(DIM, "status", 8).styled(style_of(item.status), item.status).line(if item.ready {
-                ", ready"
-            } else {
-                &grade
-            });
+            let grade = shown
+                .evidence
+                .as_ref()
+                .map(|evidence| format!(", {}", evidence.grade))
+                .unwrap_or_default();
+            text.cell(DIM, "status", 8)
+                .styled(style_of(item.status), item.status)
+                .line(if item.ready { ", ready" } else { &grade });
             let facts = [
                 ("path", item.path.clone()),
                 ("estimate", item.estimate.clone().unwrap_or_default()),
@@ -132,11 +150,17 @@ impl Show {
                 .iter()
                 .map(|command| ("verify", command.clone()))
                 .chain(shown.waits.iter().map(|wait| ("held", wait.clone())));
-            for (label, value) in facts.into_iter().chain(repeated).filter(|(_, value)| !value.is_empty()) {
+            for (label, value) in
+                facts.into_iter().chain(repeated).filter(|(_, value)| !value.is_empty())
+            {
                 text.cell(DIM, label, 8).line(value);
             }
             if shown.stale_evidence {
-                text.styled(WARN, "Its criteria, verify or scope changed after the evidence was recorded.").end();
+                text.styled(
+                    WARN,
+                    "Its criteria, verify or scope changed after the evidence was recorded.",
+                )
+                .end();
             }
             text.end().line(&shown.body);
         })

@@ -84,8 +84,8 @@ fn completing_ids(command: Command) -> Command {
 /// The kinds of item that are worth offering for an argument; none if it takes no id.
 fn kinds_taken(command: &str, arg: &Arg) -> &'static [Kind] {
     use Kind::{Milestone, Note, Task, Workstream};
-    let takes_id =
-        arg.get_value_parser().type_id() == TypeId::of::<Id>() || arg.get_value_names().is_some_and(|n| n == ["ID"]);
+    let takes_id = arg.get_value_parser().type_id() == TypeId::of::<Id>()
+        || arg.get_value_names().is_some_and(|n| n == ["ID"]);
     match (command, arg.get_id().as_str()) {
         // It takes only closed items, and the archive stays unread.
         ("reopen", _) => &[],
@@ -105,14 +105,19 @@ fn open_ids(typed: &str, kinds: &[Kind]) -> Result<Vec<CompletionCandidate>> {
     let within = typed.rsplit_once('/').and_then(|(parent, _)| Id::parse(parent));
     let items = Project::discover(Path::new(&dir))?.read(|board: &Board| {
         if kinds == [Kind::Workstream] {
-            let readmes = board.workstreams()?.into_iter().filter_map(|id| board.file(id).transpose());
+            let readmes =
+                board.workstreams()?.into_iter().filter_map(|id| board.file(id).transpose());
             return readmes.map(|readme| Ok(view::Summary::new(&readme?))).collect();
         }
         Ok(view::list(board, Filter { within, ..Filter::default() })?.items)
     })?;
-    let fitting = items.into_iter().filter(|item| kinds.contains(&item.kind) && item.id.to_string().starts_with(typed));
+    let fitting = items
+        .into_iter()
+        .filter(|item| kinds.contains(&item.kind) && item.id.to_string().starts_with(typed));
     let title = |item: &view::Summary| text::one_line(&text::printable(&item.title));
-    Ok(fitting.map(|item| CompletionCandidate::new(item.id.to_string()).help(Some(title(&item).into()))).collect())
+    Ok(fitting
+        .map(|item| CompletionCandidate::new(item.id.to_string()).help(Some(title(&item).into())))
+        .collect())
 }
 
 /// Print the man page, or write one for every command
@@ -139,7 +144,9 @@ impl Man {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let mut root = Cli::command().disable_help_subcommand(true);
         root.build();
-        let Some(folder) = self.out else { return ui.show(&page(&root)?, |out, page| _ = out.plain(&page.roff)) };
+        let Some(folder) = self.out else {
+            return ui.show(&page(&root)?, |out, page| _ = out.plain(&page.roff));
+        };
         fs::create_dir_all(&folder).or_cannot("create", &folder)?;
         let (mut commands, mut written) = (vec![&root], Vec::new());
         while let Some(command) = commands.pop() {

@@ -134,17 +134,21 @@ pub fn main() -> ExitCode {
 fn enter(dir: Option<PathBuf>) -> Result<()> {
     let Some(dir) = dir else { return Ok(()) };
     std::env::set_current_dir(&dir).map_err(|cause| {
-        Error::input("usage", format!("cannot enter {}: {cause}", dir.display())).hint("-C takes a folder")
+        Error::input("usage", format!("cannot enter {}: {cause}", dir.display()))
+            .hint("-C takes a folder")
     })
 }
 
 fn usage(misuse: &clap::Error) -> Error {
-    if let Some(error) = std::error::Error::source(misuse).and_then(|source| source.downcast_ref::<Error>()) {
+    if let Some(error) =
+        std::error::Error::source(misuse).and_then(|source| source.downcast_ref::<Error>())
+    {
         return error.clone();
     }
     let rendered = misuse.to_string();
     let complaint = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Error::input("usage", crate::text::one_line(complaint)).hint("add --help to see what the command takes")
+    Error::input("usage", crate::text::one_line(complaint))
+        .hint("add --help to see what the command takes")
 }
 
 #[cfg(test)]

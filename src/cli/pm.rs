@@ -32,7 +32,9 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  pmb pm new workstream Billing")]
     New(New),
     /// Add a note to a workstream's inbox
-    #[command(after_help = "Example:\n  pmb pm add w1 \"Retry failed uploads\" --why \"two users lost files\"")]
+    #[command(
+        after_help = "Example:\n  pmb pm add w1 \"Retry failed uploads\" --why \"two users lost files\""
+    )]
     Add {
         /// The workstream, such as w1
         workstream: Id,
@@ -155,7 +157,9 @@ enum Command {
         skip_verify: bool,
     },
     /// Hold an item back
-    #[command(after_help = "Example:\n  pmb pm block w1/m2/t001 --reason \"waits for the vendor's key\"")]
+    #[command(
+        after_help = "Example:\n  pmb pm block w1/m2/t001 --reason \"waits for the vendor's key\""
+    )]
     Block(WithReason),
     /// Put a blocked item back in the queue
     #[command(after_help = "Example:\n  pmb pm unblock w1/m2/t001")]
@@ -164,7 +168,9 @@ enum Command {
         id: Id,
     },
     /// Answer an item's question, and put it back in the queue
-    #[command(after_help = "Example:\n  pmb pm answer w1/m2/t001 \"keep both; drop the old one in 3.0\"")]
+    #[command(
+        after_help = "Example:\n  pmb pm answer w1/m2/t001 \"keep both; drop the old one in 3.0\""
+    )]
     Answer {
         /// The item that asks
         id: Id,
@@ -176,7 +182,9 @@ enum Command {
     #[command(after_help = "Example:\n  pmb pm drop w1/005 --reason \"the vendor fixed it\"")]
     Drop(WithReason),
     /// Open a done or dropped item again
-    #[command(after_help = "Example:\n  pmb pm reopen w1/m2/t001 --reason \"it fails on empty files\"")]
+    #[command(
+        after_help = "Example:\n  pmb pm reopen w1/m2/t001 --reason \"it fails on empty files\""
+    )]
     Reopen(WithReason),
     /// Move a task to another milestone, or a milestone or note to another workstream
     #[command(after_help = "Example:\n  pmb pm move w1/m2/t003 w1/m3\n  pmb pm move w1/m3 w2")]
@@ -220,21 +228,42 @@ enum New {
 impl Pm {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let Some(command) = self.command else { return overview::Status::default().run(ui) };
-        let (project, mode) = (ui.project()?, if self.dry_run { Mode::DryRun } else { Mode::Apply });
+        let (project, mode) =
+            (ui.project()?, if self.dry_run { Mode::DryRun } else { Mode::Apply });
         let operation = match command {
             Command::Done { id, evidence, skip_verify } => {
                 let request = Done { id, evidence, skip_verify, trust: Trust::WorkingTree };
-                return report(ui, "done", &project.done(&request, mode, &|command| items::announce(ui, command))?);
+                return report(
+                    ui,
+                    "done",
+                    &project.done(&request, mode, &|command| items::announce(ui, command))?,
+                );
             }
             Command::New(New::Workstream { title }) => Operation::NewWorkstream { title },
             Command::New(New::Milestone { workstream, from }) => {
                 Operation::NewMilestone { workstream, milestone: milestone(&from)? }
             }
-            Command::Add { workstream, title, why, body } => Operation::Add { workstream, title, why, body },
-            Command::Promote { notes, from: Some(from) } => Operation::Promote { notes, milestone: milestone(&from)? },
+            Command::Add { workstream, title, why, body } => {
+                Operation::Add { workstream, title, why, body }
+            }
+            Command::Promote { notes, from: Some(from) } => {
+                Operation::Promote { notes, milestone: milestone(&from)? }
+            }
             Command::Promote { notes, from: None } => return Err(unplanned(&notes)),
-            Command::Apply { proposal, pick } => Operation::Apply { proposal: project.proposal(&proposal)?, pick },
-            Command::AddTask { milestone, title, estimate, depends_on, verify, scope, run, ac, body } => {
+            Command::Apply { proposal, pick } => {
+                Operation::Apply { proposal: project.proposal(&proposal)?, pick }
+            }
+            Command::AddTask {
+                milestone,
+                title,
+                estimate,
+                depends_on,
+                verify,
+                scope,
+                run,
+                ac,
+                body,
+            } => {
                 let depends_on = depends_on.into_iter().map(Reference::Name).collect();
                 Operation::AddTask {
                     milestone,
@@ -257,7 +286,8 @@ impl Pm {
             Command::Unclaim { id } => Operation::Unclaim { id },
             Command::Split { id, from } => Operation::Split {
                 id,
-                parts: NewTask::parse_list(&Project::read_input(&from)?).map_err(|error| error.at(from.display()))?,
+                parts: NewTask::parse_list(&Project::read_input(&from)?)
+                    .map_err(|error| error.at(from.display()))?,
             },
             Command::Block(WithReason { id, reason }) => Operation::Block { id, reason },
             Command::Unblock { id } => Operation::Unblock { id },
@@ -278,7 +308,8 @@ fn milestone(file: &Path) -> Result<Proposed> {
 
 fn unplanned(notes: &[Id]) -> Error {
     let names = notes.iter().map(Id::to_string).collect::<Vec<_>>().join(" ");
-    let workstream = notes.first().map(|note| format!(" --for {}", note.workstream())).unwrap_or_default();
+    let workstream =
+        notes.first().map(|note| format!(" --for {}", note.workstream())).unwrap_or_default();
     Error::input("usage", "promote needs the milestone's plan, in --from FILE")
         .hint(format!("`pmb brainstorm \"{names}\"{workstream} --count 1 --out plan.yaml` plans it from the note; then run `pmb pm promote {names} --from plan.yaml`"))
 }

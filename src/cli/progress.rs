@@ -27,7 +27,9 @@ pub fn destination(mode: ShipMode, base: &str) -> String {
 
 pub fn cost(known: Option<f64>, more_unknown: bool) -> String {
     match known {
-        Some(cost) => format!("${cost:.2}{}", if more_unknown { " and an unknown amount" } else { "" }),
+        Some(cost) => {
+            format!("${cost:.2}{}", if more_unknown { " and an unknown amount" } else { "" })
+        }
         None => "unknown".into(),
     }
 }
@@ -40,7 +42,11 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
                 .filter(|reviewer| Some(*reviewer) != agent.as_ref())
                 .map(|reviewer| format!(", reviewer {reviewer}"))
                 .unwrap_or_default();
-            text.styled(BOLD, format!("{workstream}: {}, up to {jobs} at a time", count(*tasks, "task"))).end();
+            text.styled(
+                BOLD,
+                format!("{workstream}: {}, up to {jobs} at a time", count(*tasks, "task")),
+            )
+            .end();
             text.line(format!(
                 "Agent: {}{reviewed}; expect about {}.",
                 agent.as_deref().unwrap_or("none needed"),
@@ -50,9 +56,11 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
         }
         Event::Notice { message } => text.styled(WARN, "note").plain(": ").line(message),
         Event::Waiting { why } => text.styled(WARN, "waiting").plain(": ").line(why),
-        Event::Taken { id, title, branch } => {
-            text.end().styled(BOLD, format!("{id}  {title}")).styled(DIM, format!("  on {branch}")).end()
-        }
+        Event::Taken { id, title, branch } => text
+            .end()
+            .styled(BOLD, format!("{id}  {title}"))
+            .styled(DIM, format!("  on {branch}"))
+            .end(),
         Event::Attempt { id, title, role, attempt, agent } => {
             let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
             let verb = if role == "review" { "review" } else { "start" };
@@ -70,7 +78,8 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
                 (false, true) => (DIM, "passed"),
                 (false, false) => (BAD, "failed"),
             };
-            let took = duration(std::time::Duration::try_from_secs_f64(*seconds).unwrap_or_default());
+            let took =
+                duration(std::time::Duration::try_from_secs_f64(*seconds).unwrap_or_default());
             let when = if *before { "before the work, " } else { "" };
             text.cell(style, word, 8)
                 .styled(NAME, id)
@@ -88,27 +97,37 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
                 400,
             ))
         }
-        Event::Verified { id, grade } => text.cell(GOOD, "done", 8).styled(NAME, id).plain("  ").line(grade),
+        Event::Verified { id, grade } => {
+            text.cell(GOOD, "done", 8).styled(NAME, id).plain("  ").line(grade)
+        }
         Event::Reopened { id, reason } => {
             text.cell(WARN, "reopened", 8).styled(NAME, id).plain("  ").line(shorten(reason, 400))
         }
         Event::Blocked { id, reason } => {
             text.cell(BAD, "blocked", 8).styled(NAME, id).plain("  ").line(shorten(reason, 400))
         }
-        Event::PullRequest { id, url, draft } => {
-            text.cell(DIM, if *draft { "draft" } else { "ready" }, 8).styled(NAME, id).plain("  ").line(url)
-        }
+        Event::PullRequest { id, url, draft } => text
+            .cell(DIM, if *draft { "draft" } else { "ready" }, 8)
+            .styled(NAME, id)
+            .plain("  ")
+            .line(url),
         Event::Shipped(_) | Event::Finished(_) => text,
     }
 }
 
 fn draw_shipped(text: &mut Text, shipped: &Shipped) {
-    text.cell(GOOD.bold(), "shipped", 8).styled(NAME, shipped.id).plain(format!("  {}", shipped.title));
-    let spent = shipped.cost.map(|known| format!(", {}", cost(Some(known), false))).unwrap_or_default();
+    text.cell(GOOD.bold(), "shipped", 8)
+        .styled(NAME, shipped.id)
+        .plain(format!("  {}", shipped.title));
+    let spent =
+        shipped.cost.map(|known| format!(", {}", cost(Some(known), false))).unwrap_or_default();
     text.styled(DIM, format!("  ({} on {}{spent})", short(&shipped.commit), shipped.base)).end();
     for task in shipped.tasks.iter().filter(|task| task.id.kind() == Kind::Task) {
         let grade = task.grade.map_or("no evidence".into(), |grade| grade.to_string());
-        text.plain(" ".repeat(10)).cell(NAME, task.id.name(), 4).cell(DIM, grade, 11).line(&task.title);
+        text.plain(" ".repeat(10))
+            .cell(NAME, task.id.name(), 4)
+            .cell(DIM, grade, 11)
+            .line(&task.title);
     }
 }
 
@@ -122,12 +141,14 @@ fn draw_report(text: &mut Text, report: &Report) {
         text.cell(BOLD, "Shipped", 9).line("nothing");
     }
     for (index, shipped) in report.shipped.iter().enumerate() {
-        text.cell(BOLD, if index == 0 { "Shipped" } else { "" }, 9).styled(NAME, shipped.id).line(format!(
-            " {} ({}) as {}",
-            shipped.title,
-            grades(&shipped.tasks),
-            short(&shipped.commit)
-        ));
+        text.cell(BOLD, if index == 0 { "Shipped" } else { "" }, 9).styled(NAME, shipped.id).line(
+            format!(
+                " {} ({}) as {}",
+                shipped.title,
+                grades(&shipped.tasks),
+                short(&shipped.commit)
+            ),
+        );
     }
     if !report.unshipped.is_empty() {
         text.cell(BOLD, "Waiting", 9).line(format!(
@@ -139,17 +160,23 @@ fn draw_report(text: &mut Text, report: &Report) {
     for (index, (id, decision)) in
         tasks.flat_map(|task| task.decisions.iter().map(|decision| (task.id, decision))).enumerate()
     {
-        text.cell(BOLD, if index == 0 { "Decided" } else { "" }, 9).styled(NAME, id).plain(" ").line(decision);
+        text.cell(BOLD, if index == 0 { "Decided" } else { "" }, 9)
+            .styled(NAME, id)
+            .plain(" ")
+            .line(decision);
     }
     for (index, need) in report.needs.iter().enumerate() {
         text.cell(WARN.bold(), if index == 0 { "Needs you" } else { "" }, 9)
             .styled(NAME, need.id)
             .plain(" ")
             .line(&need.why);
-        need.command.iter().fold(&mut *text, |text, command| text.cell(DIM, "", 11).styled(NAME, command).end());
+        need.command
+            .iter()
+            .fold(&mut *text, |text, command| text.cell(DIM, "", 11).styled(NAME, command).end());
     }
-    for (label, ids) in
-        [("Open", &report.remaining), ("Notes", &report.notes)].into_iter().filter(|(_, ids)| !ids.is_empty())
+    for (label, ids) in [("Open", &report.remaining), ("Notes", &report.notes)]
+        .into_iter()
+        .filter(|(_, ids)| !ids.is_empty())
     {
         let more = ids
             .len()
@@ -159,9 +186,14 @@ fn draw_report(text: &mut Text, report: &Report) {
             .unwrap_or_default();
         text.cell(BOLD, label, 9).line(format!("{}{more}", commas(ids.iter().take(12))));
     }
-    let spent = if report.agent_runs == 0 { "nothing".into() } else { cost(report.cost, report.cost_unknown) };
+    let spent = if report.agent_runs == 0 {
+        "nothing".into()
+    } else {
+        cost(report.cost, report.cost_unknown)
+    };
     let took = duration(std::time::Duration::try_from_secs_f64(report.seconds).unwrap_or_default());
-    text.cell(BOLD, "Cost", 9).line(format!("{spent}; {} in {took}", count(report.agent_runs as usize, "agent run")));
+    text.cell(BOLD, "Cost", 9)
+        .line(format!("{spent}; {} in {took}", count(report.agent_runs as usize, "agent run")));
 }
 
 /// Such as `2 verified, 1 reviewed`.
@@ -169,6 +201,10 @@ fn grades(tasks: &[ShippedTask]) -> String {
     let mut grades: Vec<_> = tasks.iter().map(|task| std::cmp::Reverse(task.grade)).collect();
     grades.sort();
     commas(grades.chunk_by(|a, b| a == b).map(|same| {
-        format!("{} {}", same.len(), same[0].0.map_or("without evidence".into(), |grade| grade.to_string()))
+        format!(
+            "{} {}",
+            same.len(),
+            same[0].0.map_or("without evidence".into(), |grade| grade.to_string())
+        )
     }))
 }

@@ -10,7 +10,9 @@ use crate::view::{graph, search};
 
 /// Find text in all items, the archive included, in any letter case
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb search \"rate limit\"\n  pmb search retry --in w1 --context 0")]
+#[command(
+    after_help = "Example:\n  pmb search \"rate limit\"\n  pmb search retry --in w1 --context 0"
+)]
 pub struct Search {
     /// A word or a phrase; it is plain text, not a pattern
     #[arg(required = true)]
@@ -27,7 +29,9 @@ impl Search {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         const WIDTH: usize = 160;
         let phrase = self.text.join(" ");
-        let found = ui.project()?.read(|board| search::search(board, &phrase, self.within, self.context))?;
+        let found = ui
+            .project()?
+            .read(|board| search::search(board, &phrase, self.within, self.context))?;
         ui.show(&found, |text, found| {
             for hit in &found.items {
                 let item = &hit.summary;
@@ -36,8 +40,10 @@ impl Search {
                     text.cell(style_of(item.status), item.status, 0);
                 }
                 text.cell(BOLD, one_line(&item.title), 0).styled(DIM, &item.path).end();
-                for excerpt in hit.matches.iter().filter(|excerpt| !excerpt.text.trim().is_empty()) {
-                    let (sign, style) = if excerpt.spans.is_empty() { ('-', DIM) } else { (':', PLAIN) };
+                for excerpt in hit.matches.iter().filter(|excerpt| !excerpt.text.trim().is_empty())
+                {
+                    let (sign, style) =
+                        if excerpt.spans.is_empty() { ('-', DIM) } else { (':', PLAIN) };
                     text.styled(DIM, format!("{:>5}{sign} ", excerpt.line));
                     for (piece, matches) in excerpt.pieces(WIDTH) {
                         text.styled(if matches { WARN.bold() } else { style }, piece);
@@ -56,7 +62,9 @@ impl Search {
 
 /// Draw what waits for what, with the critical path in bold
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb graph w1/m2\n  pmb graph --format dot | dot -Tsvg > board.svg")]
+#[command(
+    after_help = "Example:\n  pmb graph w1/m2\n  pmb graph --format dot | dot -Tsvg > board.svg"
+)]
 pub struct Graph {
     /// A workstream, milestone, task or note; default: every unfinished milestone
     id: Option<Id>,

@@ -85,7 +85,11 @@ impl Ui {
             std::io::stdout().lock().write_all(json_line(value).as_bytes())
         } else {
             draw(&mut text, value);
-            write(anstream::AutoStream::choice(&std::io::stdout()), &mut std::io::stdout().lock(), &text)
+            write(
+                anstream::AutoStream::choice(&std::io::stdout()),
+                &mut std::io::stdout().lock(),
+                &text,
+            )
         };
         match written {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -113,8 +117,13 @@ impl Ui {
             let _ = self.show(&serde_json::json!({ "error": error }), |_, _| {});
         } else {
             self.say(|text| {
-                text.styled(BAD.bold(), format!("error[{}]", error.code)).plain(": ").line(&error.message);
-                error.hint.iter().fold(text, |text, hint| text.styled(BOLD, "hint").plain(": ").line(hint))
+                text.styled(BAD.bold(), format!("error[{}]", error.code))
+                    .plain(": ")
+                    .line(&error.message);
+                error
+                    .hint
+                    .iter()
+                    .fold(text, |text, hint| text.styled(BOLD, "hint").plain(": ").line(hint))
             });
         }
         error.exit
@@ -122,9 +131,14 @@ impl Ui {
 }
 
 /// One write, so that lines from several threads or processes do not mix.
-fn write(colour: anstream::ColorChoice, stream: &mut impl Write, text: &Text) -> std::io::Result<()> {
+fn write(
+    colour: anstream::ColorChoice,
+    stream: &mut impl Write,
+    text: &Text,
+) -> std::io::Result<()> {
     if colour == anstream::ColorChoice::Never {
-        return stream.write_all(anstream::adapter::strip_str(&text.0).collect::<String>().as_bytes());
+        return stream
+            .write_all(anstream::adapter::strip_str(&text.0).collect::<String>().as_bytes());
     }
     stream.write_all(text.0.as_bytes())
 }
@@ -135,7 +149,9 @@ fn json_line(value: &impl Serialize) -> String {
     if memchr::memchr2(0x7f, 0xc2, line.as_bytes()).is_some() {
         line = line
             .chars()
-            .map(|c| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+            .map(
+                |c| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() },
+            )
             .collect();
     }
     line + "\n"

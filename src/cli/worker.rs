@@ -48,7 +48,8 @@ pub struct LoopWorker {
 
 impl LoopWorker {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let Self { workstream, only, jobs, milestones, ship, keep_going, notes, wait, dry_run } = self;
+        let Self { workstream, only, jobs, milestones, ship, keep_going, notes, wait, dry_run } =
+            self;
         let options = Options {
             only,
             jobs: jobs.map(usize::from),
@@ -78,7 +79,9 @@ fn draw_preview(text: &mut Text, preview: &Preview) {
         ("setup", preview.setup.clone()),
         ("gate", preview.gates.clone()),
     ];
-    for (label, value) in shared.iter().flat_map(|(label, values)| values.iter().map(move |value| (label, value))) {
+    for (label, value) in
+        shared.iter().flat_map(|(label, values)| values.iter().map(move |value| (label, value)))
+    {
         text.cell(DIM, label, 8).line(value);
     }
     for milestone in &preview.milestones {
@@ -100,8 +103,11 @@ fn draw_preview(text: &mut Text, preview: &Preview) {
                 .plain(&task.title)
                 .styled(DIM, format!("  ({by})"))
                 .end();
-            for (label, command) in
-                task.run.iter().map(|run| ("run", run)).chain(task.verify.iter().map(|verify| ("verify", verify)))
+            for (label, command) in task
+                .run
+                .iter()
+                .map(|run| ("run", run))
+                .chain(task.verify.iter().map(|verify| ("verify", verify)))
             {
                 text.plain("      ").cell(DIM, label, 6).line(one_line(command));
             }
@@ -129,7 +135,9 @@ pub struct Ship {
 impl Ship {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let report =
-            worker::run(&ui.project()?, &Options::shipping(self.id, self.ship)?, &|event| progress::show(ui, event))?;
+            worker::run(&ui.project()?, &Options::shipping(self.id, self.ship)?, &|event| {
+                progress::show(ui, event)
+            })?;
         if report.exit == Exit::Success && report.shipped.is_empty() {
             ui.say(|text| text.line(format!("{} was shipped already.", self.id)));
         }
@@ -192,7 +200,9 @@ impl Brief {
 
 /// Print what an agent said and did in an attempt
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb transcript w1/m2/t001\n  pmb transcript w1/m2/t001 --attempt 1 --raw")]
+#[command(
+    after_help = "Example:\n  pmb transcript w1/m2/t001\n  pmb transcript w1/m2/t001 --attempt 1 --raw"
+)]
 pub struct Transcript {
     /// A task or note
     id: Id,
@@ -241,7 +251,10 @@ impl Doctor {
                     Health::Error => text.cell(BAD, "error", 7),
                 };
                 text.cell(BOLD, finding.name, 8).line(one_line(&finding.message));
-                finding.hint.iter().fold(&mut *text, |text, hint| text.cell(DIM, "", 17).styled(DIM, hint).end());
+                finding
+                    .hint
+                    .iter()
+                    .fold(&mut *text, |text, hint| text.cell(DIM, "", 17).styled(DIM, hint).end());
             }
         })?;
         Ok(if diagnosis.checks.iter().any(|finding| finding.health == Health::Error) {
@@ -266,16 +279,22 @@ pub struct Clean {
 
 impl Clean {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        ui.show(&upkeep::clean(&ui.project()?, self.older_than.0, self.dry_run)?, |text, cleaned| {
-            let verb = if self.dry_run { "would remove" } else { "removed" };
-            for (verb, name) in
-                cleaned.removed.iter().map(|name| (verb, name)).chain(cleaned.kept.iter().map(|name| ("kept", name)))
-            {
-                text.cell(DIM, verb, 7).line(name);
-            }
-            if cleaned.removed.is_empty() {
-                text.line("Nothing to remove.");
-            }
-        })
+        ui.show(
+            &upkeep::clean(&ui.project()?, self.older_than.0, self.dry_run)?,
+            |text, cleaned| {
+                let verb = if self.dry_run { "would remove" } else { "removed" };
+                for (verb, name) in cleaned
+                    .removed
+                    .iter()
+                    .map(|name| (verb, name))
+                    .chain(cleaned.kept.iter().map(|name| ("kept", name)))
+                {
+                    text.cell(DIM, verb, 7).line(name);
+                }
+                if cleaned.removed.is_empty() {
+                    text.line("Nothing to remove.");
+                }
+            },
+        )
     }
 }

@@ -129,7 +129,9 @@ pub enum Review {
 }
 
 /// Where a finished milestone goes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum ShipMode {
     /// To the base's upstream; without a remote, the same as local.
@@ -207,13 +209,18 @@ impl Config {
         let mut merged = Value::Object(Default::default());
         if let Some(path) = user_file() {
             match std::fs::read_to_string(&path) {
-                Ok(source) => overlay(&mut merged, layer(&source).map_err(|error| error.at(path.display()))?),
+                Ok(source) => {
+                    overlay(&mut merged, layer(&source).map_err(|error| error.at(path.display()))?)
+                }
                 Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
                 Err(cause) => return Err(Error::io("read", path.display(), &cause)),
             }
         }
         if let Some(source) = project {
-            overlay(&mut merged, project_layer(source).map_err(|error| error.at(".pm/config.yaml"))?);
+            overlay(
+                &mut merged,
+                project_layer(source).map_err(|error| error.at(".pm/config.yaml"))?,
+            );
         }
         Self::from_layers(merged)
     }
@@ -224,14 +231,16 @@ impl Config {
     }
 
     fn from_layers(merged: Value) -> Result<Self> {
-        let config: Self =
-            serde_json::from_value(merged).map_err(|cause| yaml::explain(&cause.to_string(), "bad-config"))?;
+        let config: Self = serde_json::from_value(merged)
+            .map_err(|cause| yaml::explain(&cause.to_string(), "bad-config"))?;
         config.validate()?;
         Ok(config)
     }
 
     fn validate(&self) -> Result<()> {
-        let bad = |message: &str| Err(Error::input("bad-config", message).hint("correct it in .pm/config.yaml"));
+        let bad = |message: &str| {
+            Err(Error::input("bad-config", message).hint("correct it in .pm/config.yaml"))
+        };
         if self.jobs == 0 || self.check_jobs == Some(0) {
             return bad("`jobs` and `check_jobs` must be 1 or more");
         }
@@ -239,14 +248,12 @@ impl Config {
             return bad("`limits.run_cost` must be an amount in dollars, 0 or more");
         }
         let name_part = |part: &str| {
-            !part.trim_matches('.').is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            !part.trim_matches('.').is_empty()
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        if self
-            .github
-            .repo
-            .as_deref()
-            .is_some_and(|repo| !repo.split_once('/').is_some_and(|(owner, name)| name_part(owner) && name_part(name)))
-        {
+        if self.github.repo.as_deref().is_some_and(|repo| {
+            !repo.split_once('/').is_some_and(|(owner, name)| name_part(owner) && name_part(name))
+        }) {
             return bad("`github.repo` must read owner/name");
         }
         Ok(())
@@ -254,7 +261,8 @@ impl Config {
 }
 
 fn user_file() -> Option<PathBuf> {
-    let from_env = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let from_env =
+        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(from_env("HOME")?.join(".config")))?;
     Some(folder.join("pmb").join(FILE))
 }
@@ -310,7 +318,10 @@ fn forgive_spellings(layer: &mut Value) {
         if let Some(value) = layer.pointer_mut(key)
             && let Some(text) = value.as_str()
         {
-            *value = text.trim_start_matches('$').parse().map_or_else(|_| text.to_lowercase().into(), Value::Number);
+            *value = text
+                .trim_start_matches('$')
+                .parse()
+                .map_or_else(|_| text.to_lowercase().into(), Value::Number);
         }
     }
 }
@@ -333,7 +344,10 @@ mod tests {
     #[test]
     fn an_unknown_key_names_its_line_and_the_nearest_one() {
         let error = Config::parse("jobs: 2\nlimits:\n  rework: 3\n").unwrap_err();
-        assert_eq!((error.code, error.hint.as_deref()), ("bad-config", Some("did you mean `reworks`?")));
+        assert_eq!(
+            (error.code, error.hint.as_deref()),
+            ("bad-config", Some("did you mean `reworks`?"))
+        );
         assert!(error.message.contains("line 3"), "{error}");
     }
 
@@ -346,12 +360,18 @@ mod tests {
         ] {
             assert_eq!(Config::parse(form).unwrap(), clean, "{form}");
         }
-        assert_eq!(Config::parse("jobs: '3'\nship: Push\nlimits: {run_cost: $50}").unwrap(), Config::default());
+        assert_eq!(
+            Config::parse("jobs: '3'\nship: Push\nlimits: {run_cost: $50}").unwrap(),
+            Config::default()
+        );
         assert_eq!(Config::parse("# nothing yet\n").unwrap(), Config::default());
     }
 
     #[test]
     fn a_repository_cannot_choose_the_api_address() {
-        assert_eq!(project_layer("github: {api_url: 'http://example.com'}").unwrap_err().code, "bad-config");
+        assert_eq!(
+            project_layer("github: {api_url: 'http://example.com'}").unwrap_err().code,
+            "bad-config"
+        );
     }
 }

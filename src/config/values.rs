@@ -23,7 +23,9 @@ impl TryFrom<String> for Span {
 
     fn try_from(source: String) -> Result<Self, String> {
         let duration = text::parse_duration(&source).filter(|duration| !duration.is_zero());
-        duration.map(Self).ok_or_else(|| format!("`{source}` is not a length of time, such as 30s, 45m or 2h"))
+        duration
+            .map(Self)
+            .ok_or_else(|| format!("`{source}` is not a length of time, such as 30s, 45m or 2h"))
     }
 }
 
@@ -84,7 +86,8 @@ impl<'de> Deserialize<'de> for Step {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Step, A::Error> {
-                let LongStep { run, dir, when } = LongStep::deserialize(MapAccessDeserializer::new(map))?;
+                let LongStep { run, dir, when } =
+                    LongStep::deserialize(MapAccessDeserializer::new(map))?;
                 Ok(Step { run, dir, when })
             }
         }
@@ -93,7 +96,9 @@ impl<'de> Deserialize<'de> for Step {
 }
 
 /// Reads a list, and takes a lone value as a list of one.
-pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     struct Forms<T>(PhantomData<T>);
     impl<'de, T: Deserialize<'de>> Visitor<'de> for Forms<T> {
         type Value = Vec<T>;

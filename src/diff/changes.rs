@@ -14,11 +14,14 @@ use crate::{text, tree};
 type NewIds = HashMap<Id, Id>;
 
 pub(super) fn of(pairs: &[Pair]) -> Vec<Change> {
-    let new_ids: NewIds = pairs.iter().filter_map(|pair| Some((pair.before.as_ref()?.id, pair.id))).collect();
+    let new_ids: NewIds =
+        pairs.iter().filter_map(|pair| Some((pair.before.as_ref()?.id, pair.id))).collect();
     let mut changes = Vec::new();
-    for family in pairs.chunk_by(|one, next| one.id.milestone().is_some() && one.id.milestone() == next.id.milestone())
-    {
-        let mut found: Vec<Change> = family.iter().flat_map(|pair| of_pair(pair, &new_ids)).collect();
+    for family in pairs.chunk_by(|one, next| {
+        one.id.milestone().is_some() && one.id.milestone() == next.id.milestone()
+    }) {
+        let mut found: Vec<Change> =
+            family.iter().flat_map(|pair| of_pair(pair, &new_ids)).collect();
         sum_up(&mut found, family);
         changes.append(&mut found);
     }
@@ -28,7 +31,9 @@ pub(super) fn of(pairs: &[Pair]) -> Vec<Change> {
 /// Whether an item is done on a record that the earlier version did not have.
 pub(super) fn is_newly_done(before: Option<&Item>, after: &Item) -> bool {
     after.status == Status::Done
-        && before.is_none_or(|old| old.status != Status::Done || added(Some(old), after, heading::REOPENED).is_some())
+        && before.is_none_or(|old| {
+            old.status != Status::Done || added(Some(old), after, heading::REOPENED).is_some()
+        })
 }
 
 fn of_pair(pair: &Pair, new_ids: &NewIds) -> Vec<Change> {
@@ -54,8 +59,12 @@ fn of_pair(pair: &Pair, new_ids: &NewIds) -> Vec<Change> {
     }
     let mut changes = Vec::from_iter(before.is_none().then(|| change(What::Created, None)));
     if let Some(old) = before.filter(|_| pair.moved) {
-        let stays = old.id.parent().map(|parent| *new_ids.get(&parent).unwrap_or(&parent)) == item.id.parent();
-        changes.push(Change { from: Some(old.id), ..change(if stays { What::Renumbered } else { What::Moved }, None) });
+        let stays = old.id.parent().map(|parent| *new_ids.get(&parent).unwrap_or(&parent))
+            == item.id.parent();
+        changes.push(Change {
+            from: Some(old.id),
+            ..change(if stays { What::Renumbered } else { What::Moved }, None)
+        });
     }
     let said = |name| added(before, item, name);
     changes.extend(said(heading::ANSWER).map(|answer| change(What::Answered, Some(answer))));
@@ -64,11 +73,19 @@ fn of_pair(pair: &Pair, new_ids: &NewIds) -> Vec<Change> {
         _ if is_newly_done(before, item) => {
             let mut checks = item.facts.verify.clone();
             checks.extend(
-                before.iter().flat_map(|old| &old.facts.verify).filter(|it| !item.facts.verify.contains(it)).cloned(),
+                before
+                    .iter()
+                    .flat_map(|old| &old.facts.verify)
+                    .filter(|it| !item.facts.verify.contains(it))
+                    .cloned(),
             );
             Some(match item.id.kind() {
                 Kind::Milestone => Change { checks, ..change(What::Shipped, None) },
-                _ => Change { checks, grade: item.evidence().map(|it| it.grade), ..change(What::Done, None) },
+                _ => Change {
+                    checks,
+                    grade: item.evidence().map(|it| it.grade),
+                    ..change(What::Done, None)
+                },
             })
         }
         (_, Status::Blocked) => {
@@ -77,15 +94,20 @@ fn of_pair(pair: &Pair, new_ids: &NewIds) -> Vec<Change> {
         }
         (was, now) if was == now || was == Status::Broken || now == Status::Broken => None,
         (_, Status::Dropped) => Some(change(What::Dropped, said(heading::DROPPED))),
-        (Status::Done | Status::Dropped, _) => Some(change(What::Reopened, said(heading::REOPENED))),
+        (Status::Done | Status::Dropped, _) => {
+            Some(change(What::Reopened, said(heading::REOPENED)))
+        }
         (_, Status::InProgress) => Some(change(What::Started, None)),
-        (Status::Blocked, _) => said(heading::ANSWER).is_none().then(|| change(What::Unblocked, None)),
+        (Status::Blocked, _) => {
+            said(heading::ANSWER).is_none().then(|| change(What::Unblocked, None))
+        }
         _ => Some(change(What::Unclaimed, None)),
     });
     if let Some(old) = before {
         let edits = edits(old, item, new_ids);
         changes.extend((!edits.is_empty()).then(|| Change { edits, ..change(What::Edited, None) }));
-        changes.extend(said(heading::COMMENTS).map(|comment| change(What::Commented, Some(comment))));
+        changes
+            .extend(said(heading::COMMENTS).map(|comment| change(What::Commented, Some(comment))));
     }
     changes
 }
@@ -94,8 +116,10 @@ fn of_pair(pair: &Pair, new_ids: &NewIds) -> Vec<Change> {
 fn added(before: Option<&Item>, after: &Item, name: &str) -> Option<String> {
     let entries = |item: &Item| -> Vec<String> {
         let sections = if item.text.contains(name) { item.sections() } else { Vec::new() };
-        let bodies =
-            sections.into_iter().filter(|section| section.is(name)).map(|section| item.text[section.body].trim());
+        let bodies = sections
+            .into_iter()
+            .filter(|section| section.is(name))
+            .map(|section| item.text[section.body].trim());
         let entries = |body: &str| match body.starts_with("- ") {
             true => markdown::list_items(body),
             false => markdown::paragraphs(body).into_iter().take(1).collect(),
@@ -104,7 +128,8 @@ fn added(before: Option<&Item>, after: &Item, name: &str) -> Option<String> {
     };
     let mut now = entries(after);
     let entry = now.pop().filter(|_| now.len() >= before.map_or(0, |old| entries(old).len()))?;
-    let undated = entry.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
+    let undated =
+        entry.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
     Some(undated.map_or(entry.as_str(), |(_, said)| said).to_owned())
 }
 
@@ -124,34 +149,46 @@ fn edits(before: &Item, after: &Item, new_ids: &NewIds) -> Vec<Edit> {
 /// What an item says, by key or section, without what is derived and what other changes report.
 fn fields(item: &Item, new_ids: &NewIds) -> BTreeMap<String, String> {
     let mut fields = BTreeMap::new();
-    let entries = Front::parse(&item.text).ok().flatten().map(|front| front.entries).unwrap_or_default();
+    let entries =
+        Front::parse(&item.text).ok().flatten().map(|front| front.entries).unwrap_or_default();
     for entry in entries.iter().filter(|entry| !entry.is("id") && !entry.is("status")) {
         let name = crate::board::known_key(entry.key).unwrap_or(entry.key);
         fields.insert(name.to_owned(), entry.list().unwrap_or_default().join(", "));
     }
     for (name, awaited) in [("depends_on", &item.facts.depends_on), ("after", &item.facts.after)] {
-        let follow = |it: &Dependency| it.id().and_then(|id| new_ids.get(&id)).map_or(it.to_string(), Id::to_string);
+        let follow = |it: &Dependency| {
+            it.id().and_then(|id| new_ids.get(&id)).map_or(it.to_string(), Id::to_string)
+        };
         fields.insert(name.into(), awaited.iter().map(follow).collect::<Vec<_>>().join(" "));
     }
     fields.insert("title".into(), item.title.clone());
 
     let derived: Vec<_> = match item.id.kind() {
-        Kind::Workstream => index::index_lines(item.id, &item.text).into_iter().map(|line| line.line).collect(),
+        Kind::Workstream => {
+            index::index_lines(item.id, &item.text).into_iter().map(|line| line.line).collect()
+        }
         Kind::Milestone => {
-            let rows = Table::parse(item.id, &item.text, item.body).rows.into_iter().map(|row| row.line);
+            let rows =
+                Table::parse(item.id, &item.text, item.body).rows.into_iter().map(|row| row.line);
             rows.chain(readme::status_word(&item.text, item.body).map(|word| word.range)).collect()
         }
         Kind::Task | Kind::Note => Vec::new(),
     };
-    let own = markdown::splice(&item.text, derived.into_iter().map(|range| Splice::replace(range, "")));
-    let sections: Vec<_> = markdown::sections(&own, item.body).into_iter().filter(|it| it.level <= 2).collect();
+    let own =
+        markdown::splice(&item.text, derived.into_iter().map(|range| Splice::replace(range, "")));
+    let sections: Vec<_> =
+        markdown::sections(&own, item.body).into_iter().filter(|it| it.level <= 2).collect();
     let ends = sections.iter().map(|section| section.start).chain([own.len()]);
-    let starts = [(None, item.body)].into_iter().chain(sections.iter().map(|it| (Some(it), it.body.start)));
+    let starts =
+        [(None, item.body)].into_iter().chain(sections.iter().map(|it| (Some(it), it.body.start)));
     for ((section, start), end) in starts.zip(ends) {
         let section = section.filter(|section| section.level == 2);
-        if !section.is_some_and(|section| super::lineage::HISTORY.iter().any(|name| section.is(name))) {
+        if !section
+            .is_some_and(|section| super::lineage::HISTORY.iter().any(|name| section.is(name)))
+        {
             let words = markdown::paragraphs(own.get(start..end).unwrap_or_default()).join(" ");
-            let field: &mut String = fields.entry(section.map_or("text".into(), |it| it.title.clone())).or_default();
+            let field: &mut String =
+                fields.entry(section.map_or("text".into(), |it| it.title.clone())).or_default();
             *field = format!("{field} {words}");
         }
     }
@@ -161,38 +198,63 @@ fn fields(item: &Item, new_ids: &NewIds) -> BTreeMap<String, String> {
 /// Folds the changes of a milestone's tasks into the milestone's own, where they are the same news.
 fn sum_up(changes: &mut Vec<Change>, family: &[Pair]) {
     // A milestone is in progress because its tasks are.
-    changes.retain(|it| it.kind != Kind::Milestone || !matches!(it.change, What::Started | What::Unclaimed));
-    let whole: Vec<What> = changes.iter().filter(|it| it.kind == Kind::Milestone).map(|it| it.change).collect();
-    let tasks: Vec<&Item> =
-        family.iter().filter_map(|pair| pair.after.as_ref()).filter(|item| item.id.kind() == Kind::Task).collect();
+    changes.retain(|it| {
+        it.kind != Kind::Milestone || !matches!(it.change, What::Started | What::Unclaimed)
+    });
+    let whole: Vec<What> =
+        changes.iter().filter(|it| it.kind == Kind::Milestone).map(|it| it.change).collect();
+    let tasks: Vec<&Item> = family
+        .iter()
+        .filter_map(|pair| pair.after.as_ref())
+        .filter(|item| item.id.kind() == Kind::Task)
+        .collect();
     let count = text::count(tasks.len(), "task");
     for change in changes {
         match (change.kind, change.change) {
-            (Kind::Milestone, What::Created) if whole.contains(&What::Shipped) => change.folded = true,
+            (Kind::Milestone, What::Created) if whole.contains(&What::Shipped) => {
+                change.folded = true
+            }
             (Kind::Milestone, What::Created) => change.detail = Some(count.clone()),
             (Kind::Milestone, What::Shipped) => {
-                let grades: Vec<Option<Grade>> =
-                    tasks.iter().filter(|it| it.status == Status::Done).map(|it| Some(it.evidence()?.grade)).collect();
-                let graded = [Some(Grade::Verified), Some(Grade::Reviewed), Some(Grade::Attested), None].map(|grade| {
-                    let label = grade.map_or("without evidence".into(), |grade| grade.to_string());
-                    (grades.iter().filter(|it| **it == grade).count(), label)
-                });
-                let dropped = (tasks.iter().filter(|it| it.status == Status::Dropped).count(), "dropped".into());
+                let grades: Vec<Option<Grade>> = tasks
+                    .iter()
+                    .filter(|it| it.status == Status::Done)
+                    .map(|it| Some(it.evidence()?.grade))
+                    .collect();
+                let graded =
+                    [Some(Grade::Verified), Some(Grade::Reviewed), Some(Grade::Attested), None]
+                        .map(|grade| {
+                            let label =
+                                grade.map_or("without evidence".into(), |grade| grade.to_string());
+                            (grades.iter().filter(|it| **it == grade).count(), label)
+                        });
+                let dropped = (
+                    tasks.iter().filter(|it| it.status == Status::Dropped).count(),
+                    "dropped".into(),
+                );
                 let parts = graded.into_iter().chain([dropped]).filter(|(number, _)| *number > 0);
                 let parts = parts.map(|(number, label)| format!("{number} {label}"));
                 change.detail = Some(text::commas([count.clone()].into_iter().chain(parts)));
             }
-            (Kind::Task, What::Done | What::Answered) => change.folded = whole.contains(&What::Shipped),
+            (Kind::Task, What::Done | What::Answered) => {
+                change.folded = whole.contains(&What::Shipped)
+            }
             (Kind::Task, What::Created) if whole.contains(&What::Shipped) => change.folded = true,
-            (Kind::Task, same @ (What::Dropped | What::Deleted)) => change.folded = whole.contains(&same),
+            (Kind::Task, same @ (What::Dropped | What::Deleted)) => {
+                change.folded = whole.contains(&same)
+            }
             // Closing tasks come to wait for each new task.
             (Kind::Task, What::Edited) => {
-                let is_closing = tasks.iter().any(|task| task.id == change.id && task.facts.closing.is_some());
-                let only_added = |edit: &Edit| edit.words.iter().all(|words| words.run != super::Run::Removed);
-                change.folded = is_closing && change.edits.iter().all(|it| it.field == "depends_on" && only_added(it));
+                let is_closing =
+                    tasks.iter().any(|task| task.id == change.id && task.facts.closing.is_some());
+                let only_added =
+                    |edit: &Edit| edit.words.iter().all(|words| words.run != super::Run::Removed);
+                change.folded = is_closing
+                    && change.edits.iter().all(|it| it.field == "depends_on" && only_added(it));
             }
             (Kind::Task, What::Created) => {
-                let is_closing = tasks.iter().any(|task| task.id == change.id && task.facts.closing.is_some());
+                let is_closing =
+                    tasks.iter().any(|task| task.id == change.id && task.facts.closing.is_some());
                 change.folded = is_closing && whole.contains(&What::Created);
             }
             _ => {}

@@ -11,17 +11,33 @@ use crate::tree::{Tree, shown};
 use crate::{markdown, text};
 
 /// A finding about a file, whose path is from the project folder.
-pub fn flag(code: &'static str, severity: Severity, id: Option<Id>, path: String, message: String) -> Problem {
+pub fn flag(
+    code: &'static str,
+    severity: Severity,
+    id: Option<Id>,
+    path: String,
+    message: String,
+) -> Problem {
     Problem { code, severity, path, line: 1, message, id, hint: None, fixable: false }
 }
 
 pub(super) fn of_items(pairs: &[Pair]) -> Vec<Problem> {
     let mut flags = Vec::new();
-    let is_deleted = |id: Id| pairs.binary_search_by_key(&id, |pair| pair.id).is_ok_and(|at| pairs[at].after.is_none());
+    let is_deleted = |id: Id| {
+        pairs.binary_search_by_key(&id, |pair| pair.id).is_ok_and(|at| pairs[at].after.is_none())
+    };
     for Pair { id, before, after, .. } in pairs {
-        let (before, Some(item)) = (before.as_ref(), after.as_ref().or(before.as_ref())) else { continue };
+        let (before, Some(item)) = (before.as_ref(), after.as_ref().or(before.as_ref())) else {
+            continue;
+        };
         let mut raise = |code, severity, message: String| {
-            flags.push(flag(code, severity, Some(item.id), shown(&item.path()), format!("{} {message}", item.id)));
+            flags.push(flag(
+                code,
+                severity,
+                Some(item.id),
+                shown(&item.path()),
+                format!("{} {message}", item.id),
+            ));
         };
         if after.is_none() {
             if !id.parent().is_some_and(is_deleted) {
@@ -34,17 +50,27 @@ pub(super) fn of_items(pairs: &[Pair]) -> Vec<Problem> {
             continue;
         }
         let closes = is_newly_done(before, item);
-        if let Some(lack) = lack_of_evidence(before, item).filter(|_| id.kind() != Kind::Milestone) {
+        if let Some(lack) = lack_of_evidence(before, item).filter(|_| id.kind() != Kind::Milestone)
+        {
             raise("no-evidence", Severity::Error, lack.into());
         }
-        if is_stale(item) && before.is_none_or(|old| closes || !is_stale(old) || old.contract() != item.contract()) {
+        if is_stale(item)
+            && before
+                .is_none_or(|old| closes || !is_stale(old) || old.contract() != item.contract())
+        {
             let message = "has evidence for other criteria, verify or scope than it has now";
             raise("stale-evidence", Severity::Error, message.into());
         }
-        let Some(before) = before.filter(|old| old.flaw.is_none() && item.flaw.is_none()) else { continue };
+        let Some(before) = before.filter(|old| old.flaw.is_none() && item.flaw.is_none()) else {
+            continue;
+        };
         let losses = if closes { weakenings(before, item) } else { Vec::new() };
         if !losses.is_empty() {
-            raise("weakened", Severity::Error, format!("is closed by a change that also {}", losses.join("; ")));
+            raise(
+                "weakened",
+                Severity::Error,
+                format!("is closed by a change that also {}", losses.join("; ")),
+            );
         }
         if let Some(change) = list_change(&before.facts.protect, &item.facts.protect) {
             raise("protect-changed", Severity::Warning, format!("protects other paths: {change}"));
@@ -54,19 +80,27 @@ pub(super) fn of_items(pairs: &[Pair]) -> Vec<Problem> {
 }
 
 fn lack_of_evidence(before: Option<&Item>, item: &Item) -> Option<&'static str> {
-    if item.status != Status::Done || before.is_some_and(|old| old.text == item.text && old.status == Status::Done) {
+    if item.status != Status::Done
+        || before.is_some_and(|old| old.text == item.text && old.status == Status::Done)
+    {
         return None;
     }
     let (closes, earlier) = (is_newly_done(before, item), before.and_then(Item::evidence));
     match item.evidence() {
         None if closes => Some("is done without evidence"),
         None => earlier.map(|_| "has lost its evidence"),
-        Some(now) if now.grade == Grade::Verified && now.checks.is_empty() && earlier.as_ref() != Some(&now) => {
+        Some(now)
+            if now.grade == Grade::Verified
+                && now.checks.is_empty()
+                && earlier.as_ref() != Some(&now) =>
+        {
             Some("is graded verified, but its evidence names no check")
         }
         Some(now) => earlier
             .filter(|old| {
-                !closes && (now.grade > old.grade || (old.contract.is_some() && now.contract != old.contract))
+                !closes
+                    && (now.grade > old.grade
+                        || (old.contract.is_some() && now.contract != old.contract))
             })
             .map(|_| "was done already, and its evidence was rewritten"),
     }
@@ -80,36 +114,50 @@ fn is_stale(item: &Item) -> bool {
 fn weakenings(before: &Item, after: &Item) -> Vec<String> {
     let mut losses = Vec::new();
     let asked = markdown::paragraphs(after.done_when().unwrap_or_default()).join(" ");
-    let criteria: Vec<String> = after.criteria().into_iter().map(|criterion| criterion.text).collect();
+    let criteria: Vec<String> =
+        after.criteria().into_iter().map(|criterion| criterion.text).collect();
     for lost in before.criteria().into_iter().filter(|old| !criteria.contains(&old.text)) {
         // Prose that became a list, or the reverse, is still there.
         if !asked.contains(&lost.text) || criteria.iter().any(|text| text.contains(&lost.text)) {
-            losses.push(format!("removes or rewords the criterion \"{}\"", text::shorten(&lost.text, 100)));
+            losses.push(format!(
+                "removes or rewords the criterion \"{}\"",
+                text::shorten(&lost.text, 100)
+            ));
         }
     }
     let (old, new) = (&before.facts, &after.facts);
     let checks = old.verify.iter().filter(|command| !new.verify.contains(command));
     losses.extend(checks.map(|command| format!("removes the check {}", markdown::code(command))));
     let within = || Some(Scope::new(&old.scope).ok()?.contains(&Scope::new(&new.scope).ok()?));
-    if !old.scope.is_empty() && old.scope != new.scope && (new.scope.is_empty() || within() != Some(true)) {
+    if !old.scope.is_empty()
+        && old.scope != new.scope
+        && (new.scope.is_empty() || within() != Some(true))
+    {
         losses.push("widens its scope".into());
     }
-    losses.extend((old.separate_tests && !new.separate_tests).then(|| "removes `tests: separate`".into()));
+    losses.extend(
+        (old.separate_tests && !new.separate_tests).then(|| "removes `tests: separate`".into()),
+    );
     let needed_a_person = matches!(old.task_type, TaskType::Manual | TaskType::Dangerous);
-    losses.extend((needed_a_person && old.task_type != new.task_type).then(|| "changes its `type`".into()));
+    losses.extend(
+        (needed_a_person && old.task_type != new.task_type).then(|| "changes its `type`".into()),
+    );
     losses
 }
 
 /// Changes to the rules that all work is held to.
 pub(super) fn of_rules(before: &dyn Tree, after: &dyn Tree, changed: &[String]) -> Vec<Problem> {
     let mut flags = Vec::new();
-    let mut raise = |code, file, message| flags.push(flag(code, Severity::Warning, None, shown(file), message));
+    let mut raise =
+        |code, file, message| flags.push(flag(code, Severity::Warning, None, shown(file), message));
     if changed.iter().any(|file| file == ANTI_GOALS) {
         let [old, new] = [before, after].map(|tree| {
             let text = tree.text(ANTI_GOALS).ok().flatten().unwrap_or_default();
             let blocks = markdown::paragraphs(text::without_bom(&text));
             let items = markdown::list_items(text::without_bom(&text));
-            let prose = blocks.into_iter().filter(|block| !items.iter().any(|item| block.starts_with(item)));
+            let prose = blocks
+                .into_iter()
+                .filter(|block| !items.iter().any(|item| block.starts_with(item)));
             prose.chain(items.clone()).collect::<Vec<_>>()
         });
         if let Some(change) = list_change(&old, &new) {
@@ -117,7 +165,8 @@ pub(super) fn of_rules(before: &dyn Tree, after: &dyn Tree, changed: &[String]) 
         }
     }
     if changed.iter().any(|file| file == config::FILE) {
-        let [old, new] = [before, after].map(|tree| Config::parse(&tree.text(config::FILE)?.unwrap_or_default()));
+        let [old, new] = [before, after]
+            .map(|tree| Config::parse(&tree.text(config::FILE)?.unwrap_or_default()));
         let (old, new) = match new {
             Ok(new) => (old.unwrap_or_default(), new),
             // It counts as drift.
@@ -149,10 +198,13 @@ fn described(step: &Step) -> String {
 fn list_change(old: &[String], new: &[String]) -> Option<String> {
     let only_in = |verb: &str, one: &[String], other: &[String]| {
         let values = one.iter().filter(|value| !other.contains(value));
-        let values = text::commas(values.map(|value| format!("\"{}\"", text::shorten(&text::one_line(value), 100))));
+        let values = text::commas(
+            values.map(|value| format!("\"{}\"", text::shorten(&text::one_line(value), 100))),
+        );
         (!values.is_empty()).then(|| format!("{verb} {values}"))
     };
-    let parts: Vec<String> = only_in("removed", old, new).into_iter().chain(only_in("added", new, old)).collect();
+    let parts: Vec<String> =
+        only_in("removed", old, new).into_iter().chain(only_in("added", new, old)).collect();
     (!parts.is_empty()).then(|| parts.join("; "))
 }
 

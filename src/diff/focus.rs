@@ -32,7 +32,10 @@ impl Focus {
 
     fn show(&mut self, mut file: &str) {
         while !file.is_empty() {
-            self.names.entry(path::parent(file).to_owned()).or_default().insert(path::name(file).to_owned());
+            self.names
+                .entry(path::parent(file).to_owned())
+                .or_default()
+                .insert(path::name(file).to_owned());
             file = path::parent(file);
         }
     }
@@ -58,7 +61,11 @@ impl Tree for Focused<'_> {
         let Some(names) = self.focus.names.get(folder) else { return self.tree.list(folder) };
         let mut entries = Vec::new();
         for name in names {
-            entries.extend(self.tree.node(&path::join(folder, name))?.map(|node| Entry { name: name.clone(), node }));
+            entries.extend(
+                self.tree
+                    .node(&path::join(folder, name))?
+                    .map(|node| Entry { name: name.clone(), node }),
+            );
         }
         Ok(entries)
     }

@@ -38,19 +38,32 @@ pub struct Pair {
 pub fn pairs(before: &Board, after: &Board) -> Result<Vec<Pair>> {
     let (mut pairs, mut new_ids) = (Vec::new(), BTreeMap::<Id, Id>::new());
     for kind in KINDS {
-        let carried = |id: Id| id.parent().and_then(|parent| new_ids.get(&parent)?.named(&id.name()));
-        let old =
-            items(before, kind)?.into_values().map(|item| Item { id: carried(item.id).unwrap_or(item.id), ..item });
-        let (old, mut new): (Items, _) = (old.map(|item| (item.id, item)).collect(), items(after, kind)?);
+        let carried =
+            |id: Id| id.parent().and_then(|parent| new_ids.get(&parent)?.named(&id.name()));
+        let old = items(before, kind)?
+            .into_values()
+            .map(|item| Item { id: carried(item.id).unwrap_or(item.id), ..item });
+        let (old, mut new): (Items, _) =
+            (old.map(|item| (item.id, item)).collect(), items(after, kind)?);
         let moves = moves(&old, &new, &|id| Vec::from_iter(carried(id)));
         let mut arrived: Items = moves.values().filter_map(|id| new.remove_entry(id)).collect();
         for (id, item) in old {
             let after = moves.get(&id).map_or_else(|| new.remove(&id), |to| arrived.remove(to));
             let (was, now) = (item.place.id, after.as_ref().map_or(id, |item| item.id));
             new_ids.insert(was, now);
-            pairs.push(Pair { id: now, before: Some(Item { id: was, ..item }), after, moved: now != id });
+            pairs.push(Pair {
+                id: now,
+                before: Some(Item { id: was, ..item }),
+                after,
+                moved: now != id,
+            });
         }
-        pairs.extend(new.into_iter().map(|(id, item)| Pair { id, before: None, after: Some(item), moved: false }));
+        pairs.extend(new.into_iter().map(|(id, item)| Pair {
+            id,
+            before: None,
+            after: Some(item),
+            moved: false,
+        }));
     }
     pairs.sort_by_key(|pair| pair.id);
     Ok(pairs)
@@ -59,7 +72,9 @@ pub fn pairs(before: &Board, after: &Board) -> Result<Vec<Pair>> {
 /// Every item of one kind that the board lists.
 pub fn items(board: &Board, kind: Kind) -> Result<Items> {
     let found: Vec<Item> = match kind {
-        Kind::Task => board.map_milestones(None, &Shelf::ALL, |milestone| Ok(milestone.tasks))?.concat(),
+        Kind::Task => {
+            board.map_milestones(None, &Shelf::ALL, |milestone| Ok(milestone.tasks))?.concat()
+        }
         Kind::Workstream => crate::board::filter_map(&board.workstreams()?, |id| board.file(*id))?,
         Kind::Milestone | Kind::Note => {
             crate::board::filter_map(&board.ids(kind, None, &Shelf::ALL)?, |id| board.file(*id))?
@@ -101,6 +116,10 @@ pub fn moves(before: &Items, after: &Items, also: &dyn Fn(Id) -> Vec<Id>) -> BTr
 fn likeness(one: &Item, other: &Item) -> (bool, usize) {
     let [old, new] = [one, other].map(|item| item.text.get(item.body..).unwrap_or_default());
     let words = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_words(old, new);
-    let kept = words.ops().iter().filter(|op| op.tag() == similar::DiffTag::Equal).map(|op| op.old_range().len());
+    let kept = words
+        .ops()
+        .iter()
+        .filter(|op| op.tag() == similar::DiffTag::Equal)
+        .map(|op| op.old_range().len());
     (one.title == other.title, kept.sum())
 }

@@ -16,7 +16,8 @@ impl BoardDiff {
         if self.is_empty() {
             return "The board is unchanged.\n".into();
         }
-        let flags = self.problems.iter().map(|flag| format!("**{}**: {}", flag.code, said(&flag.message)));
+        let flags =
+            self.problems.iter().map(|flag| format!("**{}**: {}", flag.code, said(&flag.message)));
         let files = self.files.iter().map(|file| format!("{} changed", code(file)));
         let lists = [
             ("Needs a look", flags.collect::<Vec<_>>()),
@@ -24,18 +25,23 @@ impl BoardDiff {
             ("Board changes", self.lines().map(line).chain(files).collect()),
         ];
         let lists = lists.iter().filter(|(_, items)| !items.is_empty());
-        let mut blocks: Vec<String> = lists.map(|(title, items)| format!("### {title}\n\n{}", list(items))).collect();
-        let planned = self.lines().filter(|change| change.kind == Kind::Milestone && change.change == What::Created);
+        let mut blocks: Vec<String> =
+            lists.map(|(title, items)| format!("### {title}\n\n{}", list(items))).collect();
+        let planned = self
+            .lines()
+            .filter(|change| change.kind == Kind::Milestone && change.change == What::Created);
         blocks.extend(planned.filter_map(|milestone| self.graph(milestone.id)).take(MOST_GRAPHS));
         github::inert(&blocks.join("\n")) + "\n"
     }
 
     /// The order of a new milestone's work, if some of it waits for other work.
     fn graph(&self, milestone: Id) -> Option<String> {
-        let is_new_task = |it: &&Change| it.change == What::Created && it.id.parent() == Some(milestone);
+        let is_new_task =
+            |it: &&Change| it.change == What::Created && it.id.parent() == Some(milestone);
         let tasks: Vec<&Change> = self.lines().filter(is_new_task).collect();
         let edges = tasks.iter().flat_map(|task| {
-            let awaited = task.awaited.iter().filter(|id| tasks.iter().any(|other| other.id == **id));
+            let awaited =
+                task.awaited.iter().filter(|id| tasks.iter().any(|other| other.id == **id));
             awaited.map(|id| format!("  {} --> {}\n", id.name(), task.id.name()))
         });
         let nodes = tasks.iter().map(|task| {
@@ -44,8 +50,9 @@ impl BoardDiff {
             format!("  {0}[\"{0} {1}\"]\n", task.id.name(), text::shorten(&words, 40))
         });
         let (edges, nodes) = (edges.collect::<String>(), nodes.collect::<String>());
-        (!edges.is_empty() && tasks.len() <= MOST_NODES)
-            .then(|| format!("### Order of {milestone}\n\n```mermaid\nflowchart LR\n{nodes}{edges}```\n"))
+        (!edges.is_empty() && tasks.len() <= MOST_NODES).then(|| {
+            format!("### Order of {milestone}\n\n```mermaid\nflowchart LR\n{nodes}{edges}```\n")
+        })
     }
 }
 
@@ -54,7 +61,8 @@ fn said(text: &str) -> String {
 }
 
 fn line(change: &Change) -> String {
-    let mut line = format!("**{}** {} — {}", change.id, said(&change.summary()), said(&change.title));
+    let mut line =
+        format!("**{}** {} — {}", change.id, said(&change.summary()), said(&change.title));
     line.extend(change.edits.iter().take(10).map(|edit| format!("\n  - {}", words(edit))));
     line
 }
@@ -74,7 +82,11 @@ fn words(edit: &Edit) -> String {
         }
     });
     let more = if edit.words.len() > 20 { " …" } else { "" };
-    format!("{}: {}{more}", code(&text::shorten(&edit.field, 60)), runs.collect::<Vec<_>>().join(" "))
+    format!(
+        "{}: {}{more}",
+        code(&text::shorten(&edit.field, 60)),
+        runs.collect::<Vec<_>>().join(" ")
+    )
 }
 
 fn list(items: &[String]) -> String {

@@ -111,7 +111,8 @@ impl Change {
         let mut summary = self.change.to_string();
         summary.extend(self.from.map(|from| format!(" from {from}")));
         summary.extend(self.grade.map(|grade| format!(" ({grade})")));
-        summary.extend(self.detail.as_ref().map(|detail| format!(": {}", text::shorten(detail, 200))));
+        summary
+            .extend(self.detail.as_ref().map(|detail| format!(": {}", text::shorten(detail, 200))));
         summary
     }
 }
@@ -134,10 +135,23 @@ impl BoardDiff {
             (Recheck::Recorded, "Only recorded, with no check of their own"),
         ];
         let sentence = |(outcome, label)| {
-            let ids: Vec<Id> = self.changes.iter().filter(|it| it.recheck == Some(outcome)).map(|it| it.id).collect();
-            let more = ids.get(12..).filter(|more| !more.is_empty()).map(|more| format!(" and {} more", more.len()));
-            (!ids.is_empty())
-                .then(|| format!("{label}: {}{}", text::commas(ids.iter().take(12)), more.unwrap_or_default()))
+            let ids: Vec<Id> = self
+                .changes
+                .iter()
+                .filter(|it| it.recheck == Some(outcome))
+                .map(|it| it.id)
+                .collect();
+            let more = ids
+                .get(12..)
+                .filter(|more| !more.is_empty())
+                .map(|more| format!(" and {} more", more.len()));
+            (!ids.is_empty()).then(|| {
+                format!(
+                    "{label}: {}{}",
+                    text::commas(ids.iter().take(12)),
+                    more.unwrap_or_default()
+                )
+            })
         };
         outcomes.into_iter().filter_map(sentence).collect()
     }
@@ -146,7 +160,8 @@ impl BoardDiff {
 /// Only the milestones and notes that changed are read.
 pub fn compare(before: &dyn Tree, after: &dyn Tree) -> Result<BoardDiff> {
     let changed = tree::changed(before, after)?;
-    let relisted = changed.iter().flat_map(|file| relisted(file, before, after)).collect::<Vec<_>>();
+    let relisted =
+        changed.iter().flat_map(|file| relisted(file, before, after)).collect::<Vec<_>>();
     let focus = Focus::on(changed.iter().chain(&relisted));
     let trees = [before, after].map(|tree| focus.of(tree));
     let [old, new] = trees.each_ref().map(|tree| Board::new(tree));
@@ -157,7 +172,8 @@ pub fn compare(before: &dyn Tree, after: &dyn Tree) -> Result<BoardDiff> {
     problems.extend(flags::drift(&old, &new)?);
     problems.sort_by_key(|problem| problem.severity);
     let is_loose = |file: &&String| {
-        Place::of(file).is_none() && Place::around(file).and_then(|place| focus::unit(place.id)).is_none()
+        Place::of(file).is_none()
+            && Place::around(file).and_then(|place| focus::unit(place.id)).is_none()
     };
     let files = changed.iter().filter(is_loose).map(|file| tree::shown(file)).collect();
     Ok(BoardDiff { changes: changes::of(&pairs), problems, files })
@@ -165,7 +181,9 @@ pub fn compare(before: &dyn Tree, after: &dyn Tree) -> Result<BoardDiff> {
 
 /// The files of the items whose lines changed in a workstream's README, since a line can drift by itself.
 fn relisted(file: &str, before: &dyn Tree, after: &dyn Tree) -> Vec<String> {
-    let Some(readme) = Place::of(file).filter(|place| place.id.kind() == Kind::Workstream) else { return Vec::new() };
+    let Some(readme) = Place::of(file).filter(|place| place.id.kind() == Kind::Workstream) else {
+        return Vec::new();
+    };
     let [old, new] = [before, after].map(|tree| tree.text(file).ok().flatten().unwrap_or_default());
     let [old, new] = [&old, &new].map(|text| text.lines().collect::<HashSet<_>>());
     let lines = old.symmetric_difference(&new).flat_map(|line| index_lines(readme.id, line));

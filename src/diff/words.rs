@@ -39,7 +39,9 @@ impl Edit {
         if old == new {
             return None;
         }
-        let diff = similar::TextDiff::configure().timeout(Duration::from_millis(200)).diff_slices(&old, &new);
+        let diff = similar::TextDiff::configure()
+            .timeout(Duration::from_millis(200))
+            .diff_slices(&old, &new);
         let changes: Vec<_> = diff.iter_all_changes().collect();
         let runs = changes.chunk_by(|one, next| one.tag() == next.tag()).filter_map(|run| {
             let mut words: Vec<&str> = run.iter().map(|word| word.value()).collect();

@@ -26,8 +26,11 @@ pub fn milestone_fixes(milestone: &Milestone, before: &dyn Fn(Id) -> Option<Item
         fixes.extend(stale_copy(milestone.task(copy.id).unwrap_or(&milestone.readme), copy));
     }
     for task in milestone.tasks.iter().filter(|task| task.flaw.is_none()) {
-        if let Some(written) =
-            task.facts.written_id.as_ref().filter(|written| task.id.resolve(written) != Some(task.id))
+        if let Some(written) = task
+            .facts
+            .written_id
+            .as_ref()
+            .filter(|written| task.id.resolve(written) != Some(task.id))
         {
             fixes.push(Fix::of_file(
                 task,
@@ -55,8 +58,9 @@ fn stale_copy(counted: &Item, copy: &Item) -> Option<Fix> {
         return None;
     }
     let kept: BTreeSet<&str> = counted.text.lines().map(str::trim).collect();
-    let is_status =
-        |line: &str| line.get(..7).is_some_and(|key| key.eq_ignore_ascii_case("status:")) && !line.contains('#');
+    let is_status = |line: &str| {
+        line.get(..7).is_some_and(|key| key.eq_ignore_ascii_case("status:")) && !line.contains('#')
+    };
     let action = if copy
         .text
         .lines()
@@ -66,7 +70,11 @@ fn stale_copy(counted: &Item, copy: &Item) -> Option<Fix> {
         Action::Remove
     } else {
         // Text that exists nowhere else stays, beside the copy that counts, under a name that is no item's.
-        Action::MoveTo(format!("{}-copy-{}.md", counted.path().trim_end_matches(".md"), &text::digest(&copy.text)[..6]))
+        Action::MoveTo(format!(
+            "{}-copy-{}.md",
+            counted.path().trim_end_matches(".md"),
+            &text::digest(&copy.text)[..6]
+        ))
     };
     Some(Fix::of_file(
         copy,
@@ -94,10 +102,15 @@ fn misplaced(milestone: &Milestone, task: &Item) -> Option<Fix> {
         ));
     }
     // An archive may be flat.
-    let home = Place { id: task.id, shelf: milestone.shelf(), filed: closed && (task.place.filed || !archived) };
+    let home = Place {
+        id: task.id,
+        shelf: milestone.shelf(),
+        filed: closed && (task.place.filed || !archived),
+    };
     let taken = milestone.shadowed.iter().any(|copy| copy.place == home);
     (home != task.place && !taken).then(|| {
-        let message = format!("{} is {}, so it belongs at {}", task.id, task.status, shown(&home.path()));
+        let message =
+            format!("{} is {}, so it belongs at {}", task.id, task.status, shown(&home.path()));
         Fix::of_file(task, "status", "misplaced", message, Action::MoveTo(home.path()))
     })
 }
@@ -108,17 +121,27 @@ fn heading_name(fixer: &Fixer) -> Option<Fix> {
     let written = &file.text[name.clone()];
     (readme::name_in_heading(written, file.id) != Some(file.id)).then(|| {
         let message = format!("this is the README of {}, but its heading says {written}", file.id);
-        fixer.fix(file.id, Weight::Error, "wrong-id", message, Splice::replace(name, readme::heading_name(file.id)))
+        fixer.fix(
+            file.id,
+            Weight::Error,
+            "wrong-id",
+            message,
+            Splice::replace(name, readme::heading_name(file.id)),
+        )
     })
 }
 
 fn status_word(fixer: &Fixer, milestone: &Milestone) -> Option<Fix> {
     let (file, wanted) = (fixer.file, fixer.file.status);
     let word = readme::status_word(&file.text, file.body)?;
-    let fix =
-        |weight, message| Some(fixer.fix(file.id, weight, "status-word", message, word.replace(&file.text, wanted)));
+    let fix = |weight, message| {
+        Some(fixer.fix(file.id, weight, "status-word", message, word.replace(&file.text, wanted)))
+    };
     let Some(said) = word.status else {
-        return fix(Weight::Warning, format!("the status of {} starts with no known word", file.id));
+        return fix(
+            Weight::Warning,
+            format!("the status of {} starts with no known word", file.id),
+        );
     };
     let weight = match (said, wanted) {
         _ if said == wanted => return None,
@@ -129,7 +152,9 @@ fn status_word(fixer: &Fixer, milestone: &Milestone) -> Option<Fix> {
             return None;
         }
         // A partly finished or parked milestone may still say `todo`.
-        (Status::Todo | Status::InProgress, Status::InProgress | Status::Blocked) => Weight::Cosmetic,
+        (Status::Todo | Status::InProgress, Status::InProgress | Status::Blocked) => {
+            Weight::Cosmetic
+        }
         _ => Weight::Error,
     };
     fix(weight, format!("the README says {said}, but by its folder {} is {wanted}", file.id))
@@ -170,7 +195,9 @@ impl Draft<'_> {
         }
         for listings in listings.chunk_by(|a, b| a.id.workstream() == b.id.workstream()) {
             for _ in 0..PASSES {
-                let Some(workstream) = self.board().file(listings[0].id.workstream())? else { break };
+                let Some(workstream) = self.board().file(listings[0].id.workstream())? else {
+                    break;
+                };
                 if !self.apply(index_fixes(&workstream, listings).into_iter().filter(wanted))? {
                     break;
                 }
@@ -179,13 +206,23 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn settle_milestone(&mut self, id: Id, base: &Board, wanted: &dyn Fn(&Fix) -> bool) -> Result<Option<Listing>> {
+    fn settle_milestone(
+        &mut self,
+        id: Id,
+        base: &Board,
+        wanted: &dyn Fn(&Fix) -> bool,
+    ) -> Result<Option<Listing>> {
         let mut listing = None;
         for _ in 0..PASSES {
             let Some(milestone) = self.board().milestone(id)? else { break };
-            let edited =
-                |task: Id| milestone.task(task).is_some_and(|task| self.files.pending().contains_key(&task.path()));
-            let fixes = milestone_fixes(&milestone, &|task| edited(task).then(|| base.file(task).ok())??);
+            let edited = |task: Id| {
+                milestone
+                    .task(task)
+                    .is_some_and(|task| self.files.pending().contains_key(&task.path()))
+            };
+            let fixes = milestone_fixes(&milestone, &|task| {
+                edited(task).then(|| base.file(task).ok())??
+            });
             listing = Some(Listing::of_milestone(&milestone));
             if !self.apply(fixes.into_iter().filter(wanted))? {
                 break;
@@ -202,7 +239,8 @@ impl Draft<'_> {
 
     /// Whether any of the fixes changed something. Their splices must all be for one file.
     fn apply(&mut self, fixes: impl Iterator<Item = Fix>) -> Result<bool> {
-        let (mut spliced, mut splices, mut moves, mut changed) = (None, Vec::new(), Vec::new(), false);
+        let (mut spliced, mut splices, mut moves, mut changed) =
+            (None, Vec::new(), Vec::new(), false);
         for Fix { subject, path, action, .. } in fixes {
             match action {
                 Action::Advise(_) => continue,
@@ -212,7 +250,10 @@ impl Draft<'_> {
                 }
                 Action::SetId => {
                     let text = self.files.text(&path)?.unwrap_or_default();
-                    self.files.write(&path, front::set(&text, "id", &subject.to_string()).unwrap_or(text));
+                    self.files.write(
+                        &path,
+                        front::set(&text, "id", &subject.to_string()).unwrap_or(text),
+                    );
                 }
                 Action::MoveTo(to) if Place::of(&to).is_some() => moves.push((path, to)),
                 Action::MoveTo(to) => self.files.rename(&path, &to),
@@ -232,6 +273,8 @@ pub fn note_fixes(copies: &[Item]) -> Vec<Fix> {
     copies
         .split_first()
         .into_iter()
-        .flat_map(|(counted, others)| others.iter().filter_map(move |copy| stale_copy(counted, copy)))
+        .flat_map(|(counted, others)| {
+            others.iter().filter_map(move |copy| stale_copy(counted, copy))
+        })
         .collect()
 }

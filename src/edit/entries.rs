@@ -24,12 +24,14 @@ pub(super) fn entries(readme: &Item, id: Id) -> Vec<Entry<'_>> {
     let source = readme.text.as_str();
     if id.kind() == Kind::Task {
         let rows = Table::parse(readme.id, source, readme.body).rows.into_iter();
-        let entries = rows.filter(|row| row.number == id.number() && !row.struck).filter_map(|row| {
-            let cell = |column: usize| Some(markdown::trimmed(source, row.cells.get(column)?.clone()));
-            let name = cell(0)?;
-            let end = cell(1).map_or(name.end, |title| title.end);
-            Some(Entry { source, id, line: row.line.clone(), start: name.start, name, end })
-        });
+        let entries =
+            rows.filter(|row| row.number == id.number() && !row.struck).filter_map(|row| {
+                let cell =
+                    |column: usize| Some(markdown::trimmed(source, row.cells.get(column)?.clone()));
+                let name = cell(0)?;
+                let end = cell(1).map_or(name.end, |title| title.end);
+                Some(Entry { source, id, line: row.line.clone(), start: name.start, name, end })
+            });
         return entries.collect();
     }
     let mut lines = index_lines(readme.id, source);
@@ -45,7 +47,9 @@ pub(super) fn entries(readme: &Item, id: Id) -> Vec<Entry<'_>> {
 impl Entry<'_> {
     pub fn has_title(&self, title: &str) -> bool {
         let line = &self.source[self.line.clone()];
-        [title.to_owned(), markdown::escape(title), markdown::cell(title)].iter().any(|spelt| line.contains(spelt))
+        [title.to_owned(), markdown::escape(title), markdown::cell(title)]
+            .iter()
+            .any(|spelt| line.contains(spelt))
     }
 
     /// Nothing if it names the item by a link alone, which follows the move by itself.
@@ -66,6 +70,9 @@ impl Entry<'_> {
             _ if written.contains(" — ") => format!("~~{written}~~"),
             _ => format!("~~**{}**~~", self.id.name()),
         };
-        [Splice::replace(self.start..self.name.end, struck), Splice::insert(self.end, format!(" — {epitaph}"))]
+        [
+            Splice::replace(self.start..self.name.end, struck),
+            Splice::insert(self.end, format!(" — {epitaph}")),
+        ]
     }
 }

@@ -38,7 +38,13 @@ pub struct Fix {
 
 impl Fix {
     /// An error about a whole file, reported at a key of its front matter.
-    pub(super) fn of_file(file: &Item, key: &str, code: &'static str, message: String, action: Action) -> Self {
+    pub(super) fn of_file(
+        file: &Item,
+        key: &str,
+        code: &'static str,
+        message: String,
+        action: Action,
+    ) -> Self {
         Self {
             subject: file.id,
             code,
@@ -62,7 +68,14 @@ impl<'a> Fixer<'a> {
         Self { file, numbers: LineNumbers::new(&file.text) }
     }
 
-    pub fn fix(&self, subject: Id, weight: Weight, code: &'static str, message: String, splice: Splice) -> Fix {
+    pub fn fix(
+        &self,
+        subject: Id,
+        weight: Weight,
+        code: &'static str,
+        message: String,
+        splice: Splice,
+    ) -> Fix {
         let (path, line) = (self.file.path(), self.numbers.at(splice.range.start));
         Fix { subject, code, weight, path, line, message, action: Action::Splice(splice) }
     }
@@ -70,7 +83,9 @@ impl<'a> Fixer<'a> {
     /// An addition that could not be read back would be made again and again, so it becomes advice.
     pub fn if_read_back(&self, fix: Fix, is_read: impl Fn(&str) -> bool) -> Fix {
         match &fix.action {
-            Action::Splice(splice) if !is_read(&markdown::splice(&self.file.text, [splice.clone()])) => {
+            Action::Splice(splice)
+                if !is_read(&markdown::splice(&self.file.text, [splice.clone()])) =>
+            {
                 let advice = "close the code fence or the comment that this README leaves open, or add it by hand";
                 Fix { action: Action::Advise(advice.into()), ..fix }
             }
@@ -91,7 +106,8 @@ pub(super) fn unmark(source: &str, marker: &Marker) -> Splice {
         return Splice::replace(marker.whole.clone(), format!("was {inner}"));
     }
     let before = source[..marker.whole.start].trim_end_matches(' ');
-    let start = before.strip_suffix('—').map_or(before, |before| before.trim_end_matches(' ')).len();
+    let start =
+        before.strip_suffix('—').map_or(before, |before| before.trim_end_matches(' ')).len();
     Splice::replace(start..marker.whole.end, "")
 }
 
@@ -103,5 +119,8 @@ pub(super) fn marker_for(status: Status) -> Option<String> {
 
 /// A new line after the one that ends at `end`.
 pub(super) fn line_after(source: &str, end: usize, line: &str) -> Splice {
-    Splice::insert(end, format!("{}{}", markdown::newline(source), markdown::with_newlines_of(source, line)))
+    Splice::insert(
+        end,
+        format!("{}{}", markdown::newline(source), markdown::with_newlines_of(source, line)),
+    )
 }

@@ -52,11 +52,13 @@ pub fn index_fixes(workstream: &Item, listings: &[Listing]) -> Vec<Fix> {
         return Vec::new();
     }
     let lines = index_lines(workstream.id, &workstream.text);
-    let index = Index { fixer: Fixer::new(workstream), file: workstream, source: &workstream.text, lines };
+    let index =
+        Index { fixer: Fixer::new(workstream), file: workstream, source: &workstream.text, lines };
     // Diaries mention items too, so a line with a checkbox comes first.
     let mut living: Vec<&IndexLine> = index.lines.iter().filter(|line| !line.struck).collect();
     living.sort_by_key(|line| line.checkbox.is_none());
-    let by_id: HashMap<Id, &IndexLine> = living.into_iter().rev().map(|line| (line.id, line)).collect();
+    let by_id: HashMap<Id, &IndexLine> =
+        living.into_iter().rev().map(|line| (line.id, line)).collect();
     let (mut fixes, mut missing) = (Vec::new(), Vec::new());
     for listing in listings.iter().filter(|listing| listing.status != Status::Broken) {
         match by_id.get(&listing.id) {
@@ -104,7 +106,8 @@ impl Index<'_> {
             return None;
         }
         if let Some(stale) = found.iter().find(|marker| marker_for(marker.status).is_some()) {
-            let message = format!("{} is {}, but its line says {}", listing.id, listing.status, stale.status);
+            let message =
+                format!("{} is {}, but its line says {}", listing.id, listing.status, stale.status);
             return Some(self.fixer.fix(
                 listing.id,
                 Weight::Warning,
@@ -126,23 +129,34 @@ impl Index<'_> {
         let weight = if counts.contains(&said) { Weight::Cosmetic } else { Weight::Error };
         let wanted = text::count(tasks, "task");
         let message = format!("{} has {wanted}, but its line says {said}", listing.id);
-        Some(self.fixer.fix(listing.id, weight, "task-count", message, Splice::replace(words, wanted)))
+        Some(self.fixer.fix(
+            listing.id,
+            weight,
+            "task-count",
+            message,
+            Splice::replace(words, wanted),
+        ))
     }
 
     fn title(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
         let former = markdown::escape(
-            listing.former_title.as_ref().filter(|former| **former != listing.title && !former.is_empty())?,
+            listing
+                .former_title
+                .as_ref()
+                .filter(|former| **former != listing.title && !former.is_empty())?,
         );
         let (text, wanted) = (&self.source[line.line.clone()], markdown::escape(&listing.title));
         let find = |title: &str| {
             let whole = |(at, _): &(usize, &str)| {
                 let rest = &text[at + title.len()..];
                 (text[..*at].ends_with("— ") || text[..*at].ends_with('['))
-                    && (rest.trim().is_empty() || ["](", " (", " ←", " — "].iter().any(|end| rest.starts_with(end)))
+                    && (rest.trim().is_empty()
+                        || ["](", " (", " ←", " — "].iter().any(|end| rest.starts_with(end)))
             };
             text.match_indices(title).find(whole).map(|(at, _)| line.line.start + at)
         };
-        let start = find(&former).filter(|_| wanted.len() < former.len() || find(&wanted).is_none())?;
+        let start =
+            find(&former).filter(|_| wanted.len() < former.len() || find(&wanted).is_none())?;
         Some(self.fixer.cosmetic(listing.id, Splice::replace(start..start + former.len(), wanted)))
     }
 
@@ -154,11 +168,14 @@ impl Index<'_> {
                 .lines
                 .iter()
                 .filter(|line| {
-                    line.id.kind() == kind && !line.struck && (kind == Kind::Note || line.checkbox.is_some())
+                    line.id.kind() == kind
+                        && !line.struck
+                        && (kind == Kind::Note || line.checkbox.is_some())
                 })
                 .collect();
             let newest = peers.iter().max_by_key(|line| line.id);
-            let newest_first = peers.len() > 1 && newest.is_some_and(|newest| newest.id == peers[0].id);
+            let newest_first =
+                peers.len() > 1 && newest.is_some_and(|newest| newest.id == peers[0].id);
             let loose = peers.windows(2).next_back().is_some_and(|pair| {
                 let gap = &self.source[pair[0].line.end..pair[1].line.start];
                 gap.trim().is_empty() && gap.matches('\n').count() > 1
@@ -174,16 +191,21 @@ impl Index<'_> {
                         newest.line.start,
                         markdown::with_newlines_of(self.source, &format!("{line}\n{gap}")),
                     ),
-                    Some(newest) => line_after(self.source, self.end_of_entry(newest), &format!("{gap}{line}")),
+                    Some(newest) => {
+                        line_after(self.source, self.end_of_entry(newest), &format!("{gap}{line}"))
+                    }
                     None if kind == Kind::Note => break,
                     None => self.first_line(&line),
                 };
-                let message = format!("{} is not listed in the README of {}", listing.id, self.file.id);
+                let message =
+                    format!("{} is not listed in the README of {}", listing.id, self.file.id);
                 let weight = if kind == Kind::Note { Weight::Cosmetic } else { Weight::Warning };
                 let fix = self.fixer.fix(listing.id, weight, "not-listed", message, splice);
                 // The others follow in the next pass, once there is a list to join.
                 if newest.is_none() {
-                    let is_listed = |text: &str| line_for(&index_lines(self.file.id, text), listing.id).is_some();
+                    let is_listed = |text: &str| {
+                        line_for(&index_lines(self.file.id, text), listing.id).is_some()
+                    };
                     fixes.push(self.fixer.if_read_back(fix, is_listed));
                     break;
                 }
@@ -205,10 +227,15 @@ impl Index<'_> {
 
     fn first_line(&self, line: &str) -> Splice {
         let section = self.file.sections().into_iter().find(|section| section.is("Milestones"));
-        let end = self.source[..section.as_ref().map_or(self.source.len(), |section| section.body.end)]
+        let end = self.source
+            [..section.as_ref().map_or(self.source.len(), |section| section.body.end)]
             .trim_end_matches(['\r', '\n'])
             .len();
-        line_after(self.source, end, &format!("\n{}{line}", if section.is_some() { "" } else { "## Milestones\n\n" }))
+        line_after(
+            self.source,
+            end,
+            &format!("\n{}{line}", if section.is_some() { "" } else { "## Milestones\n\n" }),
+        )
     }
 
     fn new_line(&self, listing: &Listing, model: Option<&IndexLine>) -> String {
@@ -233,7 +260,9 @@ impl Index<'_> {
             _ if like.contains("— [") => format!("**{name}** — [{title}]({link})"),
             _ => format!("**{name}** — {title}"),
         };
-        let count = listing.counts.map_or_else(String::new, |counts| format!(" ({})", text::count(counts[0], "task")));
+        let count = listing
+            .counts
+            .map_or_else(String::new, |counts| format!(" ({})", text::count(counts[0], "task")));
         format!("{bullet} {checkbox}{entry}{count}")
     }
 }

@@ -26,17 +26,22 @@ pub(super) fn following(
 ) -> Result<Vec<(String, String)>> {
     let Some((from, _)) = moves.first() else { return Ok(Vec::new()) };
     let tree = draft.tree();
-    let mut files = match (reach, Place::around(from).filter(|place| place.id.milestone().is_some())) {
-        (Reach::Milestone, Some(place)) => tree.files(&Place { filed: false, ..place }.folder())?,
-        _ => files_in_reach(draft, reach)?,
-    };
+    let mut files =
+        match (reach, Place::around(from).filter(|place| place.id.milestone().is_some())) {
+            (Reach::Milestone, Some(place)) => {
+                tree.files(&Place { filed: false, ..place }.folder())?
+            }
+            _ => files_in_reach(draft, reach)?,
+        };
     files.extend_from_slice(moved);
     files.retain(|file| file.ends_with(".md") && !file.starts_with("templates/"));
     files.sort_unstable();
     files.dedup();
-    let targets: HashMap<&str, &str> = moves.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
+    let targets: HashMap<&str, &str> =
+        moves.iter().map(|(from, to)| (from.as_str(), to.as_str())).collect();
     let after_move = |path: &str| {
-        path::and_above(path).find_map(|from| Some(format!("{}{}", targets.get(from)?, path::below(path, from)?)))
+        path::and_above(path)
+            .find_map(|from| Some(format!("{}{}", targets.get(from)?, path::below(path, from)?)))
     };
     board::filter_map(&files, |file| {
         let Ok(Some(text)) = tree.text(file) else { return Ok(None) };
@@ -46,12 +51,15 @@ pub(super) fn following(
         }
         let follow = |link: Link| {
             let target = path::resolve(file, &link.path);
-            let (file, target) = (new_file.as_ref().unwrap_or(file), after_move(&target).unwrap_or(target));
+            let (file, target) =
+                (new_file.as_ref().unwrap_or(file), after_move(&target).unwrap_or(target));
             (path::resolve(file, &link.path) != target).then(|| retarget(&link, file, &target))
         };
         let splices: Vec<Splice> = markdown::links(&text).into_iter().filter_map(follow).collect();
-        let is_broken = || Place::of(file).is_some_and(|place| Item::parse(place, text.clone()).flaw.is_some());
-        Ok((!splices.is_empty() && !is_broken()).then(|| (file.clone(), markdown::splice(&text, splices))))
+        let is_broken =
+            || Place::of(file).is_some_and(|place| Item::parse(place, text.clone()).flaw.is_some());
+        Ok((!splices.is_empty() && !is_broken())
+            .then(|| (file.clone(), markdown::splice(&text, splices))))
     })
 }
 
@@ -64,7 +72,10 @@ pub fn retarget(link: &Link, file: &str, target: &str) -> Splice {
     let relative = path::relative(file, target);
     let dot = if link.path.starts_with("./") && !relative.starts_with('.') { "./" } else { "" };
     let slash = if link.path.ends_with('/') { "/" } else { "" };
-    Splice::replace(link.range.clone(), format!("{dot}{}{slash}", relative.chars().map(spelt).collect::<String>()))
+    Splice::replace(
+        link.range.clone(),
+        format!("{dot}{}{slash}", relative.chars().map(spelt).collect::<String>()),
+    )
 }
 
 /// A link within the board that leads nowhere.
@@ -83,7 +94,9 @@ pub fn broken(tree: &dyn Tree, file: &str, source: &str) -> Result<Vec<Broken>> 
             continue;
         }
         let mut found = BTreeSet::new();
-        for meant in other_homes(file).iter().flat_map(|file| other_homes(&path::resolve(file, &link.path))) {
+        for meant in
+            other_homes(file).iter().flat_map(|file| other_homes(&path::resolve(file, &link.path)))
+        {
             found.extend(tree.node(&meant)?.map(|_| meant));
         }
         broken.push(Broken { link, now_at: found.pop_first().filter(|_| found.is_empty()) });
@@ -102,7 +115,10 @@ impl Draft<'_> {
     /// Points the links that a move left stale at where their targets are now.
     pub fn mend_links(&mut self, file: &str) -> Result<()> {
         let stale = broken(self.tree(), file, &self.tree().text(file)?.unwrap_or_default())?;
-        self.splice(file, stale.into_iter().filter_map(|it| Some(retarget(&it.link, file, &it.now_at?))))
+        self.splice(
+            file,
+            stale.into_iter().filter_map(|it| Some(retarget(&it.link, file, &it.now_at?))),
+        )
     }
 }
 
@@ -112,19 +128,25 @@ fn files_in_reach(draft: &Draft, reach: Reach) -> Result<Vec<String>> {
     let archives: Vec<String> = workstreams.iter().map(|id| Shelf::Done.folder(*id)).collect();
     let (mut files, mut folders) = (Vec::new(), Vec::new());
     let is_whole = reach == Reach::Everywhere;
-    let mut tops: Vec<String> = workstreams.iter().map(|id| id.name()).chain([String::new()]).collect();
+    let mut tops: Vec<String> =
+        workstreams.iter().map(|id| id.name()).chain([String::new()]).collect();
     tops.extend(archives.iter().filter(|_| is_whole).cloned());
     for top in &tops {
         for entry in tree.list(top)? {
             let path = path::join(top, &entry.name);
             match entry.node {
-                Node::Folder if archives.contains(&path) || (top.is_empty() && (!is_whole || tops.contains(&path))) => {
-                }
+                Node::Folder
+                    if archives.contains(&path)
+                        || (top.is_empty() && (!is_whole || tops.contains(&path))) => {}
                 Node::Folder => folders.push(path),
                 _ => files.push(path),
             }
         }
     }
-    files.extend(board::filter_map(&folders, |folder| Tree::files(tree, folder).map(Some))?.into_iter().flatten());
+    files.extend(
+        board::filter_map(&folders, |folder| Tree::files(tree, folder).map(Some))?
+            .into_iter()
+            .flatten(),
+    );
     Ok(files)
 }

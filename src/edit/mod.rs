@@ -63,24 +63,37 @@ impl<'a> Draft<'a> {
     /// Adds an item's file, with the line endings of the README above it.
     pub fn create(&mut self, place: Place, text: &str) -> Result<()> {
         self.must_be_free(&place.path())?;
-        let above = place.id.parent().map(|parent| self.board().file(parent)).transpose()?.flatten();
-        let text = markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text);
+        let above =
+            place.id.parent().map(|parent| self.board().file(parent)).transpose()?.flatten();
+        let text =
+            markdown::with_newlines_of(&above.map(|item| item.text).unwrap_or_default(), text);
         self.files.write(&place.path(), readable(place, text)?);
         self.touch(place.id);
         Ok(())
     }
 
     /// Changes an item's file. A broken one is refused, and so is an edit that would break it.
-    pub fn edit(&mut self, id: Id, change: impl FnOnce(&Item) -> Result<String, Flaw>) -> Result<()> {
+    pub fn edit(
+        &mut self,
+        id: Id,
+        change: impl FnOnce(&Item) -> Result<String, Flaw>,
+    ) -> Result<()> {
         let item = self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?;
         self.edit_copy(item, change)?;
         self.touch(id);
         Ok(())
     }
 
-    fn edit_copy(&mut self, item: Item, change: impl FnOnce(&Item) -> Result<String, Flaw>) -> Result<()> {
+    fn edit_copy(
+        &mut self,
+        item: Item,
+        change: impl FnOnce(&Item) -> Result<String, Flaw>,
+    ) -> Result<()> {
         let item = item.intact()?;
-        let edited = readable(item.place, change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?)?;
+        let edited = readable(
+            item.place,
+            change(&item).map_err(|flaw| Item::broken_file(&item.path(), &flaw))?,
+        )?;
         if edited != item.text {
             self.files.write(&item.path(), edited);
         }
@@ -114,7 +127,10 @@ impl<'a> Draft<'a> {
             let last_line = item.text.lines().next_back().unwrap_or_default();
             Ok(if !continues {
                 markdown::append_block(&item.text, &format!("## {heading}\n\n{entry}"))
-            } else if entry.starts_with("- ") && last_line.starts_with("- ") && item.text.ends_with('\n') {
+            } else if entry.starts_with("- ")
+                && last_line.starts_with("- ")
+                && item.text.ends_with('\n')
+            {
                 item.text.clone() + &markdown::with_newlines_of(&item.text, &format!("{entry}\n"))
             } else {
                 markdown::append_block(&item.text, entry)
@@ -124,12 +140,17 @@ impl<'a> Draft<'a> {
 
     /// Moves a milestone or a note to another shelf.
     pub fn shelve(&mut self, id: Id, shelf: Shelf) -> Result<()> {
-        let from = self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?.intact()?.place;
+        let from =
+            self.board().file(id)?.ok_or_else(|| crate::board::not_found(id))?.intact()?.place;
         self.touch(id);
         if from.shelf == shelf {
             Ok(())
         } else {
-            self.relocate(&from.extent(), &Place { shelf, ..from }.extent(), links::Reach::OpenBoard)
+            self.relocate(
+                &from.extent(),
+                &Place { shelf, ..from }.extent(),
+                links::Reach::OpenBoard,
+            )
         }
     }
 
@@ -171,7 +192,11 @@ impl<'a> Draft<'a> {
 
     /// The file at a path, or those below it.
     fn files_at(&self, path: &str) -> Result<Vec<String>> {
-        if self.files.node(path)? == Some(Node::Folder) { self.files.files(path) } else { Ok(vec![path.to_owned()]) }
+        if self.files.node(path)? == Some(Node::Folder) {
+            self.files.files(path)
+        } else {
+            Ok(vec![path.to_owned()])
+        }
     }
 
     fn must_be_free(&self, path: &str) -> Result<()> {
@@ -212,7 +237,10 @@ pub fn with_title(item: &Item, title: &str) -> String {
     let in_full = format!("# {} — {written}{worker}", readme::heading_name(item.id));
     let Some(heading) = heading else {
         let at = markdown::lines(source, item.body).next().map_or(source.len(), |line| line.start);
-        return markdown::splice(source, [Splice::insert(at, markdown::with_newlines_of(source, &(in_full + "\n\n")))]);
+        return markdown::splice(
+            source,
+            [Splice::insert(at, markdown::with_newlines_of(source, &(in_full + "\n\n")))],
+        );
     };
     // A title that looks like a name or a worker reads back right only in a heading that has all its parts.
     let in_place = markdown::splice(source, [Splice::replace(heading.title, written)]);

@@ -17,7 +17,10 @@ impl Draft<'_> {
     pub fn renumber(&mut self, id: Id, to: Id) -> Result<()> {
         let place = self.board().item(id)?.place;
         if let Some(readme) = self.readme_above(id)? {
-            self.splice(&readme.path(), entries(&readme, id).first().and_then(|entry| entry.rename(to)))?;
+            self.splice(
+                &readme.path(),
+                entries(&readme, id).first().and_then(|entry| entry.rename(to)),
+            )?;
         }
         self.relabel(place, Place { id: to, ..place })?;
         self.redirect(&Shelf::ALL, &following(id, to))
@@ -25,10 +28,15 @@ impl Draft<'_> {
 
     /// Gives the id `to` to the one of two colliding items that does not count. It takes the row or line that has its title.
     pub fn separate(&mut self, copy: Place, to: Id) -> Result<()> {
-        let title = |item: Option<Item>| item.map(|item| item.title).ok_or_else(|| board::not_found(copy.id));
-        let (own, other) = (title(Item::read(self.tree(), copy))?, title(self.board().file(copy.id)?)?);
+        let title = |item: Option<Item>| {
+            item.map(|item| item.title).ok_or_else(|| board::not_found(copy.id))
+        };
+        let (own, other) =
+            (title(Item::read(self.tree(), copy))?, title(self.board().file(copy.id)?)?);
         if let Some(readme) = self.readme_above(copy.id)? {
-            let is_its = |entry: &&Entry| entry.has_title(&own) && (own.contains(&other) || !entry.has_title(&other));
+            let is_its = |entry: &&Entry| {
+                entry.has_title(&own) && (own.contains(&other) || !entry.has_title(&other))
+            };
             self.splice(
                 &readme.path(),
                 entries(&readme, copy.id).iter().find(is_its).and_then(|entry| entry.rename(to)),
@@ -59,16 +67,23 @@ impl Draft<'_> {
     }
 
     /// Rewrites `depends_on` and `after` on some shelves of the whole board: an id for which `change` gives a list is replaced by it.
-    pub fn redirect(&mut self, shelves: &[Shelf], change: &(dyn Fn(Id) -> Option<Vec<Id>> + Sync)) -> Result<()> {
+    pub fn redirect(
+        &mut self,
+        shelves: &[Shelf],
+        change: &(dyn Fn(Id) -> Option<Vec<Id>> + Sync),
+    ) -> Result<()> {
         let if_affected = |item: &Item| {
-            let mut named = item.awaited().chain(item.facts.after.iter().filter_map(Dependency::id));
+            let mut named =
+                item.awaited().chain(item.facts.after.iter().filter_map(Dependency::id));
             named.any(|id| change(id).is_some()).then_some(item.id)
         };
         let board = self.board();
-        let in_milestones = board
-            .map_milestones(None, shelves, |milestone| Ok(Vec::from_iter(milestone.items().filter_map(if_affected))))?;
+        let in_milestones = board.map_milestones(None, shelves, |milestone| {
+            Ok(Vec::from_iter(milestone.items().filter_map(if_affected)))
+        })?;
         let in_notes = board.map_notes(None, shelves, |note| Ok(if_affected(&note)))?;
-        let mut affected = in_milestones.into_iter().flatten().chain(in_notes.into_iter().flatten());
+        let mut affected =
+            in_milestones.into_iter().flatten().chain(in_notes.into_iter().flatten());
         affected.try_for_each(|id| self.redirect_within(id, change))
     }
 
@@ -101,10 +116,16 @@ fn following(from: Id, to: Id) -> impl Fn(Id) -> Option<Vec<Id>> {
 /// The text of an item that is, or lies within, what was `from` and is now `to`.
 fn relabelled(item: &Item, from: Id, to: Id) -> Result<String, Flaw> {
     let was = item.id.after_move(to, from).unwrap_or(item.id);
-    let mut splices = if item.id.kind() == Kind::Milestone { table_ids(item, was) } else { Vec::new() };
+    let mut splices =
+        if item.id.kind() == Kind::Milestone { table_ids(item, was) } else { Vec::new() };
     let name = readme::heading(was, &item.text, item.body).and_then(|heading| heading.name);
     splices.extend(name.map(|name| Splice::replace(name, readme::heading_name(item.id))));
-    let mut text = with_references(&markdown::splice(&item.text, splices), was, item.id, &following(from, to))?;
+    let mut text = with_references(
+        &markdown::splice(&item.text, splices),
+        was,
+        item.id,
+        &following(from, to),
+    )?;
     if item.facts.written_id.is_some() {
         text = front::set(&text, "id", &item.id.to_string())?;
     }
@@ -116,9 +137,13 @@ fn table_ids(readme: &Item, was: Id) -> Vec<Splice> {
     let (old, new) = (format!("{was}/t"), format!("{}/t", readme.id));
     let table = Table::parse(was, &readme.text, readme.body);
     let columns = [Some(0), table.column("dep")];
-    let cells = table.rows.iter().flat_map(|row| columns.iter().filter_map(|column| row.cells.get((*column)?)));
+    let cells = table
+        .rows
+        .iter()
+        .flat_map(|row| columns.iter().filter_map(|column| row.cells.get((*column)?)));
     let respell = |cell: &std::ops::Range<usize>| {
-        let label = readme.text[cell.clone()].split("](").next().filter(|label| label.contains(&old))?;
+        let label =
+            readme.text[cell.clone()].split("](").next().filter(|label| label.contains(&old))?;
         Some(Splice::replace(cell.start..cell.start + label.len(), label.replace(&old, &new)))
     };
     cells.filter_map(respell).collect()
@@ -131,7 +156,8 @@ fn with_references(source: &str, was: Id, now: Id, change: Change) -> Result<Str
         None => vec![named],
     };
     let respell = |spelling: String| {
-        let meant: Vec<Dependency> = Dependency::parse_all(&spelling, was).into_iter().flat_map(follow).collect();
+        let meant: Vec<Dependency> =
+            Dependency::parse_all(&spelling, was).into_iter().flat_map(follow).collect();
         let still_fits = Dependency::parse_all(&spelling, now) == meant;
         if still_fits { vec![spelling] } else { meant.iter().map(Dependency::to_string).collect() }
     };

@@ -36,7 +36,13 @@ pub(super) fn fixes<'a>(
     milestone: &'a Milestone,
     before: &dyn Fn(Id) -> Option<Item>,
 ) -> Vec<Fix> {
-    let rows = Rows { fixer, milestone, table: &milestone.table, source: &fixer.file.text, style: OnceCell::new() };
+    let rows = Rows {
+        fixer,
+        milestone,
+        table: &milestone.table,
+        source: &fixer.file.text,
+        style: OnceCell::new(),
+    };
     let mut fixes = Vec::new();
     let mut by_number = HashMap::<u32, &Row>::new();
     for row in rows.table.rows.iter().filter(|row| !row.struck) {
@@ -51,7 +57,9 @@ pub(super) fn fixes<'a>(
         let before = before(task.id);
         fixes.extend(rows.marker(row, task));
         // Pipes in a cell's code span shift the later cells, so such a row keeps them as they are.
-        if row.cells.len() <= rows.table.columns.len() + usize::from(row.marker(rows.source).is_some()) {
+        if row.cells.len()
+            <= rows.table.columns.len() + usize::from(row.marker(rows.source).is_some())
+        {
             fixes.extend(rows.title(row, task, before.as_ref()));
             fixes.extend(rows.estimate(row, task, before.as_ref()));
             fixes.extend(rows.dependencies(row, task, before.as_ref()));
@@ -65,8 +73,17 @@ impl<'a> Rows<'a> {
     fn style(&self) -> &Style<'a> {
         self.style.get_or_init(|| Style {
             widths: (0..self.table.columns.len()).map(|column| self.width(column)).collect(),
-            marked: self.table.rows.iter().filter_map(|row| Some((row, row.marker(self.source)?))).collect(),
-            last_unmarked: self.table.rows.iter().rfind(|row| row.marker(self.source).is_none() && !row.struck),
+            marked: self
+                .table
+                .rows
+                .iter()
+                .filter_map(|row| Some((row, row.marker(self.source)?)))
+                .collect(),
+            last_unmarked: self
+                .table
+                .rows
+                .iter()
+                .rfind(|row| row.marker(self.source).is_none() && !row.struck),
         })
     }
 
@@ -74,11 +91,25 @@ impl<'a> Rows<'a> {
         *self.style().widths.get(column)?
     }
 
-    fn fix(&self, task: Id, weight: Weight, code: &'static str, message: String, splice: Splice) -> Fix {
+    fn fix(
+        &self,
+        task: Id,
+        weight: Weight,
+        code: &'static str,
+        message: String,
+        splice: Splice,
+    ) -> Fix {
         self.fixer.fix(task, weight, code, message, splice)
     }
 
-    fn advice(&self, row: &Row, weight: Weight, code: &'static str, message: String, advice: String) -> Fix {
+    fn advice(
+        &self,
+        row: &Row,
+        weight: Weight,
+        code: &'static str,
+        message: String,
+        advice: String,
+    ) -> Fix {
         let fix = self.fix(
             self.milestone.id().child(Kind::Task, row.number),
             weight,
@@ -102,12 +133,26 @@ impl<'a> Rows<'a> {
             );
             let same = self.source[first.line.clone()] == self.source[row.line.clone()];
             let line = self.end_before(row)..row.line.end;
-            return Some(if same { Fix { action: Action::Splice(Splice::replace(line, "")), ..fix } } else { fix });
+            return Some(if same {
+                Fix { action: Action::Splice(Splice::replace(line, "")), ..fix }
+            } else {
+                fix
+            });
         }
-        let dropped = || row.marker(self.source).is_some_and(|marker| marker.status == Status::Dropped);
+        let dropped =
+            || row.marker(self.source).is_some_and(|marker| marker.status == Status::Dropped);
         (self.milestone.task(id).is_none() && !dropped()).then(|| {
-            let advice = format!("restore the file from git, or strike the row's id through: ~~{}~~", id.name());
-            self.advice(row, Weight::Error, "row-without-task", format!("{id} has a row but no file"), advice)
+            let advice = format!(
+                "restore the file from git, or strike the row's id through: ~~{}~~",
+                id.name()
+            );
+            self.advice(
+                row,
+                Weight::Error,
+                "row-without-task",
+                format!("{id} has a row but no file"),
+                advice,
+            )
         })
     }
 
@@ -133,7 +178,11 @@ impl<'a> Rows<'a> {
             (Some(marker), _) => self.in_cell(row, unmark(self.source, &marker)),
             (None, wanted) => self.new_marker(row, &wanted?)?,
         };
-        let weight = if said.is_none() && task.status != Status::Done { Weight::Warning } else { Weight::Error };
+        let weight = if said.is_none() && task.status != Status::Done {
+            Weight::Warning
+        } else {
+            Weight::Error
+        };
         let message = format!(
             "{} is {}, but its row {}",
             task.id,
@@ -146,25 +195,41 @@ impl<'a> Rows<'a> {
     /// Puts a marker where the nearest marked row has its own; failing that, in a spare column or after the title.
     fn new_marker(&self, row: &Row, marker: &str) -> Option<Splice> {
         let marked = &self.style().marked;
-        let above = marked.partition_point(|(other, _)| other.line.start < row.line.start).saturating_sub(1);
-        let model =
-            marked.iter().skip(above).take(2).min_by_key(|(other, _)| other.line.start.abs_diff(row.line.start));
+        let above = marked
+            .partition_point(|(other, _)| other.line.start < row.line.start)
+            .saturating_sub(1);
+        let model = marked
+            .iter()
+            .skip(above)
+            .take(2)
+            .min_by_key(|(other, _)| other.line.start.abs_diff(row.line.start));
         let (column, dash, closed) = match &model {
             Some((other, found)) => {
-                let column = other.cells.iter().position(|cell| cell.contains(&found.whole.start))?;
+                let column =
+                    other.cells.iter().position(|cell| cell.contains(&found.whole.start))?;
                 let dashed = self.source[..found.whole.start].trim_end().ends_with('—');
                 (column, if dashed { "— " } else { "" }, other.cells[column].end < other.line.end)
             }
             None => {
-                let spare =
-                    self.table.columns.iter().position(|name| matches!(name.as_str(), "" | "status" | "outcome"));
-                (spare.or(self.table.column("title")).unwrap_or(self.table.columns.len()), "— ", true)
+                let spare = self
+                    .table
+                    .columns
+                    .iter()
+                    .position(|name| matches!(name.as_str(), "" | "status" | "outcome"));
+                (
+                    spare.or(self.table.column("title")).unwrap_or(self.table.columns.len()),
+                    "— ",
+                    true,
+                )
             }
         };
         let Some(cell) = row.cells.get(column) else {
             let end = markdown::trimmed(self.source, row.line.clone()).end;
             let pipe = if self.source[..end].ends_with('|') { "" } else { " |" };
-            return Some(Splice::insert(end, format!("{pipe} {dash}{marker}{}", if closed { " |" } else { "" })));
+            return Some(Splice::insert(
+                end,
+                format!("{pipe} {dash}{marker}{}", if closed { " |" } else { "" }),
+            ));
         };
         let end = cell.start + self.source[cell.clone()].trim_end().len();
         Some(self.in_cell(row, Splice::insert(end, format!(" {dash}{marker}"))))
@@ -172,8 +237,10 @@ impl<'a> Rows<'a> {
 
     /// Widens a splice to the end of its cell, so that an aligned column stays aligned.
     fn in_cell(&self, row: &Row, splice: Splice) -> Splice {
-        let Some(column) =
-            row.cells.iter().position(|cell| cell.start <= splice.range.start && splice.range.end <= cell.end)
+        let Some(column) = row
+            .cells
+            .iter()
+            .position(|cell| cell.start <= splice.range.start && splice.range.end <= cell.end)
         else {
             return splice;
         };
@@ -181,8 +248,10 @@ impl<'a> Rows<'a> {
         if cell.end == row.line.end {
             return splice;
         }
-        let (kept, after) =
-            (&self.source[cell.start..splice.range.start], self.source[splice.range.end..cell.end].trim_end());
+        let (kept, after) = (
+            &self.source[cell.start..splice.range.start],
+            self.source[splice.range.end..cell.end].trim_end(),
+        );
         let text = format!("{}{after}", splice.text);
         if column >= self.table.columns.len() && kept.trim().is_empty() && text.is_empty() {
             return Splice::replace(cell.start..cell.end + 1, "");
@@ -221,7 +290,9 @@ impl<'a> Rows<'a> {
         before.filter(|before| before.title != task.title)?;
         let mut content = self.content(row, "title")?;
         let cell = &self.source[content.clone()];
-        if let Some(length) = cell.rfind("](").filter(|_| cell.starts_with('[') && cell.ends_with(')')) {
+        if let Some(length) =
+            cell.rfind("](").filter(|_| cell.starts_with('[') && cell.ends_with(')'))
+        {
             content = content.start + 1..content.start + length;
         }
         let wanted = markdown::cell(&task.title);
@@ -231,17 +302,26 @@ impl<'a> Rows<'a> {
 
     fn estimate(&self, row: &Row, task: &Item, before: Option<&Item>) -> Option<Fix> {
         let content = self.content(row, "est")?;
-        let (said, wanted) = (&self.source[content.clone()], task.facts.estimate.as_deref().unwrap_or(NOTHING));
+        let (said, wanted) =
+            (&self.source[content.clone()], task.facts.estimate.as_deref().unwrap_or(NOTHING));
         if said == wanted || said == markdown::cell(wanted) {
             return None;
         }
         let weight = match (text::parse_duration(said), text::parse_duration(wanted)) {
             (Some(said), Some(wanted)) if said != wanted => Weight::Error,
-            _ if before.is_some_and(|before| before.facts.estimate != task.facts.estimate) => Weight::Cosmetic,
+            _ if before.is_some_and(|before| before.facts.estimate != task.facts.estimate) => {
+                Weight::Cosmetic
+            }
             _ => return None,
         };
         let message = format!("{} is estimated at {wanted}, but its row says {said}", task.id);
-        Some(self.fix(task.id, weight, "row-estimate", message, self.rewrite(row, content, markdown::cell(wanted))))
+        Some(self.fix(
+            task.id,
+            weight,
+            "row-estimate",
+            message,
+            self.rewrite(row, content, markdown::cell(wanted)),
+        ))
     }
 
     /// The cell is shorthand that may say more than the front matter, so only what an operation took away goes from it.
@@ -250,15 +330,19 @@ impl<'a> Rows<'a> {
         let (cell, wanted) = (&self.source[content.clone()], &task.facts.depends_on);
         let said = named_in(cell, task.id);
         let removed = |named: &Dependency| {
-            !wanted.contains(named) && before.is_some_and(|before| before.facts.depends_on.contains(named))
+            !wanted.contains(named)
+                && before.is_some_and(|before| before.facts.depends_on.contains(named))
         };
-        let lacking = wanted
-            .iter()
-            .find(|dependency| !said.contains(dependency) && !matches!(dependency, Dependency::Unknown(_)));
+        let lacking = wanted.iter().find(|dependency| {
+            !said.contains(dependency) && !matches!(dependency, Dependency::Unknown(_))
+        });
         let edited = before.is_some_and(|before| before.facts.depends_on != *wanted);
-        if !said.iter().any(removed) && (lacking.is_none() || (task.status.is_closed() && !edited)) {
+        if !said.iter().any(removed) && (lacking.is_none() || (task.status.is_closed() && !edited))
+        {
             let sibling = |named: &&Dependency| {
-                named.id().is_some_and(|id| self.milestone.task(id).is_some_and(|other| !other.status.is_closed()))
+                named.id().is_some_and(|id| {
+                    self.milestone.task(id).is_some_and(|other| !other.status.is_closed())
+                })
             };
             let extra = said
                 .iter()
@@ -277,16 +361,23 @@ impl<'a> Rows<'a> {
                 advice,
             ));
         }
-        let words = cell
-            .split([',', ' '])
-            .filter(|word| named_in(word, task.id).iter().any(|named| !wanted.contains(named) && !removed(named)));
+        let words = cell.split([',', ' ']).filter(|word| {
+            named_in(word, task.id).iter().any(|named| !wanted.contains(named) && !removed(named))
+        });
         let spelt = self.spelt(wanted, cell.contains(&format!("{}/t", self.milestone.id())));
         let new = [spelt.as_str()].into_iter().chain(words).collect::<Vec<_>>().join(" ");
         let message = lacking.map_or_else(String::new, |lacking| {
             format!("{} depends on {lacking}, but its row does not say so", task.id)
         });
-        (new != cell)
-            .then(|| self.fix(task.id, Weight::Warning, "row-depends", message, self.rewrite(row, content, new)))
+        (new != cell).then(|| {
+            self.fix(
+                task.id,
+                Weight::Warning,
+                "row-depends",
+                message,
+                self.rewrite(row, content, new),
+            )
+        })
     }
 
     fn spelt(&self, dependencies: &[Dependency], in_full: bool) -> String {
@@ -294,7 +385,11 @@ impl<'a> Rows<'a> {
             Some(id) if id.parent() == Some(self.milestone.id()) && !in_full => id.name(),
             _ => markdown::cell(&dependency.to_string()),
         };
-        if dependencies.is_empty() { NOTHING.into() } else { text::commas(dependencies.iter().map(spell)) }
+        if dependencies.is_empty() {
+            NOTHING.into()
+        } else {
+            text::commas(dependencies.iter().map(spell))
+        }
     }
 
     /// New work goes before the closing tasks.
@@ -309,8 +404,12 @@ impl<'a> Rows<'a> {
                 .is_some_and(|task| task.facts.closing.is_some())
         };
         let last_work = self.table.rows.iter().rposition(|row| !is_closing(row) && !row.struck);
-        let first_closing =
-            self.table.rows.iter().skip(last_work.map_or(0, |position| position + 1)).find(|row| is_closing(row));
+        let first_closing = self
+            .table
+            .rows
+            .iter()
+            .skip(last_work.map_or(0, |position| position + 1))
+            .find(|row| is_closing(row));
         let fix = |task: &&Item| {
             let before = first_closing.filter(|_| task.facts.closing.is_none());
             let end = before.map_or(self.table.end, |row| self.end_before(row));
@@ -331,20 +430,26 @@ impl<'a> Rows<'a> {
         let first = tasks.first()?;
         let mut table = format!("\n| {} |\n| --- | --- | --- | --- |\n", COLUMNS.join(" | "));
         for task in tasks {
-            let marker = marker_for(task.status).map(|marker| format!(" — {marker}")).unwrap_or_default();
+            let marker =
+                marker_for(task.status).map(|marker| format!(" — {marker}")).unwrap_or_default();
             table += &format!("{}{marker}\n", self.new_row(task, &COLUMNS.map(String::from)));
         }
         let mut sections = self.milestone.readme.sections().into_iter();
-        let (at, text) = match sections.find(|section| section.title.to_lowercase().starts_with("tasks")) {
-            Some(section) => (section.body.start, table + "\n"),
-            None => (self.source.len(), format!("\n## Tasks (in order)\n{table}")),
-        };
+        let (at, text) =
+            match sections.find(|section| section.title.to_lowercase().starts_with("tasks")) {
+                Some(section) => (section.body.start, table + "\n"),
+                None => (self.source.len(), format!("\n## Tasks (in order)\n{table}")),
+            };
         let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
         let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
         let message = format!("{} has tasks but no table", self.milestone.id());
-        let has_row =
-            |text: &str| Table::parse(self.milestone.id(), text, self.fixer.file.body).row(first.id).is_some();
-        Some(self.fixer.if_read_back(self.fix(first.id, Weight::Warning, "row-missing", message, splice), has_row))
+        let has_row = |text: &str| {
+            Table::parse(self.milestone.id(), text, self.fixer.file.body).row(first.id).is_some()
+        };
+        Some(self.fixer.if_read_back(
+            self.fix(first.id, Weight::Warning, "row-missing", message, splice),
+            has_row,
+        ))
     }
 
     fn new_row(&self, task: &Item, columns: &[String]) -> String {
@@ -359,7 +464,9 @@ impl<'a> Rows<'a> {
                 name if name.starts_with("dep") => self.spelt(&task.facts.depends_on, false),
                 _ => String::new(),
             };
-            let like = model.and_then(|row| row.cells.get(column)).map_or("", |cell| self.source[cell.clone()].trim());
+            let like = model
+                .and_then(|row| row.cells.get(column))
+                .map_or("", |cell| self.source[cell.clone()].trim());
             let text = if like.starts_with('[') && like.ends_with(".md)") && column < 2 {
                 format!(
                     "[{text}]({}{})",
@@ -369,7 +476,8 @@ impl<'a> Rows<'a> {
             } else {
                 text
             };
-            let padding = self.padded_to(column).unwrap_or(0).saturating_sub(text.width() + 1).max(1);
+            let padding =
+                self.padded_to(column).unwrap_or(0).saturating_sub(text.width() + 1).max(1);
             format!(" {text}{}|", " ".repeat(padding))
         };
         format!("|{}", columns.iter().enumerate().map(cell).collect::<String>())
@@ -385,7 +493,9 @@ fn named_in(cell: &str, task: Id) -> Vec<Dependency> {
         .filter(|other| Some(*other) != task.milestone())
         .collect();
     if let Some(other) = others.first() {
-        named.extend(Dependency::parse_all(cell, *other).into_iter().filter(|named| named.id().is_some()));
+        named.extend(
+            Dependency::parse_all(cell, *other).into_iter().filter(|named| named.id().is_some()),
+        );
     }
     named
 }

@@ -48,15 +48,20 @@ impl Repo {
         while let Some((folder, old, new)) = pending.pop() {
             let mut sides = std::collections::BTreeMap::<Vec<u8>, [Option<(Oid, i32)>; 2]>::new();
             for (side, tree) in [old, new].into_iter().enumerate() {
-                for entry in tree.map(|tree| repository.find_tree(tree)).transpose()?.iter().flatten() {
-                    sides.entry(entry.name_bytes().to_vec()).or_default()[side] = Some((entry.id(), entry.filemode()));
+                for entry in
+                    tree.map(|tree| repository.find_tree(tree)).transpose()?.iter().flatten()
+                {
+                    sides.entry(entry.name_bytes().to_vec()).or_default()[side] =
+                        Some((entry.id(), entry.filemode()));
                 }
             }
             for (name, slots) in sides.into_iter().filter(|(_, [old, new])| old != new) {
                 let path = crate::tree::path::join(&folder, &String::from_utf8_lossy(&name));
                 let is_folder = |(_, mode): &(Oid, i32)| *mode == i32::from(git2::FileMode::Tree);
                 let [old, new] = slots.map(|slot| slot.filter(is_folder).map(|(id, _)| id));
-                changed.extend(slots.iter().flatten().any(|slot| !is_folder(slot)).then(|| path.clone()));
+                changed.extend(
+                    slots.iter().flatten().any(|slot| !is_folder(slot)).then(|| path.clone()),
+                );
                 pending.extend((old.is_some() || new.is_some()).then_some((path, old, new)));
             }
         }
@@ -65,7 +70,12 @@ impl Repo {
     }
 
     /// The lines that each file gained and lost. With `follow_renames`, a moved file has only the lines that differ.
-    pub fn file_changes(&self, old: Oid, new: Oid, follow_renames: bool) -> Result<Vec<FileChange>> {
+    pub fn file_changes(
+        &self,
+        old: Oid,
+        new: Oid,
+        follow_renames: bool,
+    ) -> Result<Vec<FileChange>> {
         self.with_diff(old, new, 0, |diff| {
             if follow_renames {
                 diff.find_similar(Some(git2::DiffFindOptions::new().renames(true)))?;
@@ -73,7 +83,10 @@ impl Repo {
             let mut changes = Vec::new();
             for (index, delta) in diff.deltas().enumerate() {
                 let mut change = FileChange {
-                    path: String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned(),
+                    path: String::from_utf8_lossy(
+                        delta.new_file().path_bytes().unwrap_or_default(),
+                    )
+                    .into_owned(),
                     is_new: matches!(delta.status(), git2::Delta::Added | git2::Delta::Renamed),
                     is_deleted: delta.status() == git2::Delta::Deleted,
                     is_repository: delta.new_file().mode() == git2::FileMode::Commit,
@@ -100,13 +113,17 @@ impl Repo {
         self.with_diff(old, new, 3, |diff| {
             let mut text = String::new();
             for (index, delta) in diff.deltas().enumerate() {
-                let patch = git2::Patch::from_diff(diff, index)?.map(|mut patch| patch.to_buf()).transpose()?;
+                let patch = git2::Patch::from_diff(diff, index)?
+                    .map(|mut patch| patch.to_buf())
+                    .transpose()?;
                 match patch.filter(|patch| text.len() + patch.len() <= limit) {
                     Some(patch) => text += &String::from_utf8_lossy(&patch),
                     None => {
                         text += &format!(
                             "(too long to show here: {})\n",
-                            String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default())
+                            String::from_utf8_lossy(
+                                delta.new_file().path_bytes().unwrap_or_default()
+                            )
                         )
                     }
                 }
@@ -126,7 +143,10 @@ impl Repo {
     }
 
     pub fn parents(&self, commit: Oid) -> Vec<Oid> {
-        self.raw().find_commit(commit).map(|commit| commit.parent_ids().collect()).unwrap_or_default()
+        self.raw()
+            .find_commit(commit)
+            .map(|commit| commit.parent_ids().collect())
+            .unwrap_or_default()
     }
 
     /// The paths that a commit itself changes: for a merge, those that differ from all its parents.

@@ -27,7 +27,10 @@ impl Git {
     }
 
     pub fn env(&self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
-        Self { env: [self.env.clone(), vec![(name, value.as_ref().to_owned())]].concat(), ..self.clone() }
+        Self {
+            env: [self.env.clone(), vec![(name, value.as_ref().to_owned())]].concat(),
+            ..self.clone()
+        }
     }
 
     pub fn input(&self, bytes: impl Into<Vec<u8>>) -> Self {
@@ -56,16 +59,20 @@ impl Git {
     pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
         let _ = fault::point();
         // A signal for pmb's whole group would tear a checkout or a push in half, so git stays in it only to ask for a passphrase.
-        let may_prompt =
-            args.iter().any(|arg| ["push", "fetch", "commit", "--gpg-sign"].iter().any(|name| arg.as_ref() == *name))
-                && std::io::stderr().is_terminal();
+        let may_prompt = args.iter().any(|arg| {
+            ["push", "fetch", "commit", "--gpg-sign"].iter().any(|name| arg.as_ref() == *name)
+        }) && std::io::stderr().is_terminal();
         let mut pauses = (0..9).map(|round| Duration::from_millis(10 << round));
         loop {
-            let output = if may_prompt { self.spawn(args) } else { self.spawn(args).in_own_group() }.capture()?;
-            let says = |words: &str| memchr::memmem::find(&output.stderr, words.as_bytes()).is_some();
+            let output =
+                if may_prompt { self.spawn(args) } else { self.spawn(args).in_own_group() }
+                    .capture()?;
+            let says =
+                |words: &str| memchr::memmem::find(&output.stderr, words.as_bytes()).is_some();
             let is_fetch = args.first().is_some_and(|command| command.as_ref() == "fetch");
             // Another loop's push moves the tracking refs under a fetch.
-            let locked = !output.end.success() && (says(".lock'") || (is_fetch && says("refs/remotes/")));
+            let locked =
+                !output.end.success() && (says(".lock'") || (is_fetch && says("refs/remotes/")));
             match pauses.next().filter(|_| locked) {
                 Some(pause) => std::thread::sleep(pause),
                 None if output.end == End::Interrupted => return Err(Error::interrupted()),
@@ -78,9 +85,18 @@ impl Git {
     pub fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<String> {
         let output = self.attempt(args)?;
         if !output.end.success() {
-            let command =
-                text::shorten(&args.iter().map(|arg| arg.as_ref().to_string_lossy()).collect::<Vec<_>>().join(" "), 80);
-            return Err(Error::refused("git", format!("`git {command}` failed: {}", complaint(&output))));
+            let command = text::shorten(
+                &args
+                    .iter()
+                    .map(|arg| arg.as_ref().to_string_lossy())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+                80,
+            );
+            return Err(Error::refused(
+                "git",
+                format!("`git {command}` failed: {}", complaint(&output)),
+            ));
         }
         Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
     }
@@ -93,8 +109,14 @@ impl Git {
 
 /// What git and its hooks said, for a person or an agent to read.
 pub fn complaint(output: &Output) -> String {
-    let said = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    let said = said.iter().filter(|text| !text.is_empty()).map(String::as_str).collect::<Vec<_>>().join("\n");
+    let said = [&output.stdout, &output.stderr]
+        .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
+    let said = said
+        .iter()
+        .filter(|text| !text.is_empty())
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join("\n");
     if said.is_empty() { output.end.to_string() } else { text::shorten(&said, 6000) }
 }
 

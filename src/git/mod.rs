@@ -58,13 +58,23 @@ impl Repo {
     /// The repository that a folder lies in. An inherited `GIT_DIR` has no say.
     pub fn discover(dir: &Path) -> Result<Option<Self>> {
         // Looking first spares a board without git the start of libgit2.
-        let Some(root) = dir.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(None) };
-        let repository = match git2::Repository::open_ext(root, git2::RepositoryOpenFlags::NO_SEARCH, &[] as &[&Path]) {
+        let Some(root) = dir.ancestors().find(|folder| folder.join(".git").exists()) else {
+            return Ok(None);
+        };
+        let repository = match git2::Repository::open_ext(
+            root,
+            git2::RepositoryOpenFlags::NO_SEARCH,
+            &[] as &[&Path],
+        ) {
             Err(cause) if cause.code() == git2::ErrorCode::NotFound => return Ok(None),
             repository => repository?,
         };
         let common_dir = repository.commondir().components().collect();
-        Ok(Some(Self { inner: Arc::new(Mutex::new(repository)), root: root.to_owned(), common_dir }))
+        Ok(Some(Self {
+            inner: Arc::new(Mutex::new(repository)),
+            root: root.to_owned(),
+            common_dir,
+        }))
     }
 
     /// The git2 handle. Do not call other methods of `Repo`, or read a [`GitTree`], while holding it.
@@ -84,8 +94,11 @@ impl Repo {
 
     /// The commit that a person's revision names.
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
-        let commit =
-            self.raw().revparse_single(revision).and_then(|object| object.peel_to_commit()).map(|commit| commit.id());
+        let commit = self
+            .raw()
+            .revparse_single(revision)
+            .and_then(|object| object.peel_to_commit())
+            .map(|commit| commit.id());
         commit.map_err(|_| {
             Error::input("bad-revision", format!("`{revision}` names no commit")).hint(
                 "give a branch, tag or commit that this clone has; a shallow clone may need `git fetch --unshallow`",
@@ -97,24 +110,37 @@ impl Repo {
     pub fn branch(&self) -> Option<String> {
         let repository = self.raw();
         let head = repository.find_reference("HEAD").ok()?;
-        String::from_utf8_lossy(head.symbolic_target_bytes()?).strip_prefix("refs/heads/").map(String::from)
+        String::from_utf8_lossy(head.symbolic_target_bytes()?)
+            .strip_prefix("refs/heads/")
+            .map(String::from)
     }
 
     /// A branch's upstream; failing that, the branch of the same name on `origin` or on the only remote.
     pub fn upstream(&self, branch: &str) -> Option<Upstream> {
         let remotes = self.remotes();
-        let configured = self.setting(&format!("branch.{branch}.remote")).filter(|remote| remotes.contains(remote));
-        let merge = configured.as_ref().and_then(|_| self.setting(&format!("branch.{branch}.merge")));
-        let remote =
-            configured.or_else(|| remotes.iter().find(|remote| *remote == "origin" || remotes.len() == 1).cloned())?;
+        let configured = self
+            .setting(&format!("branch.{branch}.remote"))
+            .filter(|remote| remotes.contains(remote));
+        let merge =
+            configured.as_ref().and_then(|_| self.setting(&format!("branch.{branch}.merge")));
+        let remote = configured.or_else(|| {
+            remotes.iter().find(|remote| *remote == "origin" || remotes.len() == 1).cloned()
+        })?;
         Some(Upstream {
             remote,
-            branch: merge.as_deref().and_then(|merge| merge.strip_prefix("refs/heads/")).unwrap_or(branch).to_owned(),
+            branch: merge
+                .as_deref()
+                .and_then(|merge| merge.strip_prefix("refs/heads/"))
+                .unwrap_or(branch)
+                .to_owned(),
         })
     }
 
     pub fn remotes(&self) -> Vec<String> {
-        self.raw().remotes().map(|names| names.iter().flatten().map(String::from).collect()).unwrap_or_default()
+        self.raw()
+            .remotes()
+            .map(|names| names.iter().flatten().map(String::from).collect())
+            .unwrap_or_default()
     }
 
     /// A value of git's configuration.
@@ -124,13 +150,14 @@ impl Repo {
 
     /// Whether `git commit` may run a hook here.
     pub fn has_commit_hooks(&self) -> bool {
-        let configured = self
-            .raw()
-            .config()
-            .and_then(|config| Ok(config.entries(Some(r"^(hook\.|core\.hookspath)"))?.next().is_some()));
+        let configured = self.raw().config().and_then(|config| {
+            Ok(config.entries(Some(r"^(hook\.|core\.hookspath)"))?.next().is_some())
+        });
         let in_folder = |name: &&str| self.common_dir.join("hooks").join(name).exists();
         configured.unwrap_or(true)
-            || ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"].iter().any(in_folder)
+            || ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"]
+                .iter()
+                .any(in_folder)
     }
 
     /// The refs that match a glob, each with its commit.
@@ -139,7 +166,10 @@ impl Repo {
         let found = repository.references_glob(glob)?.flatten();
         Ok(found
             .filter_map(|reference| {
-                Some((String::from_utf8_lossy(reference.name_bytes()).into_owned(), reference.target()?))
+                Some((
+                    String::from_utf8_lossy(reference.name_bytes()).into_owned(),
+                    reference.target()?,
+                ))
             })
             .collect())
     }
@@ -148,9 +178,15 @@ impl Repo {
     pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
         let repository = self.raw();
         let names = repository.worktrees()?;
-        let linked =
-            names.iter().flatten().filter_map(|name| Some(repository.find_worktree(name).ok()?.path().to_owned()));
-        let main = self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git")).map(Path::to_owned);
+        let linked = names
+            .iter()
+            .flatten()
+            .filter_map(|name| Some(repository.find_worktree(name).ok()?.path().to_owned()));
+        let main = self
+            .common_dir
+            .parent()
+            .filter(|_| self.common_dir.ends_with(".git"))
+            .map(Path::to_owned);
         Ok(main.into_iter().chain(linked).collect())
     }
 
@@ -166,8 +202,13 @@ impl Repo {
     /// The id of the file or folder at a path of a commit or tree. The empty path is the whole tree.
     pub fn entry(&self, treeish: Oid, path: &str) -> Option<Oid> {
         let repository = self.raw();
-        let tree = repository.find_object(treeish, None).and_then(|object| object.peel_to_tree()).ok()?;
-        if path.is_empty() { Some(tree.id()) } else { tree.get_path(Path::new(path)).ok().map(|entry| entry.id()) }
+        let tree =
+            repository.find_object(treeish, None).and_then(|object| object.peel_to_tree()).ok()?;
+        if path.is_empty() {
+            Some(tree.id())
+        } else {
+            tree.get_path(Path::new(path)).ok().map(|entry| entry.id())
+        }
     }
 
     /// A folder of a commit or tree. It is empty if there is no such folder.
@@ -180,12 +221,19 @@ impl Repo {
         self.entry(tip, path)?;
         let (mut line, mut present) = (vec![tip], 0);
         loop {
-            let parent = |commit: &Oid| self.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok();
+            let parent = |commit: &Oid| {
+                self.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok()
+            };
             line.extend(
-                std::iter::successors(line.last().and_then(parent), parent).take(line.len()).collect::<Vec<_>>(),
+                std::iter::successors(line.last().and_then(parent), parent)
+                    .take(line.len())
+                    .collect::<Vec<_>>(),
             );
-            if line.len() == present + 1 || line.last().is_some_and(|oldest| self.entry(*oldest, path).is_none()) {
-                let newer = line[present..].partition_point(|commit| self.entry(*commit, path).is_some());
+            if line.len() == present + 1
+                || line.last().is_some_and(|oldest| self.entry(*oldest, path).is_none())
+            {
+                let newer =
+                    line[present..].partition_point(|commit| self.entry(*commit, path).is_some());
                 return line.get(present + newer.saturating_sub(1)).copied();
             }
             present = line.len() - 1;
@@ -203,7 +251,11 @@ impl Repo {
 
 /// The value of the last trailer of this name in a commit message.
 pub fn trailer<'a>(message: &'a str, name: &str) -> Option<&'a str> {
-    message.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).map(str::trim)
+    message
+        .lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        .map(str::trim)
 }
 
 /// The first characters of a commit's id, as people quote it.

@@ -54,7 +54,11 @@ impl GitTree {
 
 impl Tree for GitTree {
     fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        Ok(self.listing(folder)?.iter().map(|(name, (_, node))| Entry { name: name.clone(), node: *node }).collect())
+        Ok(self
+            .listing(folder)?
+            .iter()
+            .map(|(name, (_, node))| Entry { name: name.clone(), node: *node })
+            .collect())
     }
 
     fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {

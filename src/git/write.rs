@@ -38,10 +38,18 @@ impl Repo {
     }
 
     /// A tree that has some paths as `source` has them, and all else as `treeish` has it.
-    pub fn with_paths_from(&self, treeish: Oid, source: Oid, paths: &[impl AsRef<str>]) -> Result<Oid> {
+    pub fn with_paths_from(
+        &self,
+        treeish: Oid,
+        source: Oid,
+        paths: &[impl AsRef<str>],
+    ) -> Result<Oid> {
         self.edited(
             treeish,
-            paths.iter().map(|path| (path.as_ref().to_owned(), self.slot(source, path.as_ref()))).collect(),
+            paths
+                .iter()
+                .map(|path| (path.as_ref().to_owned(), self.slot(source, path.as_ref())))
+                .collect(),
         )
     }
 
@@ -65,8 +73,11 @@ impl Repo {
         }
         for write in &changes.writes {
             let file = path::join(board, &write.path);
-            let mode =
-                edits.get(&file).copied().unwrap_or_else(|| self.slot(treeish, &file)).map_or(FILE, |(_, mode)| mode);
+            let mode = edits
+                .get(&file)
+                .copied()
+                .unwrap_or_else(|| self.slot(treeish, &file))
+                .map_or(FILE, |(_, mode)| mode);
             let blob = write.after.as_ref().map(|bytes| self.raw().blob(bytes)).transpose()?;
             edits.insert(file, blob.map(|blob| (blob, mode)));
         }
@@ -85,8 +96,17 @@ impl Repo {
 
     /// A commit that is on no branch yet, signed if the user's commits are. No hook runs, so its code must have passed them before.
     pub fn commit_tree(&self, treeish: Oid, parents: &[Oid], message: &str) -> Result<Oid> {
-        let signs = self.raw().config().and_then(|config| config.get_bool("commit.gpgsign")).unwrap_or(false);
-        self.write_commit(treeish, parents, message, if signs { "--gpg-sign" } else { "--no-gpg-sign" })
+        let signs = self
+            .raw()
+            .config()
+            .and_then(|config| config.get_bool("commit.gpgsign"))
+            .unwrap_or(false);
+        self.write_commit(
+            treeish,
+            parents,
+            message,
+            if signs { "--gpg-sign" } else { "--no-gpg-sign" },
+        )
     }
 
     /// A commit that never leaves this machine.
@@ -94,8 +114,15 @@ impl Repo {
         self.write_commit(treeish, parents, message, "--no-gpg-sign")
     }
 
-    fn write_commit(&self, treeish: Oid, parents: &[Oid], message: &str, signing: &str) -> Result<Oid> {
-        let mut args = vec!["commit-tree".to_owned(), signing.to_owned(), self.tree_id(treeish)?.to_string()];
+    fn write_commit(
+        &self,
+        treeish: Oid,
+        parents: &[Oid],
+        message: &str,
+        signing: &str,
+    ) -> Result<Oid> {
+        let mut args =
+            vec!["commit-tree".to_owned(), signing.to_owned(), self.tree_id(treeish)?.to_string()];
         args.extend(parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]));
         self.resolve(&self.git().input(format!("{}\n", message.trim_end())).run(&args)?)
     }
@@ -106,7 +133,11 @@ impl Repo {
     }
 
     pub fn delete_ref(&self, name: &str) -> Result<()> {
-        if self.tip(name).is_none() { Ok(()) } else { self.git().run(&["update-ref", "-d", name]).map(drop) }
+        if self.tip(name).is_none() {
+            Ok(())
+        } else {
+            self.git().run(&["update-ref", "-d", name]).map(drop)
+        }
     }
 
     /// Merges two commits as `git merge` would, with the repository's own merge drivers.
@@ -123,11 +154,15 @@ impl Repo {
         let printed = String::from_utf8_lossy(&output.stdout);
         let mut fields = printed.split('\0').filter(|field| !field.is_empty());
         match (output.end.code(), fields.next()) {
-            (Some(0 | 1), Some(tree)) => {
-                Ok(MergedTree { tree: self.object(tree)?, conflicts: fields.map(String::from).collect() })
-            }
-            _ => Err(Error::refused("git", format!("`git merge-tree` failed: {}", complaint(&output)))
-                .hint("the loop needs git 2.38 or later")),
+            (Some(0 | 1), Some(tree)) => Ok(MergedTree {
+                tree: self.object(tree)?,
+                conflicts: fields.map(String::from).collect(),
+            }),
+            _ => Err(Error::refused(
+                "git",
+                format!("`git merge-tree` failed: {}", complaint(&output)),
+            )
+            .hint("the loop needs git 2.38 or later")),
         }
     }
 
@@ -147,7 +182,11 @@ impl Repo {
 }
 
 /// `None` if nothing is left, since git has no empty folders.
-fn rebuilt(repository: &git2::Repository, tree: Option<Oid>, edits: Vec<(&str, Slot)>) -> Result<Option<Oid>> {
+fn rebuilt(
+    repository: &git2::Repository,
+    tree: Option<Oid>,
+    edits: Vec<(&str, Slot)>,
+) -> Result<Option<Oid>> {
     let tree = tree.map(|tree| repository.find_tree(tree)).transpose()?;
     let mut builder = repository.treebuilder(tree.as_ref())?;
     let (mut here, mut below) = (BTreeMap::new(), BTreeMap::<&str, Vec<_>>::new());
@@ -158,7 +197,8 @@ fn rebuilt(repository: &git2::Repository, tree: Option<Oid>, edits: Vec<(&str, S
         }
     }
     for (folder, edits) in below {
-        let old = builder.get(folder)?.filter(|entry| entry.filemode() == FOLDER).map(|entry| entry.id());
+        let old =
+            builder.get(folder)?.filter(|entry| entry.filemode() == FOLDER).map(|entry| entry.id());
         let new = rebuilt(repository, old, edits)?.map(|tree| (tree, FOLDER));
         if new.is_some() || (old.is_some() && !here.contains_key(folder)) {
             here.insert(folder, new);

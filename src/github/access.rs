@@ -25,7 +25,8 @@ pub struct Access {
 impl Access {
     /// From the environment, the user's own configuration and `gh`. `needs` names the permissions, for the error.
     pub fn find(config: &Config, needs: &str) -> Result<Self> {
-        let mut access = Self::new(&chosen_address(config).unwrap_or_else(|| GITHUB_COM.into()), "")?;
+        let mut access =
+            Self::new(&chosen_address(config).unwrap_or_else(|| GITHUB_COM.into()), "")?;
         let web = access.web();
         let host = web.split_once("://").map_or("", |(_, host)| host);
         let names = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
@@ -37,7 +38,9 @@ impl Access {
         access.token = (names.find_map(variable).or_else(|| stored_by_gh(host)))
             .ok_or_else(|| missing(&format!("there is no GitHub token for {host}")))?;
         if !access.token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(missing("the GitHub token holds a space or another character that no token has"));
+            return Err(missing(
+                "the GitHub token holds a space or another character that no token has",
+            ));
         }
         Ok(access)
     }
@@ -53,8 +56,11 @@ impl Access {
         let uri: Uri = api.parse().map_err(|_| bad())?;
         let (scheme, authority) = uri.scheme_str().zip(uri.authority()).ok_or_else(bad)?;
         let host = authority.host().trim_matches(['[', ']']);
-        let is_loopback = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-        if !(scheme == "https" || (scheme == "http" && is_loopback)) || authority.as_str().contains('@') {
+        let is_loopback = host == "localhost"
+            || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        if !(scheme == "https" || (scheme == "http" && is_loopback))
+            || authority.as_str().contains('@')
+        {
             return Err(bad());
         }
         let origin = format!("{scheme}://{}", authority.as_str().to_lowercase());
@@ -64,7 +70,11 @@ impl Access {
 
     /// Where people see what the API serves.
     pub fn web(&self) -> String {
-        if self.api == self.origin { self.origin.replacen("://api.", "://", 1) } else { self.origin.clone() }
+        if self.api == self.origin {
+            self.origin.replacen("://api.", "://", 1)
+        } else {
+            self.origin.clone()
+        }
     }
 }
 
@@ -77,16 +87,20 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn stored_by_gh(host: &str) -> Option<String> {
-    let output = Spawn::new("gh", ["auth", "token", "--hostname", host]).deadline(Duration::from_secs(20)).capture();
+    let output = Spawn::new("gh", ["auth", "token", "--hostname", host])
+        .deadline(Duration::from_secs(20))
+        .capture();
     let output = output.ok().filter(|output| output.end.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned()).filter(|token| !token.is_empty())
+    Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        .filter(|token| !token.is_empty())
 }
 
 /// The `owner/name` in a remote's URL. A host other than github.com counts only once the user has named an API.
 pub fn remote_repository(url: &str, config: &Config) -> Option<String> {
     let (host, repository) = host_and_repository(url)?;
     // An alias from ssh's configuration, such as `github.com-work`, is common.
-    let is_github = host == "ssh.github.com" || host == "github.com" || host.starts_with("github.com-");
+    let is_github =
+        host == "ssh.github.com" || host == "github.com" || host.starts_with("github.com-");
     (is_github || chosen_address(config).is_some()).then_some(repository)
 }
 
@@ -118,17 +132,35 @@ mod tests {
             "https://x:secret@GitHub.com/octo/board.git/",
             "ssh://git@github.com:22/octo/board.git",
         ] {
-            assert_eq!(host_and_repository(url), Some(("github.com".into(), "octo/board".into())), "{url}");
+            assert_eq!(
+                host_and_repository(url),
+                Some(("github.com".into(), "octo/board".into())),
+                "{url}"
+            );
         }
-        for url in ["/srv/board.git", "file:///octo/board", "https://example.com/a/b/c", "https://github.com/../x"] {
+        for url in [
+            "/srv/board.git",
+            "file:///octo/board",
+            "https://example.com/a/b/c",
+            "https://github.com/../x",
+        ] {
             assert_eq!(host_and_repository(url), None, "{url}");
         }
     }
 
     #[test]
     fn the_token_never_travels_in_the_clear() {
-        for api in ["http://example.com", "http://127.0.0.1.example.com", "https://a:b@example.com", "example.com"] {
-            assert_eq!(Access::new(api, "t").err().map(|error| error.code), Some("bad-api-url"), "{api}");
+        for api in [
+            "http://example.com",
+            "http://127.0.0.1.example.com",
+            "https://a:b@example.com",
+            "example.com",
+        ] {
+            assert_eq!(
+                Access::new(api, "t").err().map(|error| error.code),
+                Some("bad-api-url"),
+                "{api}"
+            );
         }
     }
 

@@ -45,7 +45,8 @@ impl Client {
             .user_agent(concat!("pmb/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(Duration::from_secs(30)));
-        let agent = if access.is_loopback { config.proxy(None) } else { config }.build().new_agent();
+        let agent =
+            if access.is_loopback { config.proxy(None) } else { config }.build().new_agent();
         Self { access, agent, clock, pace: pace.map(Mutex::new), on_wait: Box::new(|_| {}) }
     }
 
@@ -65,7 +66,12 @@ impl Client {
     }
 
     /// Follows no redirect. A POST is repeated only after a rate limit, since any other failure may have been a success.
-    pub(super) fn send_here(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply> {
+    pub(super) fn send_here(
+        &self,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply> {
         let (url, mut tries) = (self.within(url)?, 0);
         loop {
             tries += 1;
@@ -81,11 +87,18 @@ impl Client {
                 }
             }
             let reply = self.exchange(method, &url, body);
-            match reply.as_ref().ok().and_then(|reply| reply.limit(self.clock.now().as_second(), tries)) {
+            match reply
+                .as_ref()
+                .ok()
+                .and_then(|reply| reply.limit(self.clock.now().as_second(), tries))
+            {
                 Some(wait) if tries < TRIES && wait <= PATIENCE => self.rest(wait)?,
                 Some(wait) => {
                     return Err(Error::busy("github-limit", "GitHub's rate limit is used up")
-                        .hint(format!("run the same command in {}; it goes on from here", text::duration(wait))));
+                        .hint(format!(
+                            "run the same command in {}; it goes on from here",
+                            text::duration(wait)
+                        )));
                 }
                 None if reply.as_ref().is_ok_and(|reply| reply.status < 500) => return reply,
                 None if method == Method::POST || tries == TRIES - 1 => return reply?.ok(),
@@ -97,13 +110,17 @@ impl Client {
     /// Waits until a write may go, so that what is read next is still true when it does.
     pub fn wait_for_turn(&self, creates: bool) -> Result<()> {
         let Some(pace) = &self.pace else { return Ok(()) };
-        let wait = pace.lock().unwrap_or_else(PoisonError::into_inner).wait(self.clock.now(), creates);
+        let wait =
+            pace.lock().unwrap_or_else(PoisonError::into_inner).wait(self.clock.now(), creates);
         self.rest(wait)
     }
 
     /// Gives a server that failed time to recover, or to finish what it was asked.
     pub fn back_off(&self, tries: u32) -> Result<()> {
-        self.clock.sleep(if self.pace.is_some() { Duration::from_secs(2) } else { Duration::from_millis(20) } * tries)
+        self.clock.sleep(
+            if self.pace.is_some() { Duration::from_secs(2) } else { Duration::from_millis(20) }
+                * tries,
+        )
     }
 
     fn rest(&self, wait: Duration) -> Result<()> {
@@ -123,14 +140,20 @@ impl Client {
             return Ok(url.to_owned());
         }
         let host = text::shorten(&self.scrub(url.split('/').nth(2).unwrap_or_default()), 80);
-        Err(Error::refused("github-redirect", format!("{origin} sent pmb on to {host}, where the token may not go"))
-            .hint("if the API has moved, set GITHUB_API_URL to its new address"))
+        Err(Error::refused(
+            "github-redirect",
+            format!("{origin} sent pmb on to {host}, where the token may not go"),
+        )
+        .hint("if the API has moved, set GITHUB_API_URL to its new address"))
     }
 
     fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply> {
         let down = |cause: ureq::Error| {
-            Error::busy("github-down", self.scrub(&format!("cannot reach {}: {cause}", self.access.origin)))
-                .hint("check the network, and run the same command again")
+            Error::busy(
+                "github-down",
+                self.scrub(&format!("cannot reach {}: {cause}", self.access.origin)),
+            )
+            .hint("check the network, and run the same command again")
         };
         let request = Request::builder()
             .method(method)
@@ -139,11 +162,14 @@ impl Client {
             .header("Accept", "application/vnd.github+json")
             .header("X-GitHub-Api-Version", "2022-11-28");
         let response = match body {
-            Some(body) => (request.header("Content-Type", "application/json").body(body.to_string()))
-                .map(|request| self.agent.run(request)),
+            Some(body) => {
+                (request.header("Content-Type", "application/json").body(body.to_string()))
+                    .map(|request| self.agent.run(request))
+            }
             None => request.body(()).map(|request| self.agent.run(request)),
         };
-        let (head, mut content) = response.map_err(|cause| down(cause.into()))?.map_err(down)?.into_parts();
+        let (head, mut content) =
+            response.map_err(|cause| down(cause.into()))?.map_err(down)?.into_parts();
         let bytes = content.with_config().limit(MAX_REPLY_BYTES).read_to_vec().map_err(down)?;
         let mut body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if !head.status.is_success() {
@@ -151,10 +177,14 @@ impl Client {
                 let parts = [detail, &detail["field"], &detail["code"], &detail["message"]];
                 parts.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
             });
-            let said: Vec<String> = body["message"].as_str().map(String::from).into_iter().chain(details).collect();
+            let said: Vec<String> =
+                body["message"].as_str().map(String::from).into_iter().chain(details).collect();
             body = text::shorten(&text::one_line(&self.scrub(&said.join(": "))), 300).into();
         }
-        let path = url.strip_prefix(&self.access.origin).and_then(|path| path.split('?').next()).unwrap_or_default();
+        let path = url
+            .strip_prefix(&self.access.origin)
+            .and_then(|path| path.split('?').next())
+            .unwrap_or_default();
         let request = self.scrub(&format!("{method} {path}"));
         Ok(Reply { status: head.status.as_u16(), body, headers: head.headers, request })
     }
@@ -162,7 +192,11 @@ impl Client {
     /// The text without the token, wherever that came from.
     pub fn scrub(&self, said: &str) -> String {
         // A placeholder such as `x` is no secret, and is part of too many words.
-        if self.access.token.len() < 8 { said.to_owned() } else { said.replace(&self.access.token, "[redacted]") }
+        if self.access.token.len() < 8 {
+            said.to_owned()
+        } else {
+            said.replace(&self.access.token, "[redacted]")
+        }
     }
 }
 
@@ -193,7 +227,9 @@ impl Reply {
             Some(number("x-ratelimit-reset")?.saturating_sub(now).saturating_add(1))
         };
         // Only its words tell a secondary limit without headers from a missing permission.
-        let unstated = || (self.status == 429 || self.complaint().contains("rate limit")).then_some(30 << tries);
+        let unstated = || {
+            (self.status == 429 || self.complaint().contains("rate limit")).then_some(30 << tries)
+        };
         let seconds = number("retry-after").or_else(until_reset).or_else(unstated)?;
         matches!(self.status, 403 | 429).then(|| Duration::from_secs(seconds.max(1).unsigned_abs()))
     }
@@ -205,7 +241,8 @@ impl Reply {
 
     /// Turns a failure into an error that names the permission it takes.
     pub fn ok(self) -> Result<Self> {
-        let said = format!("GitHub answered {} to {}: {}", self.status, self.request, self.complaint());
+        let said =
+            format!("GitHub answered {} to {}: {}", self.status, self.request, self.complaint());
         let said = said.trim_end_matches([':', ' ']);
         let needs = format!("{said}; this takes a token with {}", self.permission());
         Err(match self.status {
@@ -223,10 +260,13 @@ impl Reply {
     fn permission(&self) -> String {
         let within = |part: &str| self.request.split('/').skip(3).any(|name| name == part);
         let known = [("merge", "Contents"), ("pulls", "Pull requests"), ("check-runs", "Checks")];
-        let known = known.into_iter().chain([("status", "Commit statuses"), ("collaborators", "Metadata")]);
-        let name = known.into_iter().find(|(part, _)| within(part)).map_or("Issues", |(_, name)| name);
+        let known =
+            known.into_iter().chain([("status", "Commit statuses"), ("collaborators", "Metadata")]);
+        let name =
+            known.into_iter().find(|(part, _)| within(part)).map_or("Issues", |(_, name)| name);
         let reads_only = matches!(name, "Checks" | "Commit statuses" | "Metadata");
-        let stated = self.header("x-accepted-github-permissions").map(|stated| format!(" ({stated})"));
+        let stated =
+            self.header("x-accepted-github-permissions").map(|stated| format!(" ({stated})"));
         let level = if reads_only { "read" } else { "write" };
         format!("the permission \"{name}: {level}\"{}", stated.unwrap_or_default())
     }
@@ -234,8 +274,11 @@ impl Reply {
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let Self { body, request, .. } = self.ok()?;
         serde_json::from_value(body).map_err(|_| {
-            Error::busy("github-reply", format!("the answer to {request} is not what GitHub's API gives"))
-                .hint("check GITHUB_API_URL, and any proxy on the way")
+            Error::busy(
+                "github-reply",
+                format!("the answer to {request} is not what GitHub's API gives"),
+            )
+            .hint("check GITHUB_API_URL, and any proxy on the way")
         })
     }
 }

@@ -28,7 +28,8 @@ pub fn inert(source: &str) -> String {
     let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
     let code: Vec<_> = events.filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
     defuse(&source, |at| {
-        code.get(code.partition_point(|range| range.end <= at)).is_some_and(|range| range.contains(&at))
+        code.get(code.partition_point(|range| range.end <= at))
+            .is_some_and(|range| range.contains(&at))
     })
 }
 
@@ -40,7 +41,9 @@ pub fn inert_title(title: &str) -> String {
 fn defuse(source: &str, is_code: impl Fn(usize) -> bool) -> String {
     let (mut defused, mut done) = (String::with_capacity(source.len()), 0);
     while let Some(found) = ACTIVE.as_ref().and_then(|active| active.captures_at(source, done)) {
-        let Some((group, lead)) = found.iter().enumerate().skip(1).find_map(|(n, lead)| Some((n, lead?))) else {
+        let Some((group, lead)) =
+            found.iter().enumerate().skip(1).find_map(|(n, lead)| Some((n, lead?)))
+        else {
             break;
         };
         defused.push_str(&source[done..lead.end()]);
@@ -78,7 +81,8 @@ mod tests {
 
     #[test]
     fn nothing_active_is_left_and_only_breaks_are_added() {
-        let pieces = ["@", "#", "1", "a", "fixes", " ", "&", ";", "GH-", "_", "é", "(", "<!-- pmb:", "/"];
+        let pieces =
+            ["@", "#", "1", "a", "fixes", " ", "&", ";", "GH-", "_", "é", "(", "<!-- pmb:", "/"];
         let active = Regex::new(r"(?i)(^|[^a-z0-9])@[a-z0-9]|#\d|\bgh-\d|<!-- pmb:").unwrap();
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..2000 {

@@ -44,20 +44,28 @@ pub struct Pace {
 impl Pace {
     pub fn kept_in(file: PathBuf) -> Self {
         let lines = fs::read_to_string(&file).unwrap_or_default();
-        let mut creations: VecDeque<i64> = lines.lines().filter_map(|line| line.parse().ok()).collect();
+        let mut creations: VecDeque<i64> =
+            lines.lines().filter_map(|line| line.parse().ok()).collect();
         if creations.len() > 4 * CREATIONS_AN_HOUR {
             creations.drain(..creations.len() - CREATIONS_AN_HOUR);
-            let _ = fs::write(&file, creations.iter().map(|time| format!("{time}\n")).collect::<String>());
+            let _ = fs::write(
+                &file,
+                creations.iter().map(|time| format!("{time}\n")).collect::<String>(),
+            );
         }
         Self { last_write: creations.back().copied(), file, creations }
     }
 
     /// How long the next write must wait. A clock that was set back costs one period at most.
     pub(super) fn wait(&self, now: Timestamp, creates: bool) -> Duration {
-        let left = |since: i64, period: i64| (since.saturating_add(period) - now.as_millisecond()).clamp(0, period);
+        let left = |since: i64, period: i64| {
+            (since.saturating_add(period) - now.as_millisecond()).clamp(0, period)
+        };
         let oldest = self.creations.iter().rev().nth(CREATIONS_AN_HOUR - 1).filter(|_| creates);
-        let waits =
-            [self.last_write.map(|last| left(last, BETWEEN_WRITES_MS)), oldest.map(|time| left(*time, HOUR_MS))];
+        let waits = [
+            self.last_write.map(|last| left(last, BETWEEN_WRITES_MS)),
+            oldest.map(|time| left(*time, HOUR_MS)),
+        ];
         Duration::from_millis(waits.into_iter().flatten().max().unwrap_or(0).unsigned_abs())
     }
 

@@ -112,7 +112,10 @@ impl Repository {
     }
 
     fn root(&self) -> String {
-        self.moved.get().cloned().unwrap_or_else(|| format!("{}/repos/{}", self.client.access.api, self.name))
+        self.moved
+            .get()
+            .cloned()
+            .unwrap_or_else(|| format!("{}/repos/{}", self.client.access.api, self.name))
     }
 
     /// Asks for a path such as `/issues/12`. A renamed repository is followed; an issue that was transferred out is gone.
@@ -146,8 +149,13 @@ impl Repository {
     }
 
     /// Gives each page to `more`, until that says no. The server names the next page.
-    pub fn pages<T: DeserializeOwned>(&self, path: &str, mut more: impl FnMut(T) -> Result<bool>) -> Result<()> {
-        let mut reply = self.get(&format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' }))?;
+    pub fn pages<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        mut more: impl FnMut(T) -> Result<bool>,
+    ) -> Result<()> {
+        let mut reply =
+            self.get(&format!("{path}{}per_page=100", if path.contains('?') { '&' } else { '?' }))?;
         let mut visited = HashSet::new();
         loop {
             let next = reply.next_page().filter(|next| visited.insert(next.clone()));
@@ -167,7 +175,10 @@ impl Repository {
 
     /// `None` if it was deleted or transferred.
     pub fn issue(&self, number: u64) -> Result<Option<Issue>> {
-        Some(self.get(&format!("/issues/{number}"))?).filter(|reply| !reply.is_missing()).map(Reply::json).transpose()
+        Some(self.get(&format!("/issues/{number}"))?)
+            .filter(|reply| !reply.is_missing())
+            .map(Reply::json)
+            .transpose()
     }
 
     /// The issues after a number, asked for one by one, since the list can lag. A `thorough` search looks past
@@ -198,7 +209,10 @@ impl Repository {
         }
         let reply = self.get(&format!("/collaborators/{}/permission", encode(author.login())))?;
         let can = !reply.is_missing()
-            && matches!(reply.ok()?.body["permission"].as_str(), Some("admin" | "maintain" | "write"));
+            && matches!(
+                reply.ok()?.body["permission"].as_str(),
+                Some("admin" | "maintain" | "write")
+            );
         writers.insert(author.login().to_owned(), can);
         Ok(can)
     }
@@ -206,6 +220,7 @@ impl Repository {
 
 /// Text as part of a URL. Slashes stay.
 pub fn encode(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
     utf8_percent_encode(text, RESERVED).to_string()
 }

@@ -21,7 +21,10 @@ pub struct Section {
 impl Section {
     /// Whether the title is `name`, in any letter case, perhaps with a remark such as a date after it.
     pub fn is(&self, name: &str) -> bool {
-        let rest = self.title.split_at_checked(name.len()).filter(|(head, _)| head.eq_ignore_ascii_case(name));
+        let rest = self
+            .title
+            .split_at_checked(name.len())
+            .filter(|(head, _)| head.eq_ignore_ascii_case(name));
         rest.is_some_and(|(_, rest)| !rest.trim_start().starts_with(char::is_alphabetic))
     }
 }
@@ -39,7 +42,12 @@ pub fn sections(source: &str, from: usize) -> Vec<Section> {
                     sections[index].body.end = start;
                 }
                 unfinished.push(sections.len());
-                sections.push(Section { level, title: String::new(), start, body: from + range.end..source.len() });
+                sections.push(Section {
+                    level,
+                    title: String::new(),
+                    start,
+                    body: from + range.end..source.len(),
+                });
                 in_heading = true;
             }
             (Event::End(TagEnd::Heading(_)), Some(section)) if in_heading => {
@@ -83,7 +91,9 @@ fn plain_blocks(source: &str, at_depth: usize, wanted: impl Fn(&Tag) -> bool) ->
         }
         depth = depth_after(depth, &event);
         if depth == at_depth {
-            blocks.extend(current.take().map(|said| text::one_line(&said)).filter(|said| !said.is_empty()));
+            blocks.extend(
+                current.take().map(|said| text::one_line(&said)).filter(|said| !said.is_empty()),
+            );
         }
     }
     blocks
@@ -92,7 +102,10 @@ fn plain_blocks(source: &str, at_depth: usize, wanted: impl Fn(&Tag) -> bool) ->
 /// Adds a block at the end of a file, after a blank line.
 pub fn append_block(source: &str, block: &str) -> String {
     let mut result = closed(source);
-    while !text::without_bom(&result).is_empty() && !result.ends_with("\n\n") && !result.ends_with("\n\r\n") {
+    while !text::without_bom(&result).is_empty()
+        && !result.ends_with("\n\n")
+        && !result.ends_with("\n\r\n")
+    {
         result.push_str(newline(source));
     }
     result + &with_newlines_of(source, &format!("{}\n", block.trim_end()))
@@ -100,23 +113,30 @@ pub fn append_block(source: &str, block: &str) -> String {
 
 /// The text with any fence or comment that it leaves open closed, so that it swallows nothing after it.
 pub fn closed(source: &str) -> String {
-    let swallows =
-        |text: &str| sections(&format!("{text}\n\n# \n"), 0).last().is_none_or(|last| last.start < text.len());
+    let swallows = |text: &str| {
+        sections(&format!("{text}\n\n# \n"), 0).last().is_none_or(|last| last.start < text.len())
+    };
     if !swallows(source) {
         return source.to_owned();
     }
     let last_prose = prose_lines(source, 0).last().map_or(0, |line| line.next);
-    let fences = lines(source, last_prose).filter_map(|line| opening_fence(line.text.trim())).take(8);
+    let fences =
+        lines(source, last_prose).filter_map(|line| opening_fence(line.text.trim())).take(8);
     let closers = fences.chain(["-->", "</pre>", "?>", "]]>"]);
-    let mut attempts =
-        closers.map(|closer| format!("{source}{}{closer}", if source.ends_with('\n') { "" } else { newline(source) }));
+    let mut attempts = closers.map(|closer| {
+        format!("{source}{}{closer}", if source.ends_with('\n') { "" } else { newline(source) })
+    });
     attempts.find(|attempt| !swallows(attempt)).unwrap_or_else(|| source.to_owned())
 }
 
 /// Someone's Markdown, made fit to stand under a heading: it is quoted if it would start a section of its own.
 pub fn contained(source: &str) -> String {
     let source = closed(source.trim());
-    if sections(&source, 0).iter().any(|section| section.level <= 2) { quoted(&source) } else { source }
+    if sections(&source, 0).iter().any(|section| section.level <= 2) {
+        quoted(&source)
+    } else {
+        source
+    }
 }
 
 pub fn quoted(source: &str) -> String {
@@ -130,8 +150,10 @@ pub fn bullet(source: &str) -> String {
 
 fn each_line(source: &str, first: &str, rest: &str) -> String {
     let source = source.replace("\r\n", "\n");
-    let prefixed =
-        source.split(['\n', '\r']).enumerate().map(|(n, line)| format!("{}{line}", if n == 0 { first } else { rest }));
+    let prefixed = source
+        .split(['\n', '\r'])
+        .enumerate()
+        .map(|(n, line)| format!("{}{line}", if n == 0 { first } else { rest }));
     prefixed.map(|line| line.trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 

@@ -43,14 +43,18 @@ pub struct Entry<'a> {
 
 /// The spelling that keys are compared in: `Depends-On` and `dependsOn` are `dependson`.
 pub fn folded(key: &str) -> impl Iterator<Item = u8> + Clone {
-    key.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
+    key.bytes()
+        .filter(|byte| !matches!(byte, b'_' | b'-' | b' '))
+        .map(|byte| byte.to_ascii_lowercase())
 }
 
 impl<'a> Front<'a> {
     /// `None` if the file has no front matter.
     pub fn parse(source: &'a str) -> Result<Option<Self>, Flaw> {
         let mut lines = lines(source, 0).filter(|line| !line.text.trim_ascii().is_empty());
-        let Some(opening) = lines.next().filter(|line| line.text.trim_ascii_end() == "---") else { return Ok(None) };
+        let Some(opening) = lines.next().filter(|line| line.text.trim_ascii_end() == "---") else {
+            return Ok(None);
+        };
         let (mut entries, mut key_indent) = (Vec::<Entry>::with_capacity(8), None);
         for line in lines {
             let content = line.text.trim_ascii();
@@ -76,7 +80,11 @@ impl<'a> Front<'a> {
                     (entry.lines.end, entry.rest.end) = (line.next, line.end());
                 }
                 _ if content.starts_with("<<<<<<<") => {
-                    return Err(Flaw::at(source, line.start, "it holds an unresolved merge conflict"));
+                    return Err(Flaw::at(
+                        source,
+                        line.start,
+                        "it holds an unresolved merge conflict",
+                    ));
                 }
                 _ => {
                     return Err(Flaw::at(
@@ -102,9 +110,17 @@ impl<'a> Front<'a> {
             }
         }
         // A title is text whatever it holds.
-        let values = self.entries.iter().find(|entry| entry.is("title")).map_or(start, |title| title.lines.end);
-        let before =
-            self.entries.iter().take_while(|entry| !entry.is("title")).last().map_or(start, |entry| entry.lines.end);
+        let values = self
+            .entries
+            .iter()
+            .find(|entry| entry.is("title"))
+            .map_or(start, |title| title.lines.end);
+        let before = self
+            .entries
+            .iter()
+            .take_while(|entry| !entry.is("title"))
+            .last()
+            .map_or(start, |entry| entry.lines.end);
         match yaml::within_limits(&self.source[start..before], yaml::MAX_DEPTH)
             .and(yaml::within_limits(&self.source[values..self.close], yaml::MAX_DEPTH))
         {
@@ -118,7 +134,8 @@ impl<'a> Front<'a> {
     }
 
     fn append(&self, key: &str, value: &str) -> Splice {
-        let first = self.entries.first().and_then(|entry| lines(self.source, entry.lines.start).next());
+        let first =
+            self.entries.first().and_then(|entry| lines(self.source, entry.lines.start).next());
         let indent = first.map_or("", |line| &line.text[..line.indent()]);
         Splice::insert(self.close, format!("{indent}{key}: {value}{}", newline(self.source)))
     }
@@ -164,7 +181,11 @@ impl Entry<'_> {
     fn token(&self) -> Range<usize> {
         let written = self.written();
         let text = &self.source[written.clone()];
-        let length = if self.is("title") && quoted_length(text).is_none() { text.len() } else { token_length(text) };
+        let length = if self.is("title") && quoted_length(text).is_none() {
+            text.len()
+        } else {
+            token_length(text)
+        };
         written.start..written.start + length
     }
 
@@ -174,11 +195,17 @@ impl Entry<'_> {
     }
 
     /// Refuses a value that goes on below its comment, which would otherwise be read short.
-    pub(super) fn must_end(&self, value: &Range<usize>, is_next: impl Fn(&str) -> bool) -> Result<(), Flaw> {
+    pub(super) fn must_end(
+        &self,
+        value: &Range<usize>,
+        is_next: impl Fn(&str) -> bool,
+    ) -> Result<(), Flaw> {
         let mut below = self.source[value.end..self.rest.end].lines().skip(1).map(str::trim);
         match below.find(|line| !line.is_empty() && !line.starts_with('#')) {
-            Some(line) if !is_next(line) => Err(self
-                .flaw(format!("`{}` goes on below a comment; move the comment, or put the value in quotes", self.key))),
+            Some(line) if !is_next(line) => Err(self.flaw(format!(
+                "`{}` goes on below a comment; move the comment, or put the value in quotes",
+                self.key
+            ))),
             _ => Ok(()),
         }
     }
@@ -196,7 +223,9 @@ impl Entry<'_> {
 
     /// The value as a list. A single value is a list of one.
     pub fn list(&self) -> Result<Vec<String>, Flaw> {
-        let Some(items) = front_list::items(self)? else { return Ok(self.text()?.into_iter().collect()) };
+        let Some(items) = front_list::items(self)? else {
+            return Ok(self.text()?.into_iter().collect());
+        };
         let decoded = items.into_iter().map(|item| decode(&self.source[item]));
         decoded
             .collect::<Result<_, _>>()
@@ -212,7 +241,10 @@ impl Entry<'_> {
         // A list may stand below its key without an indent, but no other value.
         let before = &self.source[self.lines.start..old.start];
         let key_indent = before.len() - before.trim_ascii_start().len();
-        let indent = before.rsplit_once('\n').map(|(_, indent)| indent.len()).filter(|indent| *indent <= key_indent);
+        let indent = before
+            .rsplit_once('\n')
+            .map(|(_, indent)| indent.len())
+            .filter(|indent| *indent <= key_indent);
         Splice::replace(old, " ".repeat(indent.map_or(0, |indent| key_indent + 2 - indent)) + new)
     }
 }
@@ -221,8 +253,9 @@ impl Entry<'_> {
 fn quoted_length(text: &str) -> Option<usize> {
     let length = closing_quote(text)?;
     let after = &text[length..];
-    (after.is_empty() || (after.starts_with(char::is_whitespace) && after.trim_start().starts_with('#')))
-        .then_some(length)
+    (after.is_empty()
+        || (after.starts_with(char::is_whitespace) && after.trim_start().starts_with('#')))
+    .then_some(length)
 }
 
 /// The offset after the quote that closes the one that `text` starts with.
@@ -251,7 +284,8 @@ pub(super) fn token_length(text: &str) -> usize {
     if is_block(text) {
         return text.len();
     }
-    quoted_length(text).unwrap_or_else(|| text[..comment_start(text).unwrap_or(text.len())].trim_end().len())
+    quoted_length(text)
+        .unwrap_or_else(|| text[..comment_start(text).unwrap_or(text.len())].trim_end().len())
 }
 
 /// Within a command, a `#` in quotes is no comment, whatever YAML says. A quote that never closes is an apostrophe.
@@ -273,22 +307,36 @@ fn comment_start(text: &str) -> Option<usize> {
 fn decode(token: &str) -> Result<String, String> {
     if closing_quote(token) == Some(token.len()) || is_block(token) {
         let document = format!("---\nvalue: {}\n---\n", token.replace('\n', "\n "));
-        let parsed = gray_matter::Matter::<yaml::TextValues>::new().parse::<gray_matter::Pod>(&document);
-        let value = parsed.map_err(|cause| cause.to_string())?.data.and_then(|data| data["value"].as_string().ok());
+        let parsed =
+            gray_matter::Matter::<yaml::TextValues>::new().parse::<gray_matter::Pod>(&document);
+        let value = parsed
+            .map_err(|cause| cause.to_string())?
+            .data
+            .and_then(|data| data["value"].as_string().ok());
         return Ok(value.unwrap_or_default().trim_end_matches('\n').to_owned());
     }
     if token.starts_with(['"', '\'']) && closing_quote(token).is_none() {
         return Err("its quote is never closed".into());
     }
-    Ok(if token.contains('\n') { token.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { token.to_owned() })
+    Ok(if token.contains('\n') {
+        token.lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    } else {
+        token.to_owned()
+    })
 }
 
-fn edit(source: &str, change: impl Fn(&Front) -> Result<Vec<Splice>, Flaw>) -> Result<String, Flaw> {
+fn edit(
+    source: &str,
+    change: impl Fn(&Front) -> Result<Vec<Splice>, Flaw>,
+) -> Result<String, Flaw> {
     match Front::parse(source)? {
         Some(front) => Ok(splice(source, change(&front)?)),
         None => {
             let (at, newline) = (source.len() - text::without_bom(source).len(), newline(source));
-            edit(&splice(source, [Splice::insert(at, format!("---{newline}---{newline}{newline}"))]), change)
+            edit(
+                &splice(source, [Splice::insert(at, format!("---{newline}---{newline}{newline}"))]),
+                change,
+            )
         }
     }
 }
@@ -296,7 +344,9 @@ fn edit(source: &str, change: impl Fn(&Front) -> Result<Vec<Splice>, Flaw>) -> R
 /// Sets a key to one text, in the quotes that it had. Front matter and key are added if they are missing.
 pub fn set(source: &str, key: &str, value: &str) -> Result<String, Flaw> {
     edit(source, |front| {
-        let Some(entry) = front.get(key) else { return Ok(vec![front.append(key, &yaml::scalar(value, false))]) };
+        let Some(entry) = front.get(key) else {
+            return Ok(vec![front.append(key, &yaml::scalar(value, false))]);
+        };
         if entry.text().is_ok_and(|old| old.as_deref() == Some(value)) {
             return Ok(Vec::new());
         }
@@ -309,14 +359,18 @@ pub(super) fn quoted_like(old: &str, value: &str, in_brackets: bool) -> String {
     let double = yaml::double_quoted(value);
     match old.chars().next() {
         Some('"') => double,
-        Some('\'') if !double.replace("\\\"", "").contains('\\') => format!("'{}'", value.replace('\'', "''")),
+        Some('\'') if !double.replace("\\\"", "").contains('\\') => {
+            format!("'{}'", value.replace('\'', "''"))
+        }
         _ => yaml::scalar(value, in_brackets),
     }
 }
 
 /// A key's list as it is spelt; empty if there is no such key.
 pub fn list(source: &str, key: &str) -> Result<Vec<String>, Flaw> {
-    Front::parse(source)?.and_then(|front| front.get(key).map(Entry::list)).unwrap_or(Ok(Vec::new()))
+    Front::parse(source)?
+        .and_then(|front| front.get(key).map(Entry::list))
+        .unwrap_or(Ok(Vec::new()))
 }
 
 /// Sets a key to a list, in the layout that it had.
@@ -329,6 +383,7 @@ pub fn set_list(source: &str, key: &str, values: &[String]) -> Result<String, Fl
 }
 
 pub fn remove(source: &str, key: &str) -> Result<String, Flaw> {
-    let entry = Front::parse(source)?.and_then(|front| front.get(key).map(|entry| entry.lines.clone()));
+    let entry =
+        Front::parse(source)?.and_then(|front| front.get(key).map(|entry| entry.lines.clone()));
     Ok(splice(source, entry.map(|lines| Splice::replace(lines, ""))))
 }

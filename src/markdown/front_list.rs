@@ -28,16 +28,25 @@ fn in_brackets(entry: &Entry) -> Result<(Vec<Range<usize>>, usize), Flaw> {
     let written = entry.written();
     let source = &entry.source[..written.end];
     let bytes = source.as_bytes();
-    let line_end = |from: usize| source[from..].find('\n').map_or(source.len(), |length| from + length);
-    let (mut items, mut item, mut depth, mut at) = (Vec::new(), None::<Range<usize>>, 0_usize, written.start + 1);
+    let line_end =
+        |from: usize| source[from..].find('\n').map_or(source.len(), |length| from + length);
+    let (mut items, mut item, mut depth, mut at) =
+        (Vec::new(), None::<Range<usize>>, 0_usize, written.start + 1);
     while let Some(&byte) = bytes.get(at) {
         let after_space = bytes[at - 1].is_ascii_whitespace();
         let mut next = at + 1;
         match byte {
             b']' if depth == 0 => {
                 items.extend(item);
-                if source[next..].lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#')) {
-                    return Err(entry.flaw(format!("text follows the `]` of `{}`; put the value in quotes", entry.key)));
+                if source[next..]
+                    .lines()
+                    .map(str::trim)
+                    .any(|line| !line.is_empty() && !line.starts_with('#'))
+                {
+                    return Err(entry.flaw(format!(
+                        "text follows the `]` of `{}`; put the value in quotes",
+                        entry.key
+                    )));
                 }
                 return Ok((items, next));
             }
@@ -51,7 +60,9 @@ fn in_brackets(entry: &Entry) -> Result<(Vec<Range<usize>>, usize), Flaw> {
                     }
                     // A comma within a command's quotes separates nothing.
                     b'"' | b'\'' if after_space => {
-                        next = source[next..].find(char::from(byte)).map_or(next, |length| next + length + 1)
+                        next = source[next..]
+                            .find(char::from(byte))
+                            .map_or(next, |length| next + length + 1)
                     }
                     b'[' | b'{' => depth += 1,
                     b']' | b'}' => depth = depth.saturating_sub(1),
@@ -72,45 +83,74 @@ fn line_start(source: &str, offset: usize) -> usize {
 fn dashed(source: &str, written: Range<usize>) -> Vec<Range<usize>> {
     let indent = written.start - line_start(source, written.start);
     let later = lines(&source[..written.end], written.start).skip(1);
-    let dashes = later.filter(|line| line.indent() <= indent && line.text.trim_start().starts_with('-'));
-    let starts: Vec<usize> = [written.start].into_iter().chain(dashes.map(|line| line.start + line.indent())).collect();
+    let dashes =
+        later.filter(|line| line.indent() <= indent && line.text.trim_start().starts_with('-'));
+    let starts: Vec<usize> =
+        [written.start].into_iter().chain(dashes.map(|line| line.start + line.indent())).collect();
     let ends = starts.iter().skip(1).chain([&written.end]);
     let items = starts.iter().zip(ends).map(|(&dash, &end)| trimmed(source, dash + 1..end));
-    items.map(|item| item.start..item.start + token_length(&source[item])).filter(|item| !item.is_empty()).collect()
+    items
+        .map(|item| item.start..item.start + token_length(&source[item]))
+        .filter(|item| !item.is_empty())
+        .collect()
 }
 
 pub(super) fn bracketed(values: &[String]) -> String {
-    format!("[{}]", values.iter().map(|value| yaml::scalar(value, true)).collect::<Vec<_>>().join(", "))
+    format!(
+        "[{}]",
+        values.iter().map(|value| yaml::scalar(value, true)).collect::<Vec<_>>().join(", ")
+    )
 }
 
 /// The splices that turn a list into `new`. Items that stay keep their spelling, and comments stay.
-pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Result<Vec<Splice>, Flaw> {
-    let Some(items) = items(entry)? else { return Ok(vec![entry.replace(single, &bracketed(new))]) };
+pub(super) fn rewrite(
+    entry: &Entry,
+    single: Range<usize>,
+    new: &[String],
+) -> Result<Vec<Splice>, Flaw> {
+    let Some(items) = items(entry)? else {
+        return Ok(vec![entry.replace(single, &bracketed(new))]);
+    };
     let (source, old, written) = (entry.source, entry.list()?, entry.written());
-    let close = if source[written.clone()].starts_with('[') { Some(in_brackets(entry)?.1) } else { None };
-    let spell = |value: &String| match old.iter().position(|kept| kept == value).and_then(|index| items.get(index)) {
+    let close =
+        if source[written.clone()].starts_with('[') { Some(in_brackets(entry)?.1) } else { None };
+    let spell = |value: &String| match old
+        .iter()
+        .position(|kept| kept == value)
+        .and_then(|index| items.get(index))
+    {
         Some(item) => source[item.clone()].to_owned(),
-        None => quoted_like(items.first().map_or("", |item| &source[item.clone()]), value, close.is_some()),
+        None => quoted_like(
+            items.first().map_or("", |item| &source[item.clone()]),
+            value,
+            close.is_some(),
+        ),
     };
     let own_line = |item: &Range<usize>| {
         source[line_start(source, item.start)..item.start].trim().is_empty()
             && close.is_some_and(|close| source[item.end..close].contains('\n'))
     };
     let Some((first, last)) = items.first().zip(items.last()) else {
-        return Ok(vec![entry.replace(written.start..close.unwrap_or(written.end), &bracketed(new))]);
+        return Ok(vec![
+            entry.replace(written.start..close.unwrap_or(written.end), &bracketed(new)),
+        ]);
     };
     // In `key: - a`, the item has no line of its own that others could copy.
     if close.is_none() && line_start(source, written.start) == entry.lines.start {
         return Ok(vec![entry.replace(written.start..last.end, &bracketed(new))]);
     }
     if close.is_some() && !items.iter().all(own_line) {
-        return Ok(vec![Splice::replace(first.start..last.end, new.iter().map(spell).collect::<Vec<_>>().join(", "))]);
+        return Ok(vec![Splice::replace(
+            first.start..last.end,
+            new.iter().map(spell).collect::<Vec<_>>().join(", "),
+        )]);
     }
 
     let prefix = &source[line_start(source, first.start)..first.start];
     let comma = if close.is_some() { "," } else { "" };
-    let rest_of_line =
-        |item: &Range<usize>| lines(source, item.end).next().map_or((item.end, ""), |line| (line.next, line.text));
+    let rest_of_line = |item: &Range<usize>| {
+        lines(source, item.end).next().map_or((item.end, ""), |line| (line.next, line.text))
+    };
     let mut splices = Vec::new();
     if close.is_none() && new.is_empty() {
         splices.push(Splice::insert(entry.rest.start, " []"));
@@ -126,19 +166,24 @@ pub(super) fn rewrite(entry: &Entry, single: Range<usize>, new: &[String]) -> Re
             let start = line_start(source, item.start);
             splices.push(match (added.next(), rest.find('#')) {
                 (Some(value), _) => Splice::replace(item.clone(), spell(value)),
-                (None, Some(comment)) => {
-                    Splice::replace(start + prefix.len() - prefix.trim_start().len()..item.end + comment, "")
-                }
+                (None, Some(comment)) => Splice::replace(
+                    start + prefix.len() - prefix.trim_start().len()..item.end + comment,
+                    "",
+                ),
                 (None, None) => Splice::replace(start..next, ""),
             });
         }
-        let at = items.get(gone.end).map_or(rest_of_line(last).0, |item| line_start(source, item.start));
-        if added.len() > 0 && gone.end == items.len() && !rest_of_line(last).1.trim_start().starts_with(comma) {
+        let at =
+            items.get(gone.end).map_or(rest_of_line(last).0, |item| line_start(source, item.start));
+        if added.len() > 0
+            && gone.end == items.len()
+            && !rest_of_line(last).1.trim_start().starts_with(comma)
+        {
             splices.push(Splice::insert(last.end, comma));
         }
-        splices.extend(
-            added.map(|value| Splice::insert(at, format!("{prefix}{}{comma}{}", spell(value), newline(source)))),
-        );
+        splices.extend(added.map(|value| {
+            Splice::insert(at, format!("{prefix}{}{comma}{}", spell(value), newline(source)))
+        }));
     }
     Ok(splices)
 }

@@ -21,7 +21,9 @@ pub(super) fn push_plain(said: &mut String, event: &Event) {
     match event {
         Event::Text(text) | Event::InlineHtml(text) => said.push_str(text),
         Event::Code(text) => said.push_str(&code(text)),
-        Event::SoftBreak | Event::HardBreak | Event::Start(pulldown_cmark::Tag::Item) => said.push(' '),
+        Event::SoftBreak | Event::HardBreak | Event::Start(pulldown_cmark::Tag::Item) => {
+            said.push(' ')
+        }
         Event::End(TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::CodeBlock) => said.push(' '),
         _ => {}
     }

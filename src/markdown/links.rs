@@ -17,13 +17,16 @@ pub struct Link {
 
 /// Every relative link, image and link definition.
 pub fn links(source: &str) -> Vec<Link> {
-    if !memchr::memchr_iter(b']', source.as_bytes()).any(|at| source[at + 1..].starts_with(['(', ':'])) {
+    if !memchr::memchr_iter(b']', source.as_bytes())
+        .any(|at| source[at + 1..].starts_with(['(', ':']))
+    {
         return Vec::new();
     }
     let mut events = Parser::new_ext(source, OPTIONS).into_offset_iter();
     let definitions = events.reference_definitions().iter();
-    let mut links: Vec<Link> =
-        definitions.filter_map(|(_, link)| locate(source, link.span.clone(), "]:", &link.dest)).collect();
+    let mut links: Vec<Link> = definitions
+        .filter_map(|(_, link)| locate(source, link.span.clone(), "]:", &link.dest))
+        .collect();
     for (event, range) in &mut events {
         if let Event::Start(
             Tag::Link { link_type: LinkType::Inline, dest_url, .. }
@@ -48,5 +51,8 @@ fn locate(source: &str, whole: Range<usize>, opener: &str, destination: &str) ->
         let rest = link[at + opener.len()..].trim_start().trim_start_matches('<');
         rest.starts_with(path).then_some(whole.end - rest.len())
     })?;
-    Some(Link { range: start..start + path.len(), path: percent_decode_str(path).decode_utf8_lossy().into_owned() })
+    Some(Link {
+        range: start..start + path.len(),
+        path: percent_decode_str(path).decode_utf8_lossy().into_owned(),
+    })
 }

@@ -10,8 +10,8 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 pub use blocks::{
-    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs, quoted, sections,
-    with_mark,
+    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs,
+    quoted, sections, with_mark,
 };
 pub use inline::{cell, code, escape, plain};
 pub use links::{Link, links};
@@ -52,7 +52,11 @@ pub fn splice(source: &str, splices: impl IntoIterator<Item = Splice>) -> String
 
 /// The line ending that a file uses.
 pub fn newline(source: &str) -> &'static str {
-    if source.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" }
+    if source.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) {
+        "\r\n"
+    } else {
+        "\n"
+    }
 }
 
 /// New text with the line endings of `like`.
@@ -109,7 +113,9 @@ impl<'a> LineNumbers<'a> {
 
     /// The 1-based number of the line that holds byte `offset`.
     pub fn at(&self, offset: usize) -> usize {
-        let breaks = self.breaks.get_or_init(|| memchr::memchr_iter(b'\n', self.source.as_bytes()).collect());
+        let breaks = self
+            .breaks
+            .get_or_init(|| memchr::memchr_iter(b'\n', self.source.as_bytes()).collect());
         1 + breaks.partition_point(|at| *at < offset)
     }
 }
@@ -122,7 +128,8 @@ pub fn prose_lines(source: &str, from: usize) -> impl Iterator<Item = Line<'_>> 
     lines(source, from).filter(move |line| {
         let text = line.text.trim_ascii();
         if let Some(open) = fence {
-            fence = (!(text.starts_with(open) && opening_fence(text) == Some(text))).then_some(open);
+            fence =
+                (!(text.starts_with(open) && opening_fence(text) == Some(text))).then_some(open);
             return false;
         }
         if in_comment || text.starts_with("<!--") {

@@ -11,12 +11,19 @@ const MAX_BYTES: usize = 64 << 10;
 const MAX_ENTRIES: usize = 100;
 
 /// Puts into an object as much of a long list as a result can hold, without turning the rest into JSON.
-pub fn with_page<T: Serialize>(mut object: Value, name: &str, entries: &[T], offset: usize) -> Value {
+pub fn with_page<T: Serialize>(
+    mut object: Value,
+    name: &str,
+    entries: &[T],
+    offset: usize,
+) -> Value {
     let rest = entries.get(offset..).unwrap_or_default();
     let (shown, omitted) = rest.split_at(rest.len().min(MAX_ENTRIES));
     if let Some(fields) = object.as_object_mut() {
         fields.insert(name.into(), json!(shown));
-        fields.extend((!omitted.is_empty()).then(|| (format!("{name}_omitted"), omitted.len().into())));
+        fields.extend(
+            (!omitted.is_empty()).then(|| (format!("{name}_omitted"), omitted.len().into())),
+        );
     }
     object
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select};
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock,
+    Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -72,7 +72,9 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = tools::ALL.iter().map(|tool| (tool.describe)()).collect();
-        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Public))
+        Ok(ListToolsResult::with_all_items(tools)
+            .with_ttl_ms(0)
+            .with_cache_scope(CacheScope::Public))
     }
 
     async fn call_tool(
@@ -80,7 +82,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let unknown = || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
         let tool = tools::ALL.iter().find(|tool| tool.name == request.name).ok_or_else(unknown)?;
         let call = move || (tool.call)(request.arguments.unwrap_or_default());
         // Other calls take milliseconds, and running them here keeps them in the order in which they came.

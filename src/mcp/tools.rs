@@ -67,17 +67,30 @@ fn call<T: Tool>(mut arguments: JsonObject) -> Result<Value> {
     arguments.retain(|_, value| !value.is_null());
     let tool = T::deserialize(Value::Object(arguments)).map_err(|cause| {
         let error = yaml::explain(&cause.to_string(), "usage");
-        if error.message.contains("unknown ") { error } else { error.hint("see the tool's input schema") }
+        if error.message.contains("unknown ") {
+            error
+        } else {
+            error.hint("see the tool's input schema")
+        }
     })?;
     let project = Project::discover(Path::new("."))?;
     Ok(json!(tool.run(&project)?))
 }
 
 fn describe<T: Tool>() -> rmcp::model::Tool {
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.with_transform(RecursiveTransform(trim)).into_generator().into_root_schema_for::<T>();
-    let description = schema.remove("description").and_then(|text| text.as_str().map(text::one_line));
-    let tool = rmcp::model::Tool::new(T::NAME, description.unwrap_or_default(), take(schema.ensure_object()));
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .with_transform(RecursiveTransform(trim))
+        .into_generator()
+        .into_root_schema_for::<T>();
+    let description =
+        schema.remove("description").and_then(|text| text.as_str().map(text::one_line));
+    let tool = rmcp::model::Tool::new(
+        T::NAME,
+        description.unwrap_or_default(),
+        take(schema.ensure_object()),
+    );
     match T::EFFECT {
         Effect::Reads => tool.with_annotations(ToolAnnotations::new().read_only(true)),
         Effect::Writes => tool.with_annotations(ToolAnnotations::new().destructive(false)),
@@ -165,7 +178,12 @@ impl Tool for List {
             })
         });
         let all = self.all.unwrap_or(false);
-        let filter = view::Filter { within: within(self.id)?, all, status: status.transpose()?, kind: self.kind };
+        let filter = view::Filter {
+            within: within(self.id)?,
+            all,
+            status: status.transpose()?,
+            kind: self.kind,
+        };
         Ok(with_page(
             json!({}),
             "items",
@@ -242,7 +260,8 @@ impl Tool for Brainstorm {
     const NAME: &str = "brainstorm";
     const EFFECT: Effect = Effect::Writes;
     fn run(self, project: &Project) -> Result<impl Serialize> {
-        let wish = Wish { topic: self.topic, workstream: within(self.workstream)?, ..Wish::default() };
+        let wish =
+            Wish { topic: self.topic, workstream: within(self.workstream)?, ..Wish::default() };
         let session = Session::new(project, wish)?;
         Ok(match self.proposal.filter(|proposal| !proposal.trim().is_empty()) {
             Some(proposal) => json!(session.take(&proposal)?),
@@ -291,7 +310,10 @@ impl Tool for Add {
     const EFFECT: Effect = Effect::Writes;
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let Self { workstream, title, why, body } = self;
-        project.perform(&Operation::Add { workstream: workstream.parse()?, title, why, body }, Mode::Apply)
+        project.perform(
+            &Operation::Add { workstream: workstream.parse()?, title, why, body },
+            Mode::Apply,
+        )
     }
 }
 
@@ -320,9 +342,19 @@ impl Tool for AddTask {
     const NAME: &str = "add_task";
     const EFFECT: Effect = Effect::Writes;
     fn run(self, project: &Project) -> Result<impl Serialize> {
-        let Self { milestone, title, objective, estimate, acceptance, verify, scope, depends_on } = self;
+        let Self { milestone, title, objective, estimate, acceptance, verify, scope, depends_on } =
+            self;
         let depends_on = depends_on.into_iter().map(Reference::Name).collect();
-        let task = NewTask { title, objective, estimate, acceptance, verify, scope, depends_on, ..NewTask::default() };
+        let task = NewTask {
+            title,
+            objective,
+            estimate,
+            acceptance,
+            verify,
+            scope,
+            depends_on,
+            ..NewTask::default()
+        };
         project.perform(&Operation::AddTask { milestone: milestone.parse()?, task }, Mode::Apply)
     }
 }
@@ -358,14 +390,18 @@ impl Tool for Update {
     const NAME: &str = "update";
     const EFFECT: Effect = Effect::Writes;
     fn run(self, project: &Project) -> Result<impl Serialize> {
-        let missing =
-            |name: &str| Error::input("usage", format!("this action needs `{name}`")).hint("give it and call again");
+        let missing = |name: &str| {
+            Error::input("usage", format!("this action needs `{name}`"))
+                .hint("give it and call again")
+        };
         let (id, text) = (self.id.parse()?, self.text.ok_or_else(|| missing("text")));
         let operation = match self.action {
             Action::Claim => Operation::Claim { id },
             Action::Unclaim => Operation::Unclaim { id },
             Action::Comment => Operation::Comment { id, text: text? },
-            Action::Set => Operation::Set { id, key: self.key.ok_or_else(|| missing("key"))?, value: text? },
+            Action::Set => {
+                Operation::Set { id, key: self.key.ok_or_else(|| missing("key"))?, value: text? }
+            }
             Action::Block => Operation::Block { id, reason: text? },
             Action::Unblock => Operation::Unblock { id },
             Action::Answer => Operation::Answer { id, text: text? },

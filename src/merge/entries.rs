@@ -49,7 +49,8 @@ impl<'t> Slotted<'t> {
     }
 
     fn front(text: &'t str) -> Self {
-        let entries = Front::parse(text).ok().flatten().map(|front| front.entries).unwrap_or_default();
+        let entries =
+            Front::parse(text).ok().flatten().map(|front| front.entries).unwrap_or_default();
         let keyed = entries.iter().map(|entry| {
             let end = entry.lines.start + text[entry.lines.clone()].trim_end_matches('\n').len();
             (
@@ -66,10 +67,18 @@ fn merge(sides: &Three<Slotted>, settle: impl Fn(&str, Three<Option<&str>>) -> T
     let frame = lines::merge(sides.each().map(|side| side.frame.as_str()), Additions::KeepBoth);
     let entry = |key: &str| {
         let versions = sides.each().map(|side| side.entries.get(key).copied());
-        versions.agreed().map_or_else(|| settle(key, versions), |entry| Text::clean(lines::ended(entry.unwrap_or(""))))
+        versions.agreed().map_or_else(
+            || settle(key, versions),
+            |entry| Text::clean(lines::ended(entry.unwrap_or(""))),
+        )
     };
-    let mut unplaced: BTreeSet<&str> =
-        sides.upstream.entries.keys().chain(sides.local.entries.keys()).map(String::as_str).collect();
+    let mut unplaced: BTreeSet<&str> = sides
+        .upstream
+        .entries
+        .keys()
+        .chain(sides.local.entries.keys())
+        .map(String::as_str)
+        .collect();
     let (mut merged, mut last_end) = (Text { text: String::new(), disputes: frame.disputes }, None);
     for line in frame.text.split_inclusive('\n') {
         let Some(key) = line.strip_prefix(SLOT).map(str::trim_end) else {
@@ -99,23 +108,37 @@ pub fn merge_front(texts: Three<&str>) -> Text {
         merge_values(key, versions).map(Text::clean).unwrap_or_else(|| {
             let name = crate::board::known_key(key).unwrap_or(key);
             let reason = format!("the sides give `{name}` different values");
-            Text::disputed(versions.upstream.unwrap_or_default(), versions.local.unwrap_or_default(), reason)
+            Text::disputed(
+                versions.upstream.unwrap_or_default(),
+                versions.local.unwrap_or_default(),
+                reason,
+            )
         })
     })
 }
 
 /// A list keeps what either side added and loses what either took out.
 fn merge_values(key: &str, versions: Three<Option<&str>>) -> Option<String> {
-    let documents = versions.map(|entry| format!("---\n{}---\n", lines::ended(entry.unwrap_or_default())));
+    let documents =
+        versions.map(|entry| format!("---\n{}---\n", lines::ended(entry.unwrap_or_default())));
     let read = |document: &String| {
-        Front::parse(document).ok()??.entries.first().map_or(Some(Vec::new()), |entry| entry.list().ok())
+        Front::parse(document)
+            .ok()??
+            .entries
+            .first()
+            .map_or(Some(Vec::new()), |entry| entry.list().ok())
     };
-    let (old, upstream, local) = (read(&documents.ancestor)?, read(&documents.upstream)?, read(&documents.local)?);
+    let (old, upstream, local) =
+        (read(&documents.ancestor)?, read(&documents.upstream)?, read(&documents.local)?);
     if let Some(agreed) = (Three { ancestor: &old, upstream: &upstream, local: &local }).agreed() {
-        return Some(lines::ended(if *agreed == upstream { versions.upstream } else { versions.local }.unwrap_or("")));
+        return Some(lines::ended(
+            if *agreed == upstream { versions.upstream } else { versions.local }.unwrap_or(""),
+        ));
     }
     let written_as_list = |entry: &str| {
-        entry.split_once(':').is_some_and(|(_, value)| value.trim_start().starts_with('[') || value.contains("\n  - "))
+        entry.split_once(':').is_some_and(|(_, value)| {
+            value.trim_start().starts_with('[') || value.contains("\n  - ")
+        })
     };
     let is_list = match crate::board::known_key(key) {
         Some(known) => ["depends_on", "after", "verify", "scope", "protect"].contains(&known),
@@ -124,7 +147,8 @@ fn merge_values(key: &str, versions: Three<Option<&str>>) -> Option<String> {
     let kept = upstream.iter().filter(|value| local.contains(value) || !old.contains(value));
     let added = local.iter().filter(|value| !old.contains(value) && !upstream.contains(value));
     let model = if versions.upstream.is_some() { &documents.upstream } else { &documents.local };
-    let merged = front::set_list(model, key, &kept.chain(added).cloned().collect::<Vec<_>>()).ok()?;
+    let merged =
+        front::set_list(model, key, &kept.chain(added).cloned().collect::<Vec<_>>()).ok()?;
     Some(merged.strip_prefix("---\n")?.strip_suffix("---\n")?.to_owned()).filter(|_| is_list)
 }
 
@@ -133,14 +157,22 @@ pub fn merge_body(id: Id, texts: Three<&str>, retitled: &dyn Fn(Id) -> bool) -> 
     let columns = Table::parse(id, texts.upstream, 0).columns;
     merge(&texts.map(|text| Slotted::listing(id, text)), |key, versions| {
         let name = key.split(' ').next().unwrap_or_default();
-        let listed = name.parse().map_or_else(|_| Id::parse(name), |number| Some(id.child(Kind::Task, number)));
+        let listed = name
+            .parse()
+            .map_or_else(|_| Id::parse(name), |number| Some(id.child(Kind::Task, number)));
         let texts = versions.map(Option::unwrap_or_default);
         let by_cell = || merge_cells(texts, &columns).filter(|_| id.kind() == Kind::Milestone);
         // An entry that both sides made is for one item, and a title is the item's own to dispute.
         let derived = versions.ancestor.is_none() || listed.is_some_and(retitled);
-        match by_cell().or_else(|| by_remarks(texts).or(derived.then_some(texts.upstream)).map(String::from)) {
+        match by_cell()
+            .or_else(|| by_remarks(texts).or(derived.then_some(texts.upstream)).map(String::from))
+        {
             Some(line) => Text::clean(lines::ended(&line)),
-            None => Text::disputed(texts.upstream, texts.local, "both sides reworded the same line of its list"),
+            None => Text::disputed(
+                texts.upstream,
+                texts.local,
+                "both sides reworded the same line of its list",
+            ),
         }
     })
 }
@@ -163,8 +195,13 @@ fn merge_cells(rows: Three<&str>, columns: &[String]) -> Option<String> {
 fn by_remarks(versions: Three<&str>) -> Option<&str> {
     let remarks = versions.map(|text| {
         let words = markers(text, 0..text.len()).map(|marker| Splice::replace(marker.word, ""));
-        let bare = markdown::splice(text, words.collect::<Vec<_>>()).replace("[x]", "").replace("[X]", "");
+        let bare =
+            markdown::splice(text, words.collect::<Vec<_>>()).replace("[x]", "").replace("[X]", "");
         bare.replace(" tasks", " task").replace(|c: char| !c.is_alphabetic(), "")
     });
-    Some(if *remarks.each().agreed()? == remarks.upstream { versions.upstream } else { versions.local })
+    Some(if *remarks.each().agreed()? == remarks.upstream {
+        versions.upstream
+    } else {
+        versions.local
+    })
 }

@@ -24,7 +24,9 @@ impl Content {
     fn text(&self) -> Option<&str> {
         match self {
             Self::Absent => Some(""),
-            Self::Bytes(bytes) => str::from_utf8(bytes).ok().filter(|text| !text.contains(lines::SLOT)),
+            Self::Bytes(bytes) => {
+                str::from_utf8(bytes).ok().filter(|text| !text.contains(lines::SLOT))
+            }
             Self::Unread(_) => None,
         }
     }
@@ -35,21 +37,36 @@ struct Homes(BTreeMap<Id, Place>);
 
 impl Homes {
     fn new(items: &Three<Items>) -> Self {
-        let ids: BTreeSet<Id> = items.each().all().into_iter().flat_map(Items::keys).copied().collect();
+        let ids: BTreeSet<Id> =
+            items.each().all().into_iter().flat_map(Items::keys).copied().collect();
         let mut homes: BTreeMap<Id, Place> = BTreeMap::new();
         for id in ids {
             let Three { ancestor, upstream, local } = items.each().map(|side| side.get(&id));
             let leader = match upstream.zip(local) {
                 Some((there, here)) if there.status != here.status => {
-                    if state::winner(ancestor, there, here) == Winner::Local { local } else { upstream }
+                    if state::winner(ancestor, there, here) == Winner::Local {
+                        local
+                    } else {
+                        upstream
+                    }
                 }
-                Some((there, _)) if ancestor.is_some_and(|old| old.place.filed != there.place.filed) => upstream,
+                Some((there, _))
+                    if ancestor.is_some_and(|old| old.place.filed != there.place.filed) =>
+                {
+                    upstream
+                }
                 Some((there, _)) if ancestor.is_some_and(|old| old.place == there.place) => local,
                 _ => upstream.or(local).or(ancestor),
             };
             let Some(place) = leader.map(|item| item.place) else { continue };
-            let milestone = id.parent().filter(|_| id.kind() == Kind::Task).and_then(|parent| homes.get(&parent));
-            homes.insert(id, Place { shelf: milestone.map_or(place.shelf, |home| home.shelf), ..place });
+            let milestone = id
+                .parent()
+                .filter(|_| id.kind() == Kind::Task)
+                .and_then(|parent| homes.get(&parent));
+            homes.insert(
+                id,
+                Place { shelf: milestone.map_or(place.shelf, |home| home.shelf), ..place },
+            );
         }
         Self(homes)
     }
@@ -57,7 +74,11 @@ impl Homes {
     /// Where a path leads on the merged board. What is no item follows its milestone.
     fn of(&self, file: &str) -> String {
         let moved = Place::around(file).and_then(|place| {
-            Some(format!("{}{}", self.0.get(&place.id)?.extent(), path::below(file, &place.extent())?))
+            Some(format!(
+                "{}{}",
+                self.0.get(&place.id)?.extent(),
+                path::below(file, &place.extent())?
+            ))
         });
         moved.unwrap_or_else(|| file.to_owned())
     }
@@ -76,14 +97,22 @@ impl Homes {
 
     /// What a file holds, with its links as they must be once it lies at `home`.
     fn content(&self, tree: &dyn Tree, file: &str, home: &str) -> Content {
-        let Ok(Some(bytes)) = tree.read(file) else { return Content::Unread(tree.fingerprint(file)) };
+        let Ok(Some(bytes)) = tree.read(file) else {
+            return Content::Unread(tree.fingerprint(file));
+        };
         let is_prose = file.ends_with(".md") && !file.starts_with("templates/");
-        let Some(text) = str::from_utf8(&bytes).ok().filter(|_| is_prose) else { return Content::Bytes(bytes) };
+        let Some(text) = str::from_utf8(&bytes).ok().filter(|_| is_prose) else {
+            return Content::Bytes(bytes);
+        };
         let follow = |link: markdown::Link| {
             let target = self.of(&path::resolve(file, &link.path));
-            (path::resolve(home, &link.path) != target).then(|| links::retarget(&link, home, &target))
+            (path::resolve(home, &link.path) != target)
+                .then(|| links::retarget(&link, home, &target))
         };
-        Content::Bytes(markdown::splice(text, markdown::links(text).into_iter().filter_map(follow)).into_bytes())
+        Content::Bytes(
+            markdown::splice(text, markdown::links(text).into_iter().filter_map(follow))
+                .into_bytes(),
+        )
     }
 }
 
@@ -91,7 +120,11 @@ impl Homes {
 pub fn merge(drafts: &mut Three<Draft>, items: &Three<Items>) -> Result<Vec<Conflict>> {
     let homes = Homes::new(items);
     let before = drafts.upstream.clone();
-    let trees = Three { ancestor: drafts.ancestor.tree(), upstream: before.tree(), local: drafts.local.tree() };
+    let trees = Three {
+        ancestor: drafts.ancestor.tree(),
+        upstream: before.tree(),
+        local: drafts.local.tree(),
+    };
     let sources = trees.try_map(|tree| homes.sources(tree))?;
     let (files, mut conflicts) = (drafts.upstream.files(), Vec::new());
     for home in sources.each().all().into_iter().flat_map(BTreeMap::keys).collect::<BTreeSet<_>>() {
@@ -107,11 +140,16 @@ pub fn merge(drafts: &mut Three<Draft>, items: &Three<Items>) -> Result<Vec<Conf
             files.rename(file, home);
         }
         let mut dispute = |reason: String| {
-            conflicts.push(Conflict { id: Place::of(home).map(|place| place.id), path: home.clone(), reason });
+            conflicts.push(Conflict {
+                id: Place::of(home).map(|place| place.id),
+                path: home.clone(),
+                reason,
+            });
         };
         match contents.each().agreed() {
             Some(Content::Absent) => files.remove(home),
-            Some(Content::Bytes(bytes)) if files.read(home).ok().flatten().as_ref() == Some(bytes) => {}
+            Some(Content::Bytes(bytes))
+                if files.read(home).ok().flatten().as_ref() == Some(bytes) => {}
             Some(Content::Bytes(bytes)) => files.write(home, bytes.clone()),
             Some(unread) if *unread == contents.upstream => {}
             Some(Content::Unread(_)) => dispute(UNREAD.into()),
@@ -140,7 +178,11 @@ fn merge_texts(home: &str, contents: &Three<Content>, items: &Three<Items>) -> O
         local: contents.local.text()?,
     };
     if contents.upstream == Content::Absent || contents.local == Content::Absent {
-        return Some(Text::disputed(texts.upstream, texts.local, "one side deleted it, and the other changed it"));
+        return Some(Text::disputed(
+            texts.upstream,
+            texts.local,
+            "one side deleted it, and the other changed it",
+        ));
     }
     let is_new = contents.ancestor == Content::Absent;
     let known = Place::of(home).map(|place| items.each().map(|side| side.get(&place.id)));
@@ -150,11 +192,21 @@ fn merge_texts(home: &str, contents: &Three<Content>, items: &Three<Items>) -> O
         let (there, here) = (reread(upstream, texts.upstream), reread(local, texts.local));
         // A tombstone repeats the title of the item that moved away.
         let retitled = |id| {
-            let mut listed = items.local.values().filter(|item| item.id == id || item.former_ids().contains(&id));
-            listed.any(|item| items.ancestor.get(&item.id).is_some_and(|old| old.title != item.title))
+            let mut listed = items
+                .local
+                .values()
+                .filter(|item| item.id == id || item.former_ids().contains(&id));
+            listed
+                .any(|item| items.ancestor.get(&item.id).is_some_and(|old| old.title != item.title))
         };
         if there.flaw.is_none() && here.flaw.is_none() {
-            return Some(item::merge(old.as_ref(), &there, &here, state::winner(ancestor, upstream, local), &retitled));
+            return Some(item::merge(
+                old.as_ref(),
+                &there,
+                &here,
+                state::winner(ancestor, upstream, local),
+                &retitled,
+            ));
         }
     }
     // Two additions to the configuration, or to a file that cannot be read, may not make sense together.

@@ -23,10 +23,15 @@ struct Parts {
 
 impl Parts {
     fn of(item: &Item) -> Self {
-        let is_history =
-            |section: &markdown::Section| section.level == 2 && HISTORY.iter().any(|name| section.is(name));
+        let is_history = |section: &markdown::Section| {
+            section.level == 2 && HISTORY.iter().any(|name| section.is(name))
+        };
         let sections = item.sections();
-        let appended = sections.iter().rev().filter(|section| section.level <= 2).take_while(|last| is_history(last));
+        let appended = sections
+            .iter()
+            .rev()
+            .filter(|section| section.level <= 2)
+            .take_while(|last| is_history(last));
         let start = appended.last().map_or(item.text.len(), |section| section.start);
         let tidy = |text: &str| {
             let text = text::without_bom(text).replace("\r\n", "\n");
@@ -51,13 +56,22 @@ impl Parts {
     /// Makes the state read as it does in `winner`, so that it is no difference between the sides.
     fn with_state_of(mut self, winner: &Item) -> Self {
         if winner.id.kind() == Kind::Task {
-            let written =
-                front::Front::parse(&winner.text).ok().flatten().and_then(|it| it.get("status")?.text().ok()?);
-            self.front = written.and_then(|word| front::set(&self.front, "status", &word).ok()).unwrap_or(self.front);
-        } else if let Some(own) = readme::status_word(&self.statement, 0).filter(|word| word.status.is_some())
-            && let Some(word) = readme::status_word(&winner.text, winner.body).filter(|word| word.status.is_some())
+            let written = front::Front::parse(&winner.text)
+                .ok()
+                .flatten()
+                .and_then(|it| it.get("status")?.text().ok()?);
+            self.front = written
+                .and_then(|word| front::set(&self.front, "status", &word).ok())
+                .unwrap_or(self.front);
+        } else if let Some(own) =
+            readme::status_word(&self.statement, 0).filter(|word| word.status.is_some())
+            && let Some(word) =
+                readme::status_word(&winner.text, winner.body).filter(|word| word.status.is_some())
         {
-            self.statement = markdown::splice(&self.statement, [Splice::replace(own.range, &winner.text[word.range])]);
+            self.statement = markdown::splice(
+                &self.statement,
+                [Splice::replace(own.range, &winner.text[word.range])],
+            );
         }
         self
     }
@@ -84,7 +98,11 @@ pub fn merge(
     let is_task = upstream.id.kind() == Kind::Task;
     let leader = if winner == Winner::Local { local } else { upstream };
     let parts = |item: &Item| {
-        if winner == Winner::Neither && is_task { Parts::of(item) } else { Parts::of(item).with_state_of(leader) }
+        if winner == Winner::Neither && is_task {
+            Parts::of(item)
+        } else {
+            Parts::of(item).with_state_of(leader)
+        }
     };
     let (there, here) = (parts(upstream), parts(local));
     let mut old = ancestor.map_or_else(|| shared(&there, &here), parts);
@@ -95,22 +113,33 @@ pub fn merge(
     let parts = Three { ancestor: old, upstream: there, local: here };
 
     let mut merged = entries::merge_front(parts.each().map(|part| part.front.as_str()));
-    merged.push(entries::merge_body(upstream.id, parts.each().map(|part| part.statement.as_str()), retitled));
+    merged.push(entries::merge_body(
+        upstream.id,
+        parts.each().map(|part| part.statement.as_str()),
+        retitled,
+    ));
     let clash = format!("it is {} upstream, but {} locally", upstream.status, local.status);
     let histories = parts.each().map(|part| part.history.as_str());
     if winner == Winner::Neither && !is_task {
-        let [there, here] = [histories.upstream, histories.local].map(|side| side.strip_prefix(histories.ancestor));
+        let [there, here] =
+            [histories.upstream, histories.local].map(|side| side.strip_prefix(histories.ancestor));
         merged.text += there.and(here).map_or("", |_| histories.ancestor);
         let (there, here) = there.zip(here).unwrap_or((histories.upstream, histories.local));
         merged.text.push('\n');
         merged.push(Text::disputed(there, here, format!("{clash}; it lies where upstream has it")));
     } else {
         merged.push(merge_history(histories, winner));
-        merged.disputes.iter_mut().filter(|reason| reason.contains("`status`")).for_each(|it| it.clone_from(&clash));
+        merged
+            .disputes
+            .iter_mut()
+            .filter(|reason| reason.contains("`status`"))
+            .for_each(|it| it.clone_from(&clash));
     }
     let mut former = upstream.former_ids();
     former.extend(local.former_ids().into_iter().filter(|id| !upstream.former_ids().contains(id)));
-    let text = former.iter().fold(merged.text, |text, id| markdown::with_mark(&text, "was", &id.to_string()));
+    let text = former
+        .iter()
+        .fold(merged.text, |text, id| markdown::with_mark(&text, "was", &id.to_string()));
     let bom = upstream.text.strip_suffix(text::without_bom(&upstream.text)).unwrap_or_default();
     Text { text: format!("{bom}{}", markdown::with_newlines_of(&upstream.text, &text)), ..merged }
 }
@@ -144,8 +173,9 @@ fn merge_history(histories: Three<&str>, winner: Winner) -> Text {
     let [first, last] = [first, last].map(|side| appended(side, ancestor.len()));
     let mut text = ancestor.to_owned();
     let mut seen = first.1.clone();
-    let is_repeat =
-        |section: &&&str| seen.iter().position(|other| other == *section).map(|at| seen.remove(at)).is_some();
+    let is_repeat = |section: &&&str| {
+        seen.iter().position(|other| other == *section).map(|at| seen.remove(at)).is_some()
+    };
     let repeats: Vec<&&str> = last.1.iter().filter(is_repeat).collect();
     text += if last.0.starts_with(first.0) { "" } else { first.0 };
     text += last.0;
@@ -162,7 +192,8 @@ fn merge_history(histories: Three<&str>, winner: Winner) -> Text {
 /// What follows byte `from`: lines that continue the section there, and whole sections, each with the blank line before it.
 fn appended(history: &str, from: usize) -> (&str, Vec<&str>) {
     let sections = markdown::sections(history, 0).into_iter().filter(|section| section.level == 2);
-    let starts = sections.map(|section| section.start.saturating_sub(1)).filter(|start| *start >= from);
+    let starts =
+        sections.map(|section| section.start.saturating_sub(1)).filter(|start| *start >= from);
     let cuts: Vec<usize> = [from].into_iter().chain(starts).chain([history.len()]).collect();
     let mut pieces = cuts.windows(2).filter_map(|cut| history.get(cut[0]..cut[1]));
     (pieces.next().unwrap_or_default(), pieces.collect())

@@ -63,7 +63,11 @@ pub fn merge(texts: Three<&str>, additions: Additions) -> Text {
         return Text::clean(text);
     }
     let texts = texts.map(ended);
-    let merge = TextMerge::from_lines(texts.ancestor.as_str(), texts.upstream.as_str(), texts.local.as_str());
+    let merge = TextMerge::from_lines(
+        texts.ancestor.as_str(),
+        texts.upstream.as_str(),
+        texts.local.as_str(),
+    );
     let mut merged = Text::default();
     for region in merge.regions() {
         let lines = Three::<Vec<&str>> {
@@ -73,9 +77,15 @@ pub fn merge(texts: Three<&str>, additions: Additions) -> Text {
         };
         merged.push(match region.resolution() {
             MergeResolution::Theirs => Text::clean(lines.local.concat()),
-            MergeResolution::Conflict => settle(&lines, additions).map(Text::clean).unwrap_or_else(|| {
-                Text::disputed(&lines.upstream.concat(), &lines.local.concat(), "both sides changed the same lines")
-            }),
+            MergeResolution::Conflict => {
+                settle(&lines, additions).map(Text::clean).unwrap_or_else(|| {
+                    Text::disputed(
+                        &lines.upstream.concat(),
+                        &lines.local.concat(),
+                        "both sides changed the same lines",
+                    )
+                })
+            }
             _ => Text::clean(lines.upstream.concat()),
         });
     }
@@ -90,28 +100,42 @@ fn settle(lines: &Three<Vec<&str>>, additions: Additions) -> Option<String> {
     }
     let line_by_line = || {
         let sides = upstream.iter().zip(local).filter(|_| upstream.len() == local.len());
-        let each =
-            ancestor.iter().zip(sides).map(|(old, (up, lo))| Three { ancestor: *old, upstream: *up, local: *lo });
+        let each = ancestor.iter().zip(sides).map(|(old, (up, lo))| Three {
+            ancestor: *old,
+            upstream: *up,
+            local: *lo,
+        });
         each.map(Three::agreed)
             .collect::<Option<String>>()
             .filter(|_| [upstream.len(), local.len()] == [ancestor.len(); 2])
     };
     let around = |adder: &[&str], editor: &[&str]| {
-        let start = adder.windows(ancestor.len()).position(|window| window == ancestor.as_slice())?;
+        let start =
+            adder.windows(ancestor.len()).position(|window| window == ancestor.as_slice())?;
         let added = [&adder[..start], &adder[start + ancestor.len()..]];
-        let is_apart = !added.concat().iter().any(|line| !line.trim().is_empty() && editor.contains(line));
+        let is_apart =
+            !added.concat().iter().any(|line| !line.trim().is_empty() && editor.contains(line));
         is_apart.then(|| [added[0], editor, added[1]].concat().concat())
     };
     let beside_slots = || {
-        let prose = lines.each().map(|side| side.iter().filter(|line| !line.starts_with(SLOT)).collect::<Vec<_>>());
-        let (main, other) =
-            if *prose.each().agreed()? == prose.upstream { (upstream, local) } else { (local, upstream) };
+        let prose = lines
+            .each()
+            .map(|side| side.iter().filter(|line| !line.starts_with(SLOT)).collect::<Vec<_>>());
+        let (main, other) = if *prose.each().agreed()? == prose.upstream {
+            (upstream, local)
+        } else {
+            (local, upstream)
+        };
         let slots = other.iter().filter(|line| line.starts_with(SLOT) && !main.contains(line));
-        let at = main.iter().rposition(|line| line.starts_with(SLOT)).map_or(main.len(), |last| last + 1);
+        let at = main
+            .iter()
+            .rposition(|line| line.starts_with(SLOT))
+            .map_or(main.len(), |last| last + 1);
         Some(main[..at].iter().chain(slots).chain(&main[at..]).copied().collect())
     };
     let touching = || around(upstream, local).or_else(|| around(local, upstream));
-    line_by_line().or_else(|| beside_slots().or_else(touching).filter(|_| additions == Additions::KeepBoth))
+    line_by_line()
+        .or_else(|| beside_slots().or_else(touching).filter(|_| additions == Additions::KeepBoth))
 }
 
 /// Two additions, one after the other. A heading or a table's head that starts both is kept once.
@@ -120,7 +144,8 @@ fn both(first: &[&str], second: &[&str]) -> String {
         return if first.len() > second.len() { first } else { second }.concat();
     }
     let frames = |line: &str| line.trim().is_empty() || line.starts_with(['#', '|', SLOT]);
-    let shared = first.iter().zip(second).take_while(|(one, other)| one == other && frames(one)).count();
+    let shared =
+        first.iter().zip(second).take_while(|(one, other)| one == other && frames(one)).count();
     let (shared, rest) = second.split_at(shared);
     let in_list = rest.first().is_some_and(|line| line.starts_with(['-', '*', '|', SLOT]));
     let parted = shared.last().is_some_and(|line| line.trim().is_empty()) && !in_list;

@@ -62,7 +62,11 @@ struct Three<T> {
 
 impl<T> Three<T> {
     fn map<U>(self, mut change: impl FnMut(T) -> U) -> Three<U> {
-        Three { ancestor: change(self.ancestor), upstream: change(self.upstream), local: change(self.local) }
+        Three {
+            ancestor: change(self.ancestor),
+            upstream: change(self.upstream),
+            local: change(self.local),
+        }
     }
 
     fn each(&self) -> Three<&T> {
@@ -70,7 +74,11 @@ impl<T> Three<T> {
     }
 
     fn try_map<U>(self, mut change: impl FnMut(T) -> Result<U>) -> Result<Three<U>> {
-        Ok(Three { ancestor: change(self.ancestor)?, upstream: change(self.upstream)?, local: change(self.local)? })
+        Ok(Three {
+            ancestor: change(self.ancestor)?,
+            upstream: change(self.upstream)?,
+            local: change(self.local)?,
+        })
     }
 
     fn all(self) -> [T; 3] {
@@ -114,7 +122,8 @@ pub fn merge(
 
     let mut editor = Editor::new(upstream, config, drafts.upstream.board().today());
     editor.draft = drafts.upstream;
-    let mut merged = Merged { conflicts, renumbered: aligned.renumbered.clone(), ..Merged::default() };
+    let mut merged =
+        Merged { conflicts, renumbered: aligned.renumbered.clone(), ..Merged::default() };
     consequences::draw(&mut editor, &items, &aligned, &mut merged)?;
     // A file in dispute may have moved with its milestone since.
     for conflict in &mut merged.conflicts {
@@ -126,14 +135,21 @@ pub fn merge(
 }
 
 /// What gives a later commit of the local side the ids that a merge gave an earlier one. Both descend from `ancestor`.
-pub fn renumber(ancestor: &dyn Tree, later: &dyn Tree, renumbered: &[(Id, Id)]) -> Result<ChangeSet> {
+pub fn renumber(
+    ancestor: &dyn Tree,
+    later: &dyn Tree,
+    renumbered: &[(Id, Id)],
+) -> Result<ChangeSet> {
     let mut changed = tree::changed(ancestor, later)?;
     changed.extend(renumbered.iter().map(|(old, _)| Place::new(*old, Shelf::Open).path()));
     let focus = Focus::on(&changed);
     let focused = focus.of(later);
     let mut draft = Draft::new(&focused);
     for &(from, to) in renumbered {
-        ids::apply(&mut draft, vec![ids::Move { from, to: Place::new(to, Shelf::Open), displaced: true }])?;
+        ids::apply(
+            &mut draft,
+            vec![ids::Move { from, to: Place::new(to, Shelf::Open), displaced: true }],
+        )?;
     }
     draft.finish()
 }

@@ -19,18 +19,23 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
     let local_if = |wins| if wins { Winner::Local } else { Winner::Upstream };
     if upstream.status == local.status {
         // Of two records of evidence the last one counts, and it should be the one for the newer criteria.
-        let stale = |old: &Item| upstream.status == Status::Done && old.contract() != upstream.contract();
+        let stale =
+            |old: &Item| upstream.status == Status::Done && old.contract() != upstream.contract();
         return local_if(upstream.text != local.text && !ancestor.is_some_and(stale));
     }
-    let logs = Three { ancestor, upstream: Some(upstream), local: Some(local) }.map(|item| log(item, LOG));
-    let saw_all = |one: &[&str], other: &[&str]| other != logs.ancestor && one != other && one.starts_with(other);
+    let logs =
+        Three { ancestor, upstream: Some(upstream), local: Some(local) }.map(|item| log(item, LOG));
+    let saw_all = |one: &[&str], other: &[&str]| {
+        other != logs.ancestor && one != other && one.starts_with(other)
+    };
     if !has_moved(ancestor, local) || saw_all(&logs.upstream, &logs.local) {
         return Winner::Upstream;
     }
     if !has_moved(ancestor, upstream) || saw_all(&logs.local, &logs.upstream) {
         return Winner::Local;
     }
-    let reopened = |item: &Item| log(Some(item), &[heading::REOPENED]) != log(ancestor, &[heading::REOPENED]);
+    let reopened =
+        |item: &Item| log(Some(item), &[heading::REOPENED]) != log(ancestor, &[heading::REOPENED]);
     let weight = |item: &Item| match item.status {
         Status::Broken => 7,
         Status::Dropped => 6,
@@ -42,22 +47,23 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
         Status::Todo => 0,
     };
     match (upstream.status, local.status) {
-        (Status::Done, Status::Dropped | Status::Blocked) | (Status::Dropped | Status::Blocked, Status::Done) => {
-            Winner::Neither
-        }
+        (Status::Done, Status::Dropped | Status::Blocked)
+        | (Status::Dropped | Status::Blocked, Status::Done) => Winner::Neither,
         _ => local_if(weight(local) > weight(upstream)),
     }
 }
 
 /// Whether a side changed the item's state, even if it has come back to where it was.
 pub fn has_moved(ancestor: Option<&Item>, side: &Item) -> bool {
-    ancestor.map_or(Status::Todo, |item| item.status) != side.status || log(ancestor, LOG) != log(Some(side), LOG)
+    ancestor.map_or(Status::Todo, |item| item.status) != side.status
+        || log(ancestor, LOG) != log(Some(side), LOG)
 }
 
 /// The lines under some headings, in order.
 fn log<'i>(item: Option<&'i Item>, headings: &[&str]) -> Vec<&'i str> {
     let Some(item) = item else { return Vec::new() };
-    let sections = item.sections().into_iter().filter(|section| headings.iter().any(|name| section.is(name)));
+    let sections =
+        item.sections().into_iter().filter(|section| headings.iter().any(|name| section.is(name)));
     let lines = sections.flat_map(|section| item.text[section.start..section.body.end].lines());
     lines.map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("<!--")).collect()
 }

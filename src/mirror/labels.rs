@@ -106,8 +106,10 @@ pub(super) fn look(label: &str) -> (&'static str, String) {
 
 /// An issue's labels with pmb's replaced by these; `None` if that changes nothing.
 pub(super) fn replaced(labels: &[String], ours: &[String]) -> Option<Vec<String>> {
-    let holds = |list: &[String], label: &str| list.iter().any(|other| other.eq_ignore_ascii_case(label));
+    let holds =
+        |list: &[String], label: &str| list.iter().any(|other| other.eq_ignore_ascii_case(label));
     let kept = labels.iter().filter(|label| !is_ours(label) || holds(ours, label));
-    let new: Vec<String> = kept.chain(ours.iter().filter(|label| !holds(labels, label))).cloned().collect();
+    let new: Vec<String> =
+        kept.chain(ours.iter().filter(|label| !holds(labels, label))).cloned().collect();
     (new != labels).then_some(new)
 }

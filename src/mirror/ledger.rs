@@ -70,17 +70,26 @@ impl Known {
 
     /// Whether it has ever been some item's issue.
     pub fn is_mirrored(&self) -> bool {
-        self.stamp.is_some() || self.labels.iter().any(|label| label.eq_ignore_ascii_case(labels::NOTE))
+        self.stamp.is_some()
+            || self.labels.iter().any(|label| label.eq_ignore_ascii_case(labels::NOTE))
     }
 }
 
 impl Ledger {
     pub fn load(project: &Project, repository: &Repository) -> Result<Self> {
-        let address = format!("{} {}", repository.client.access.api, repository.name.to_lowercase());
+        let address =
+            format!("{} {}", repository.client.access.api, repository.name.to_lowercase());
         let file = project.github_dir()?.join(format!("issues-{}.json", text::digest(address)));
         let kept = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let board = Some(project.prefix()).filter(|prefix| !prefix.is_empty()).map(text::digest).unwrap_or_default();
-        Ok(Self { file, board, ..kept.unwrap_or_else(|| Self { clone: process::token(), ..Self::default() }) })
+        let board = Some(project.prefix())
+            .filter(|prefix| !prefix.is_empty())
+            .map(text::digest)
+            .unwrap_or_default();
+        Ok(Self {
+            file,
+            board,
+            ..kept.unwrap_or_else(|| Self { clone: process::token(), ..Self::default() })
+        })
     }
 
     pub fn save(&self) -> Result<()> {
@@ -90,14 +99,20 @@ impl Ledger {
     /// Reads what changed since the last reading, the latest first. With nothing new, that is one request.
     pub fn refresh(&mut self, repository: &Repository) -> Result<()> {
         let (before, mut latest) = (self.read_until, self.read_until);
-        let since = before.and_then(|time| time.checked_sub(OVERLAP).ok()).map(|time| format!("&since={time}"));
-        let path = format!("/issues?state=all&sort=updated&direction=desc{}", since.unwrap_or_default());
+        let since = before
+            .and_then(|time| time.checked_sub(OVERLAP).ok())
+            .map(|time| format!("&since={time}"));
+        let path =
+            format!("/issues?state=all&sort=updated&direction=desc{}", since.unwrap_or_default());
         repository.pages(&path, |page: Vec<Issue>| {
             let mut has_news = page.last().map(|issue| issue.updated_at) > before;
             for issue in &page {
                 let old = self.issues.get(&issue.number).cloned();
                 self.learn(repository, issue)?;
-                self.issues.get_mut(&issue.number).into_iter().for_each(|known| known.listed = true);
+                self.issues
+                    .get_mut(&issue.number)
+                    .into_iter()
+                    .for_each(|known| known.listed = true);
                 has_news |= old.as_ref() != self.issues.get(&issue.number);
                 latest = latest.max(Some(issue.updated_at));
             }
@@ -109,7 +124,10 @@ impl Ledger {
 
     /// Looks for issues that are too new for the list.
     pub fn probe(&mut self, repository: &Repository, thorough: bool) -> Result<()> {
-        repository.issues_after(self.highest, thorough)?.iter().try_for_each(|issue| self.learn(repository, issue))
+        repository
+            .issues_after(self.highest, thorough)?
+            .iter()
+            .try_for_each(|issue| self.learn(repository, issue))
     }
 
     /// Reads one issue afresh. `None` if it is gone.
@@ -131,15 +149,23 @@ impl Ledger {
 
     /// Anyone may write a marker, so it counts only from an app of the repository or someone with write access.
     pub fn trusts(&mut self, repository: &Repository, author: &Author) -> Result<bool> {
-        let trusted = self.writers.contains(author.login()) || author.is_bot() || repository.can_write(author)?;
+        let trusted = self.writers.contains(author.login())
+            || author.is_bot()
+            || repository.can_write(author)?;
         self.writers.extend(trusted.then(|| author.login().to_owned()));
         Ok(trusted)
     }
 
     /// The stamp of an issue that pmb made, for whichever board.
-    pub fn stamp_of(&mut self, repository: &Repository, issue: &Issue) -> Result<Option<(Stamp, String)>> {
+    pub fn stamp_of(
+        &mut self,
+        repository: &Repository,
+        issue: &Issue,
+    ) -> Result<Option<(Stamp, String)>> {
         let body = issue.text();
-        let Some((stamp, text)) = Stamp::read(&body).filter(|_| !self.forged.contains(&issue.number)) else {
+        let Some((stamp, text)) =
+            Stamp::read(&body).filter(|_| !self.forged.contains(&issue.number))
+        else {
             return Ok(None);
         };
         if !self.trusts(repository, &issue.author)? {
@@ -156,7 +182,9 @@ impl Ledger {
         }
         let (stamp, text) = self.stamp_of(repository, issue)?.unzip();
         let (names, old) = (issue.labels(), self.issues.remove(&issue.number));
-        self.labels.extend(names.iter().filter(|name| labels::is_ours(name)).map(|name| name.to_lowercase()));
+        self.labels.extend(
+            names.iter().filter(|name| labels::is_ours(name)).map(|name| name.to_lowercase()),
+        );
         let is_ours = match &stamp {
             Some(stamp) => stamp.board == self.board,
             None => old.is_some() || names.iter().any(|name| labels::is_ours(name)),

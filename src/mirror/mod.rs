@@ -32,7 +32,8 @@ use crate::{markdown, text, verify};
 /// A client with the user's token. A server on this machine has no limits to keep to.
 fn connect(project: &Project, config: &Config, needs: &str) -> Result<Client> {
     let access = Access::find(config, needs)?;
-    let pace = (!access.is_loopback).then_some(project.github_dir()?.join("writes")).map(Pace::kept_in);
+    let pace =
+        (!access.is_loopback).then_some(project.github_dir()?.join("writes")).map(Pace::kept_in);
     Ok(Client::new(access, Arc::new(SystemClock), pace))
 }
 
@@ -48,5 +49,8 @@ fn outgoing_title(title: &str) -> String {
 /// Text from GitHub, fit for the board: nothing in it can become a heading, a link, a mark or front matter.
 fn incoming(said: &str) -> String {
     const LIMIT: usize = 20_000;
-    markdown::quoted(&markdown::fenced(&text::shorten(&text::printable(&verify::secrets::redact(said.trim())), LIMIT)))
+    markdown::quoted(&markdown::fenced(&text::shorten(
+        &text::printable(&verify::secrets::redact(said.trim())),
+        LIMIT,
+    )))
 }

@@ -86,7 +86,8 @@ impl From<Listed> for Pull {
             ("open", _) => PullState::Open,
             _ => PullState::Closed,
         };
-        let root = listed.body.and_then(|body| markdown::marks(&body, ROOT_MARK).pop().map(String::from));
+        let root =
+            listed.body.and_then(|body| markdown::marks(&body, ROOT_MARK).pop().map(String::from));
         // Until the merge, GitHub puts the commit of a trial merge there.
         let merge_commit = listed.merge_commit_sha.filter(|_| state == PullState::Merged);
         Self {
@@ -106,7 +107,11 @@ impl Pulls {
     pub fn open(project: &Project, config: &Config) -> Result<Self> {
         let name = project.github_repository(config)?;
         let client = super::connect(project, config, "the permission \"Pull requests: write\"")?;
-        Ok(Self { repository: Repository::new(client, &name), project: project.clone(), config: config.clone() })
+        Ok(Self {
+            repository: Repository::new(client, &name),
+            project: project.clone(),
+            config: config.clone(),
+        })
     }
 
     /// The branch's open pull request, or else its newest.
@@ -116,7 +121,8 @@ impl Pulls {
 
     fn newest(&self, branch: &str) -> Result<Option<Listed>> {
         let owner = self.repository.name.split('/').next().unwrap_or_default();
-        let listed: Vec<Listed> = self.repository.all(&format!("/pulls?state=all&head={owner}:{}", encode(branch)))?;
+        let listed: Vec<Listed> =
+            self.repository.all(&format!("/pulls?state=all&head={owner}:{}", encode(branch)))?;
         let of_branch = listed.into_iter().filter(|pull| pull.head.branch == branch);
         Ok(of_branch.max_by_key(|pull| (pull.state == "open", pull.number)))
     }
@@ -129,14 +135,15 @@ impl Pulls {
     pub fn publish(&self, draft: &PullDraft) -> Result<Pull> {
         let client = &self.repository.client;
         let title = super::outgoing_title(&client.scrub(&draft.title));
-        let body = super::outgoing(&client.scrub(&draft.body)) + &self.closing_lines(&draft.closes)?;
+        let body =
+            super::outgoing(&client.scrub(&draft.body)) + &self.closing_lines(&draft.closes)?;
         let body = markdown::with_mark(&body, ROOT_MARK, &draft.root);
         let mut pull = match self.still_open(&draft.branch)? {
             Some(pull) => pull,
             None => self.create(draft, &title, &body)?,
         };
-        let differs =
-            pull.title != title || pull.body.as_deref().unwrap_or_default().replace("\r\n", "\n").trim() != body.trim();
+        let differs = pull.title != title
+            || pull.body.as_deref().unwrap_or_default().replace("\r\n", "\n").trim() != body.trim();
         if differs {
             let change = json!({"title": title, "body": body});
             pull = self.repository.patch(&format!("/pulls/{}", pull.number), &change)?.json()?;
@@ -153,13 +160,14 @@ impl Pulls {
             return Ok(String::new());
         }
         let numbers = super::Mirror::open(&self.project, &self.config, |_| {})?.numbers(items)?;
-        Ok(numbers.values().fold("\n".to_owned(), |lines, number| lines + &format!("\nCloses #{number}")))
+        Ok(numbers
+            .values()
+            .fold("\n".to_owned(), |lines, number| lines + &format!("\nCloses #{number}")))
     }
 
     fn create(&self, draft: &PullDraft, title: &str, body: &str) -> Result<Listed> {
         let post = |as_draft: bool| {
-            let new =
-                json!({"title": title, "body": body, "head": draft.branch, "base": draft.base, "draft": as_draft});
+            let new = json!({"title": title, "body": body, "head": draft.branch, "base": draft.base, "draft": as_draft});
             self.repository.post("/pulls", &new)
         };
         let reply = post(!draft.ready).and_then(|reply| {
@@ -182,15 +190,22 @@ impl Pulls {
     /// Gives whether it is a draft now. GitHub changes that only through GraphQL; a server without it may take a PATCH.
     fn set_draft(&self, pull: &Listed, draft: bool) -> Result<bool> {
         let client = &self.repository.client;
-        let mutation = if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        let mutation =
+            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
         let query = format!(
             "mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
         );
         let url = format!("{}/graphql", client.access.api.trim_end_matches("/v3"));
-        let reply =
-            client.send(&Method::POST, &url, Some(&json!({"query": query, "variables": {"id": pull.node_id}})))?;
+        let reply = client.send(
+            &Method::POST,
+            &url,
+            Some(&json!({"query": query, "variables": {"id": pull.node_id}})),
+        )?;
         let now = if reply.is_missing() {
-            self.repository.patch(&format!("/pulls/{}", pull.number), &json!({"draft": draft}))?.body["draft"].as_bool()
+            self.repository
+                .patch(&format!("/pulls/{}", pull.number), &json!({"draft": draft}))?
+                .body["draft"]
+                .as_bool()
         } else {
             reply.body["data"][mutation]["pullRequest"]["isDraft"].as_bool()
         };
@@ -200,13 +215,24 @@ impl Pulls {
     /// Merges it if its head is still the one that was seen, by the first method that the repository allows.
     pub fn merge(&self, pull: &Pull) -> Result<()> {
         let settings: Value = self.repository.get("")?.json()?;
-        let methods =
-            [("squash", "allow_squash_merge"), ("merge", "allow_merge_commit"), ("rebase", "allow_rebase_merge")];
-        let method = methods.into_iter().find(|(_, key)| settings[key] != false).map_or("merge", |(method, _)| method);
+        let methods = [
+            ("squash", "allow_squash_merge"),
+            ("merge", "allow_merge_commit"),
+            ("rebase", "allow_rebase_merge"),
+        ];
+        let method = methods
+            .into_iter()
+            .find(|(_, key)| settings[key] != false)
+            .map_or("merge", |(method, _)| method);
         let request = json!({"sha": pull.head, "merge_method": method});
-        let reply = self.repository.send(&Method::PUT, &format!("/pulls/{}/merge", pull.number), Some(&request))?;
+        let reply = self.repository.send(
+            &Method::PUT,
+            &format!("/pulls/{}/merge", pull.number),
+            Some(&request),
+        )?;
         reply.ok().map(drop).map_err(|error| match error.exit {
-            Exit::No => Error::person("merge-refused", error.message).hint(format!("merge it yourself: {}", pull.url)),
+            Exit::No => Error::person("merge-refused", error.message)
+                .hint(format!("merge it yourself: {}", pull.url)),
             _ => error,
         })
     }

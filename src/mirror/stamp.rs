@@ -42,8 +42,12 @@ impl Stamp {
     pub fn read(body: &str) -> Option<(Self, &str)> {
         let (id, rest) = body.trim_start().strip_prefix(OPENING)?.split_once(" -->")?;
         let id = Id::parse(id)?;
-        let stamp = markdown::marks(rest, STAMP).pop().and_then(|json| serde_json::from_str::<Self>(json).ok());
-        let is_sound = |stamp: &Self| stamp.id == id && stamp.commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let stamp = markdown::marks(rest, STAMP)
+            .pop()
+            .and_then(|json| serde_json::from_str::<Self>(json).ok());
+        let is_sound = |stamp: &Self| {
+            stamp.id == id && stamp.commit.bytes().all(|byte| byte.is_ascii_hexdigit())
+        };
         let text = rest.rsplit_once(&format!("{OPENING}{STAMP} ")).map_or(rest, |(text, _)| text);
         Some((stamp.filter(is_sound).unwrap_or_else(|| Self::lost(id)), text.trim()))
     }

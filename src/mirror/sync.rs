@@ -92,22 +92,29 @@ impl<'a> Mirror<'a> {
         })?;
         let outbox = project.outbox()?;
         let client = super::connect(project, config, "the permission \"Issues: write\"");
-        let client = client.inspect_err(|error| outbox.explain(&error.message))?.on_wait(move |wait| {
-            let reason = format!("waiting {} for GitHub's rate limit", text::duration(wait));
-            outbox.explain(&reason);
-            on_wait(&reason);
-        });
+        let client =
+            client.inspect_err(|error| outbox.explain(&error.message))?.on_wait(move |wait| {
+                let reason = format!("waiting {} for GitHub's rate limit", text::duration(wait));
+                outbox.explain(&reason);
+                on_wait(&reason);
+            });
         Ok(Self::through(project, config, client, name))
     }
 
     /// With a client of the caller's own.
-    pub fn through(project: &'a Project, config: &'a Config, client: Client, repository: &str) -> Self {
+    pub fn through(
+        project: &'a Project,
+        config: &'a Config,
+        client: Client,
+        repository: &str,
+    ) -> Self {
         Self { project, config, repository: Repository::new(client, repository) }
     }
 
     /// Mirrors what was announced, unless another process is already waiting to. So a burst of changes is one pass.
     pub fn drain(&self) -> Result<Mirrored> {
-        let Some(next_in_line) = FileLock::try_take(&self.project.outbox()?.dir.join("next"))? else {
+        let Some(next_in_line) = FileLock::try_take(&self.project.outbox()?.dir.join("next"))?
+        else {
             return Ok(Mirrored::default());
         };
         let _turn = self.turn(Duration::MAX, &mut |_| {})?;
@@ -125,20 +132,27 @@ impl<'a> Mirror<'a> {
         self.project.outbox()?.add(items)?;
         // A failure stays in the outbox for `status`, and must not hold up what the numbers are for.
         if let Ok(_turn) = self.turn(Duration::from_secs(60), &mut |_| {}) {
-            let _ = self.passes(Options { announced_only: true, ..Options::default() }, &mut |_| {});
+            let _ =
+                self.passes(Options { announced_only: true, ..Options::default() }, &mut |_| {});
         }
         let ledger = Ledger::load(self.project, &self.repository)?;
         let wishes = self.wishes(&ledger, UNFINISHED, &items.iter().copied().collect())?;
         let mut pairs = plan::pair(&wishes, &ledger.issues, &self.repository.name);
         pairs.retain(|id, _| {
-            items.contains(id) && wishes.items.get(id).is_some_and(|it| it.card.state != State::Dropped)
+            items.contains(id)
+                && wishes.items.get(id).is_some_and(|it| it.card.state != State::Dropped)
         });
         Ok(pairs)
     }
 
     /// One mirror of a clone writes at a time.
-    pub(super) fn turn(&self, patience: Duration, progress: &mut dyn FnMut(Progress)) -> Result<FileLock> {
-        let (path, start, mut told) = (self.project.github_dir()?.join("lock"), Instant::now(), false);
+    pub(super) fn turn(
+        &self,
+        patience: Duration,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<FileLock> {
+        let (path, start, mut told) =
+            (self.project.github_dir()?.join("lock"), Instant::now(), false);
         while start.elapsed() < patience {
             if let Some(lock) = FileLock::try_take(&path)? {
                 return Ok(lock);
@@ -149,13 +163,17 @@ impl<'a> Mirror<'a> {
             }
             process::sleep(Duration::from_millis(if told { 250 } else { 20 }))?;
         }
-        Err(Error::busy("mirror-running", "another mirror of this clone is at work").hint("try again when it is done"))
+        Err(Error::busy("mirror-running", "another mirror of this clone is at work")
+            .hint("try again when it is done"))
     }
 
     fn passes(&self, options: Options, progress: &mut dyn FnMut(Progress)) -> Result<Mirrored> {
         let outbox = self.project.outbox()?;
-        let mut report =
-            Mirrored { repository: self.repository.name.clone(), dry_run: options.dry_run, ..Mirrored::default() };
+        let mut report = Mirrored {
+            repository: self.repository.name.clone(),
+            dry_run: options.dry_run,
+            ..Mirrored::default()
+        };
         let mut ledger = Ledger::load(self.project, &self.repository)?;
         loop {
             let batch = outbox.peek();
@@ -186,7 +204,11 @@ impl<'a> Mirror<'a> {
         report: &mut Mirrored,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<bool> {
-        let reach = Reach { whole_board: !options.announced_only, announced: batch.ids.clone(), force: options.force };
+        let reach = Reach {
+            whole_board: !options.announced_only,
+            announced: batch.ids.clone(),
+            force: options.force,
+        };
         ledger.refresh(&self.repository)?;
         let listed = Instant::now();
         let (wishes, plan) = self.plan(ledger, &reach, options.dry_run, &mut report.warnings)?;
@@ -210,7 +232,10 @@ impl<'a> Mirror<'a> {
                 }
                 Err(error) => return Err(error),
             }
-            if done % STEPS_BETWEEN_LOOKS == 0 && refusal.is_ok() && self.project.outbox()?.peek() != *batch {
+            if done % STEPS_BETWEEN_LOOKS == 0
+                && refusal.is_ok()
+                && self.project.outbox()?.peek() != *batch
+            {
                 return Ok(false);
             }
         }
@@ -230,8 +255,13 @@ impl<'a> Mirror<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<(Wishes, Plan)> {
         let name = &self.repository.name;
-        let open = ledger.issues.values().filter(|issue| issue.open).filter_map(|issue| issue.stamp.as_ref());
-        let also: BTreeSet<Id> = open.map(|stamp| stamp.id).chain(reach.announced.iter().copied()).collect();
+        let open = ledger
+            .issues
+            .values()
+            .filter(|issue| issue.open)
+            .filter_map(|issue| issue.stamp.as_ref());
+        let also: BTreeSet<Id> =
+            open.map(|stamp| stamp.id).chain(reach.announced.iter().copied()).collect();
         let mut wishes = self.wishes(ledger, UNFINISHED, &also)?;
         let mut plan = plan::plan(&wishes, &ledger.issues, name, reach);
         let before = (ledger.issues.len(), self.project.closed_issues());
@@ -241,8 +271,9 @@ impl<'a> Mirror<'a> {
                 other => other?,
             }
         }
-        let new =
-            plan.steps.iter().filter_map(|step| if let Step::Create(id) = step { wishes.items.get(id) } else { None });
+        let new = plan.steps.iter().filter_map(|step| {
+            if let Step::Create(id) = step { wishes.items.get(id) } else { None }
+        });
         if new.clone().next().is_some() {
             ledger.probe(&self.repository, ledger.in_doubt)?;
         }
@@ -252,8 +283,13 @@ impl<'a> Mirror<'a> {
             }
         }
         // The archive is read only for an open issue whose item is nowhere else.
-        if !plan.strays.is_empty() || before != (ledger.issues.len(), self.project.closed_issues()) {
-            wishes = self.wishes(ledger, if plan.strays.is_empty() { UNFINISHED } else { &Shelf::ALL }, &also)?;
+        if !plan.strays.is_empty() || before != (ledger.issues.len(), self.project.closed_issues())
+        {
+            wishes = self.wishes(
+                ledger,
+                if plan.strays.is_empty() { UNFINISHED } else { &Shelf::ALL },
+                &also,
+            )?;
             plan = plan::plan(&wishes, &ledger.issues, name, reach);
         }
         Ok((wishes, plan))
@@ -262,22 +298,43 @@ impl<'a> Mirror<'a> {
     /// Looks at the issues elsewhere that items of this pass still wait for.
     fn observe(&self, wishes: &Wishes, reach: &Reach) -> Result<()> {
         let closed = self.project.closed_issues();
-        let cards = wishes.items.values().map(|item| &item.card).filter(|card| card.state == State::Waiting);
+        let cards = wishes
+            .items
+            .values()
+            .map(|item| &item.card)
+            .filter(|card| card.state == State::Waiting);
         let awaited = cards.filter(|card| reach.whole_board || reach.announced.contains(&card.id));
-        let awaited =
-            awaited.flat_map(|card| &card.depends_on).filter(|it| !closed.contains(&it.to_string().to_lowercase()));
-        super::observe::observe(self.project, &self.repository.client, &awaited.cloned().collect::<Vec<Dependency>>())
+        let awaited = awaited
+            .flat_map(|card| &card.depends_on)
+            .filter(|it| !closed.contains(&it.to_string().to_lowercase()));
+        super::observe::observe(
+            self.project,
+            &self.repository.client,
+            &awaited.cloned().collect::<Vec<Dependency>>(),
+        )
     }
 
-    pub(super) fn wishes(&self, ledger: &Ledger, shelves: &[Shelf], also: &BTreeSet<Id>) -> Result<Wishes> {
+    pub(super) fn wishes(
+        &self,
+        ledger: &Ledger,
+        shelves: &[Shelf],
+        also: &BTreeSet<Id>,
+    ) -> Result<Wishes> {
         let client = &self.repository.client;
         let mut wishes = wanted::gather(self.project, self.config, ledger, shelves, also)?;
         for card in wishes.items.values_mut().map(|item| &mut item.card) {
             let remarks = card.remarks.iter_mut().map(|remark| &mut remark.text);
-            remarks.chain([&mut card.title, &mut card.description]).for_each(|text| *text = client.scrub(text));
+            remarks
+                .chain([&mut card.title, &mut card.description])
+                .for_each(|text| *text = client.scrub(text));
         }
-        let folder = format!("{}/{}", self.config.base.as_deref().unwrap_or("HEAD"), self.project.board_path());
-        wishes.link = format!("{}/{}/blob/{}", client.access.web(), self.repository.name, encode(&folder));
+        let folder = format!(
+            "{}/{}",
+            self.config.base.as_deref().unwrap_or("HEAD"),
+            self.project.board_path()
+        );
+        wishes.link =
+            format!("{}/{}/blob/{}", client.access.web(), self.repository.name, encode(&folder));
         Ok(wishes)
     }
 }
@@ -289,7 +346,8 @@ impl Step {
             Self::Update(id, number) => (id, Action::Update, Some(number)),
             Self::Retire(id, number) => (id, Action::Retire, Some(number)),
         };
-        let state = wishes.items.get(&id).filter(|_| action != Action::Retire).map(|item| item.card.state);
+        let state =
+            wishes.items.get(&id).filter(|_| action != Action::Retire).map(|item| item.card.state);
         Written { id, action, issue, label: state.map_or("duplicate", State::label) }
     }
 }

@@ -67,16 +67,22 @@ pub(super) fn gather(
     let units = Vec::from_iter(units);
     let local = project.read(|board| card::read(board, &units))?;
     let mut wishes = Wishes {
-        clone: text::digest([ledger.clone.as_bytes(), project.dir.as_os_str().as_encoded_bytes()].concat()),
+        clone: text::digest(
+            [ledger.clone.as_bytes(), project.dir.as_os_str().as_encoded_bytes()].concat(),
+        ),
         ..Wishes::default()
     };
     match repo.zip(trunk) {
         Some((repo, tip)) => {
             let upstream = cards_at(project, tip, &units)?;
-            let fork = repo.tip("HEAD").and_then(|head| repo.merge_base(head, tip)).filter(|fork| *fork != tip);
+            let fork = repo
+                .tip("HEAD")
+                .and_then(|head| repo.merge_base(head, tip))
+                .filter(|fork| *fork != tip);
             let base = fork.map(|fork| cards_at(project, fork, &units)).transpose()?;
             wishes.items = merge(&local, base.as_ref().unwrap_or(&upstream), &upstream);
-            (wishes.commit, wishes.time) = (tip.to_string(), repo.raw().find_commit(tip)?.time().seconds());
+            (wishes.commit, wishes.time) =
+                (tip.to_string(), repo.raw().find_commit(tip)?.time().seconds());
             wishes.place_among(project, repo, tip, ledger)?;
         }
         None => wishes.items = merge(&local, &local, &local),
@@ -87,8 +93,13 @@ pub(super) fn gather(
 
 /// The commit that all clones measure themselves against: the remote's base branch, as of the last fetch.
 fn trunk(project: &Project, repo: &Repo, config: &Config) -> Option<Oid> {
-    let of_base = config.base.as_ref().and_then(|base| repo.upstream(base)).map(|base| base.tracking(&base.branch));
-    let default = repo.upstream(&repo.branch().unwrap_or_default()).map(|upstream| upstream.tracking("HEAD"));
+    let of_base = config
+        .base
+        .as_ref()
+        .and_then(|base| repo.upstream(base))
+        .map(|base| base.tracking(&base.branch));
+    let default =
+        repo.upstream(&repo.branch().unwrap_or_default()).map(|upstream| upstream.tracking("HEAD"));
     let named = [of_base, default].into_iter().flatten().find_map(|reference| repo.tip(&reference));
     named.or_else(|| project.upstream_tip()).or_else(|| repo.tip("HEAD"))
 }
@@ -102,11 +113,18 @@ fn merge(local: &Cards, base: &Cards, upstream: &Cards) -> BTreeMap<Id, Wanted> 
     let ids: BTreeSet<&Id> = local.keys().chain(upstream.keys()).collect();
     let wanted = |id: &Id| {
         let (mine, old, theirs) = (local.get(id), base.get(id), upstream.get(id));
-        let collides = old.is_none() && mine.zip(theirs).is_some_and(|(mine, theirs)| mine.name != theirs.name);
-        let is_further = mine.zip(theirs).is_none_or(|(mine, theirs)| mine.state.progress() > theirs.state.progress());
-        let card = if mine == old || collides || (theirs != old && !is_further) { theirs } else { mine }?;
+        let collides = old.is_none()
+            && mine.zip(theirs).is_some_and(|(mine, theirs)| mine.name != theirs.name);
+        let is_further = mine
+            .zip(theirs)
+            .is_none_or(|(mine, theirs)| mine.state.progress() > theirs.state.progress());
+        let card =
+            if mine == old || collides || (theirs != old && !is_further) { theirs } else { mine }?;
         let moved_from = || {
-            let mut left = card.former_ids.iter().filter(|was| base.contains_key(was) && !local.contains_key(was));
+            let mut left = card
+                .former_ids
+                .iter()
+                .filter(|was| base.contains_key(was) && !local.contains_key(was));
             left.find_map(|was| upstream.get(was))
         };
         let origin = theirs.or_else(moved_from);
@@ -124,21 +142,32 @@ fn merge(local: &Cards, base: &Cards, upstream: &Cards) -> BTreeMap<Id, Wanted> 
 
 impl Wishes {
     /// Finds out from history which stamps this clone has caught up with, and which are of items that it has retitled.
-    fn place_among(&mut self, project: &Project, repo: &Repo, tip: Oid, ledger: &Ledger) -> Result<()> {
+    fn place_among(
+        &mut self,
+        project: &Project,
+        repo: &Repo,
+        tip: Oid,
+        ledger: &Ledger,
+    ) -> Result<()> {
         let mut judged = HashSet::new();
         for stamp in ledger.issues.values().filter_map(|issue| issue.stamp.as_ref()) {
             if judged.insert(&stamp.commit) && self.has_reached(repo, tip, stamp) {
                 self.reached.insert(stamp.commit.clone());
             }
-            let in_doubt =
-                |item: &&mut Wanted| stamp.base.is_none() && item.base.is_some() && !item.names.contains(&stamp.name);
+            let in_doubt = |item: &&mut Wanted| {
+                stamp.base.is_none() && item.base.is_some() && !item.names.contains(&stamp.name)
+            };
             let Some(item) = self.items.get_mut(&stamp.id).filter(in_doubt) else { continue };
-            let parent = |commit: &Oid| repo.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok();
-            let since =
-                std::iter::successors(Some(tip), parent).take_while(|commit| commit.to_string() != stamp.commit);
+            let parent = |commit: &Oid| {
+                repo.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok()
+            };
+            let since = std::iter::successors(Some(tip), parent)
+                .take_while(|commit| commit.to_string() != stamp.commit);
             let (folder, mut versions) =
                 (format!("{}/{}", project.board_path(), stamp.id.workstream()), HashSet::new());
-            for commit in since.take(HISTORY).filter(|commit| versions.insert(repo.entry(*commit, &folder))) {
+            for commit in
+                since.take(HISTORY).filter(|commit| versions.insert(repo.entry(*commit, &folder)))
+            {
                 let mut then = cards_at(project, commit, &[stamp.id.unit()])?;
                 item.names.extend(then.remove(&stamp.id).map(|card| card.name));
             }
@@ -160,19 +189,31 @@ impl Wishes {
             if self.items.get(&branch.id).is_none_or(|unit| unit.card.state.closed_as().is_some()) {
                 continue;
             }
-            cards_at(project, branch.tip, &[branch.id])?.into_values().for_each(|card| self.add_from_branch(card));
-            let is_live = Timestamp::now().duration_since(branch.renewed).unsigned_abs() < config.limits.lease.0;
-            if let Some((holder, unit)) = branch.holder.filter(|_| is_live).zip(self.items.get_mut(&branch.id)) {
-                let text = format!("Leased by {}, on the branch `{}`.", markdown::code(&holder), branch.name);
+            cards_at(project, branch.tip, &[branch.id])?
+                .into_values()
+                .for_each(|card| self.add_from_branch(card));
+            let is_live = Timestamp::now().duration_since(branch.renewed).unsigned_abs()
+                < config.limits.lease.0;
+            if let Some((holder, unit)) =
+                branch.holder.filter(|_| is_live).zip(self.items.get_mut(&branch.id))
+            {
+                let text = format!(
+                    "Leased by {}, on the branch `{}`.",
+                    markdown::code(&holder),
+                    branch.name
+                );
                 unit.card.remarks.insert(0, Remark::new("lease", &holder, text));
                 unit.dispatch();
             }
         }
         for run in project.runs()?.in_flight() {
             // A stage such as "verifying" means that the run has the item in hand.
-            let in_hand = run.stages.iter().filter(|(_, stage)| stage.ends_with("ing")).map(|(item, _)| item);
+            let in_hand =
+                run.stages.iter().filter(|(_, stage)| stage.ends_with("ing")).map(|(item, _)| item);
             let running = run.running.iter().map(|attempt| &attempt.item);
-            for id in in_hand.chain(running).chain(&run.milestone).filter_map(|item| Id::parse(item)) {
+            for id in
+                in_hand.chain(running).chain(&run.milestone).filter_map(|item| Id::parse(item))
+            {
                 self.items.get_mut(&id).into_iter().for_each(Wanted::dispatch);
             }
         }
@@ -187,7 +228,8 @@ impl Wishes {
         }
         let Some(item) = self.items.get_mut(&card.id) else {
             let names = vec![card.name.clone()];
-            self.items.insert(card.id, Wanted { card, base: None, ahead: true, was_open: false, names });
+            self.items
+                .insert(card.id, Wanted { card, base: None, ahead: true, was_open: false, names });
             return;
         };
         let age = |card: &Card| (card.returns, card.state.progress());

@@ -44,8 +44,15 @@ impl<'a> Writer<'a> {
         listed: Instant,
     ) -> Result<Self> {
         let resumed = ledger.in_doubt;
-        let mut writer =
-            Self { repository, ledger, wishes, reach, pairs: plan.pairs.clone(), listed: Some(listed), resumed };
+        let mut writer = Self {
+            repository,
+            ledger,
+            wishes,
+            reach,
+            pairs: plan.pairs.clone(),
+            listed: Some(listed),
+            resumed,
+        };
         if !plan.steps.is_empty() {
             writer.ledger.in_doubt = true;
             writer.ledger.save()?;
@@ -56,7 +63,10 @@ impl<'a> Writer<'a> {
 
     /// A label that is first used on an issue would have no colour or description.
     fn create_labels(&mut self, plan: &Plan) -> Result<()> {
-        let items = plan.steps.iter().filter_map(|step| self.wishes.items.get(&step.written(self.wishes).id));
+        let items = plan
+            .steps
+            .iter()
+            .filter_map(|step| self.wishes.items.get(&step.written(self.wishes).id));
         let mut needed: BTreeSet<String> = items.flat_map(Wanted::labels).collect();
         // The clone that made the first issue made every state's label.
         if self.ledger.issues.values().any(|issue| issue.stamp.is_some()) {
@@ -65,12 +75,16 @@ impl<'a> Writer<'a> {
             needed.extend(State::ALL.map(|state| state.label().to_owned()));
             self.ledger.labels.clear();
             let there: Vec<Value> = self.repository.all("/labels")?;
-            self.ledger.labels.extend(there.iter().filter_map(|label| label["name"].as_str()).map(str::to_lowercase));
+            self.ledger.labels.extend(
+                there.iter().filter_map(|label| label["name"].as_str()).map(str::to_lowercase),
+            );
         }
         for name in &needed - &self.ledger.labels {
             let (color, description) = labels::look(&name);
-            let reply =
-                self.repository.post("/labels", &json!({"name": name, "color": color, "description": description}))?;
+            let reply = self.repository.post(
+                "/labels",
+                &json!({"name": name, "color": color, "description": description}),
+            )?;
             // 422: it is there already.
             if reply.status != 422 {
                 reply.ok()?;
@@ -95,7 +109,11 @@ impl<'a> Writer<'a> {
                     if self.ledger.fetch(self.repository, number)?.is_some() {
                         return Err(error);
                     }
-                    return if item.card.state.closed_as().is_some() { Ok(None) } else { self.take(Step::Create(id)) };
+                    return if item.card.state.closed_as().is_some() {
+                        Ok(None)
+                    } else {
+                        self.take(Step::Create(id))
+                    };
                 }
                 Err(error) => return Err(error),
             },
@@ -104,14 +122,15 @@ impl<'a> Writer<'a> {
     }
 
     fn parent(&self, task: Id) -> Option<&Known> {
-        self.ledger.issues.get(self.pairs.get(&task.parent().filter(|_| task.kind() == Kind::Task)?)?)
+        self.ledger
+            .issues
+            .get(self.pairs.get(&task.parent().filter(|_| task.kind() == Kind::Task)?)?)
     }
 
     fn create(&mut self, item: &Wanted) -> Result<u64> {
         let id = item.card.id;
         let stamp = self.wishes.stamp(item, &self.ledger.board, None, Vec::new());
-        let mut new =
-            json!({"title": item.title(), "body": stamp.around(&self.wishes.text(item)), "labels": item.labels()});
+        let mut new = json!({"title": item.title(), "body": stamp.around(&self.wishes.text(item)), "labels": item.labels()});
         let mut parent = self.parent(id).map(|parent| parent.id);
         let mut tries = 0;
         let number = loop {
@@ -128,11 +147,19 @@ impl<'a> Writer<'a> {
                 }
                 // A parent takes only 100 sub-issues.
                 Err(error) if error.code == "github-refused" && parent.is_some() => parent = None,
-                Err(error) if matches!(error.code, "github-down" | "github-reply") && tries < CREATE_TRIES => {
+                Err(error)
+                    if matches!(error.code, "github-down" | "github-reply")
+                        && tries < CREATE_TRIES =>
+                {
                     self.repository.client.back_off(tries)?;
                     self.ledger.refresh(self.repository)?;
                     self.ledger.probe(self.repository, true)?;
-                    if let Some(made) = self.ledger.issues.values().find(|issue| issue.stamp.as_ref() == Some(&stamp)) {
+                    if let Some(made) = self
+                        .ledger
+                        .issues
+                        .values()
+                        .find(|issue| issue.stamp.as_ref() == Some(&stamp))
+                    {
                         break made.number;
                     }
                 }
@@ -156,7 +183,8 @@ impl<'a> Writer<'a> {
             None => self.ledger.fetch(self.repository, number)?,
         };
         known.ok_or_else(|| {
-            Error::input("github-gone", format!("issue {number} is gone")).hint("run `pmb mirror` again")
+            Error::input("github-gone", format!("issue {number} is gone"))
+                .hint("run `pmb mirror` again")
         })
     }
 
@@ -183,7 +211,8 @@ impl<'a> Writer<'a> {
         fields.extend(change.title.map(|title| ("title", title.into())));
         fields.extend(change.labels.map(|labels| ("labels", labels.into())));
         if issue.stamp.is_some() {
-            let stamp = self.wishes.stamp(item, &self.ledger.board, issue.stamp.as_ref(), said.clone());
+            let stamp =
+                self.wishes.stamp(item, &self.ledger.board, issue.stamp.as_ref(), said.clone());
             fields.insert("body", stamp.around(&self.wishes.text(item)).into());
         }
         if let Some(open) = change.open {
@@ -196,7 +225,9 @@ impl<'a> Writer<'a> {
         if !fields.is_empty() {
             self.accept(&self.repository.patch(&path, &json!(fields))?.json()?, &item.labels())?;
         }
-        if let Some(adopted) = self.ledger.issues.get_mut(&issue.number).filter(|issue| issue.stamp.is_none()) {
+        if let Some(adopted) =
+            self.ledger.issues.get_mut(&issue.number).filter(|issue| issue.stamp.is_none())
+        {
             adopted.adopted = Some((item.card.state, said));
         }
         Ok(true)
@@ -206,8 +237,10 @@ impl<'a> Writer<'a> {
     fn remark(&mut self, issue: &Known, due: &[Remark]) -> Result<Vec<String>> {
         let mut said = issue.said().to_vec();
         // A comment goes out before the stamp that records it, so a pass that stopped may have left one unrecorded.
-        let is_accounted = !self.resumed && issue.stamp.as_ref().is_some_and(|stamp| stamp.clone == self.wishes.clone);
-        let in_doubt = !due.is_empty() && !is_accounted && (self.resumed || issue.comments > said.len());
+        let is_accounted = !self.resumed
+            && issue.stamp.as_ref().is_some_and(|stamp| stamp.clone == self.wishes.clone);
+        let in_doubt =
+            !due.is_empty() && !is_accounted && (self.resumed || issue.comments > said.len());
         let mut made = Vec::new();
         for comment in if in_doubt { self.repository.comments(issue.number)? } else { Vec::new() } {
             if let Some(key) = comment.body.as_deref().and_then(stamp::signature)
@@ -219,7 +252,9 @@ impl<'a> Writer<'a> {
         for Remark { key, text } in due {
             if !made.contains(key) {
                 let comment = json!({"body": stamp::signed(key, &super::outgoing(text))});
-                self.repository.post(&format!("/issues/{}/comments", issue.number), &comment)?.ok()?;
+                self.repository
+                    .post(&format!("/issues/{}/comments", issue.number), &comment)?
+                    .ok()?;
             }
             said.push(key.clone());
         }
@@ -230,35 +265,49 @@ impl<'a> Writer<'a> {
     /// Takes note of an issue as a write left it. Without push access, GitHub drops labels and says nothing.
     fn accept(&mut self, issue: &Issue, labels: &[String]) -> Result<()> {
         self.ledger.learn(self.repository, issue)?;
-        let Some(dropped) = labels.iter().find(|label| !issue.has_label(label)) else { return Ok(()) };
+        let Some(dropped) = labels.iter().find(|label| !issue.has_label(label)) else {
+            return Ok(());
+        };
         let message = format!(
             "GitHub dropped the label {dropped} from issue {}; labels take push access and the permission \"Issues: write\"",
             issue.number
         );
-        Err(Error::input("github-permission", message).hint("use the token of someone with write access"))
+        Err(Error::input("github-permission", message)
+            .hint("use the token of someone with write access"))
     }
 
     fn retire(&mut self, item: &Wanted, number: u64) -> Result<bool> {
         let (issue, kept) = (self.latest(number, false)?, self.pairs.get(&item.card.id));
-        let Some((stamp, kept)) = issue.stamp.as_ref().zip(kept).filter(|_| issue.open) else { return Ok(false) };
+        let Some((stamp, kept)) = issue.stamp.as_ref().zip(kept).filter(|_| issue.open) else {
+            return Ok(false);
+        };
         let change = json!({
             "body": stamp.around(&format!("Duplicate of #{kept}.")),
             "labels": labels::replaced(&issue.labels, &[]).unwrap_or(issue.labels.clone()),
             "state": "closed",
             "state_reason": "not_planned",
         });
-        self.accept(&self.repository.patch(&format!("/issues/{number}"), &change)?.json()?, &[]).map(|()| true)
+        self.accept(&self.repository.patch(&format!("/issues/{number}"), &change)?.json()?, &[])
+            .map(|()| true)
     }
 
     /// Makes sub-issues of the tasks that did not become one when they were created.
     pub fn finish(self) -> Result<()> {
         let mut is_supported = true;
         for number in self.ledger.unlinked.clone() {
-            let task = self.ledger.issues.get(&number).and_then(|issue| Some((issue.stamp.as_ref()?.id, issue.id)));
-            if let Some((task, id)) = task.filter(|(task, _)| is_supported && task.kind() == Kind::Task) {
+            let task = self
+                .ledger
+                .issues
+                .get(&number)
+                .and_then(|issue| Some((issue.stamp.as_ref()?.id, issue.id)));
+            if let Some((task, id)) =
+                task.filter(|(task, _)| is_supported && task.kind() == Kind::Task)
+            {
                 let Some(parent) = self.parent(task) else { continue };
                 let link = json!({"sub_issue_id": id, "replace_parent": true});
-                let reply = self.repository.post(&format!("/issues/{}/sub_issues", parent.number), &link)?;
+                let reply = self
+                    .repository
+                    .post(&format!("/issues/{}/sub_issues", parent.number), &link)?;
                 is_supported = !reply.is_missing();
                 // 422: it is one already, or the parent is full.
                 if is_supported && reply.status != 422 {

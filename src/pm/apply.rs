@@ -28,8 +28,11 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
         .hint("positions count from 1"));
     }
     if count > MAX_ITEMS {
-        return Err(Error::input("too-large", format!("the proposal has {count} items, and the limit is {MAX_ITEMS}"))
-            .hint("split it"));
+        return Err(Error::input(
+            "too-large",
+            format!("the proposal has {count} items, and the limit is {MAX_ITEMS}"),
+        )
+        .hint("split it"));
     }
     if count == 0 {
         return Err(Error::input("bad-proposal", "the proposal has no items")
@@ -37,7 +40,8 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
     }
     let mut applied = already_applied(editor)?;
     let items = || (1..).zip(&proposal.items);
-    let picked: Vec<Entry> = items().filter(|(position, _)| pick.is_empty() || pick.contains(position)).collect();
+    let picked: Vec<Entry> =
+        items().filter(|(position, _)| pick.is_empty() || pick.contains(position)).collect();
     let mut new = Vec::new();
     for entry @ (_, item) in dependencies_first(picked.clone()) {
         if let Some(id) = applied.get(&fingerprint(item)) {
@@ -49,24 +53,28 @@ pub fn apply(editor: &mut Editor, proposal: &Proposal, pick: &[usize]) -> Result
         applied.insert(fingerprint(item), id);
         new.push((entry, id));
     }
-    let ids: BTreeMap<usize, Id> =
-        items().filter_map(|(position, item)| Some((position, *applied.get(&fingerprint(item))?))).collect();
+    let ids: BTreeMap<usize, Id> = items()
+        .filter_map(|(position, item)| Some((position, *applied.get(&fingerprint(item))?)))
+        .collect();
     for &(entry @ (_, item), id) in &new {
-        if let Some(other) =
-            item.awaited_positions().find(|other| (1..=count).contains(other) && !ids.contains_key(other))
+        if let Some(other) = item
+            .awaited_positions()
+            .find(|other| (1..=count).contains(other) && !ids.contains_key(other))
         {
-            let message = format!("{}: `depends_on` names item {other}, which is not picked", named(entry));
+            let message =
+                format!("{}: `depends_on` names item {other}, which is not picked", named(entry));
             return Err(Error::refused("dependency-not-picked", message)
                 .hint(format!("pick item {other} too, or apply it first")));
         }
-        let awaited =
-            spell(&item.depends_on, id, &|other| ids.get(&other).copied()).map_err(|error| error.at(named(entry)))?;
+        let awaited = spell(&item.depends_on, id, &|other| ids.get(&other).copied())
+            .map_err(|error| error.at(named(entry)))?;
         if !awaited.is_empty() {
             fields::set_list(editor, id, "depends_on", &awaited)?;
         }
     }
     for &(entry, id) in &new {
-        let made: Vec<Id> = editor.created.iter().copied().filter(|made| id.contains(*made)).collect();
+        let made: Vec<Id> =
+            editor.created.iter().copied().filter(|made| id.contains(*made)).collect();
         editor.must_all_be_reachable(&made).map_err(|error| error.at(named(entry)))?;
     }
     Ok(picked.iter().filter_map(|(position, _)| ids.get(position).copied()).collect())
@@ -83,7 +91,8 @@ fn named((position, item): Entry) -> String {
 fn dependencies_first(mut left: Vec<Entry>) -> Vec<Entry> {
     let mut ordered = Vec::new();
     while !left.is_empty() {
-        let is_left = |other: usize| left.binary_search_by_key(&other, |(position, _)| *position).is_ok();
+        let is_left =
+            |other: usize| left.binary_search_by_key(&other, |(position, _)| *position).is_ok();
         let free = left.iter().position(|(_, item)| !item.awaited_positions().any(is_left));
         // With none free there is a cycle, which is refused once the items have ids to name.
         ordered.push(left.remove(free.unwrap_or(0)));
@@ -92,21 +101,26 @@ fn dependencies_first(mut left: Vec<Entry>) -> Vec<Entry> {
 }
 
 pub fn new_milestone(editor: &mut Editor, workstream: Id, milestone: &Proposed) -> Result<Id> {
-    let item = Proposed { kind: Some(Kind::Milestone), workstream: Some(workstream.to_string()), ..milestone.clone() };
+    let item = Proposed {
+        kind: Some(Kind::Milestone),
+        workstream: Some(workstream.to_string()),
+        ..milestone.clone()
+    };
     let ids = apply(editor, &Proposal { request: None, items: vec![item] }, &[])?;
     ids.first().copied().ok_or_else(|| board::not_found(workstream))
 }
 
 /// Makes a milestone of notes. They are archived with a pointer, and what waited for them waits for the milestone.
 pub fn promote(editor: &mut Editor, notes: &[Id], milestone: &Proposed) -> Result<Id> {
-    let first = notes
-        .first()
-        .ok_or_else(|| Error::input("bad-value", "no note was named").hint("name one or more, such as w1/005"))?;
+    let first = notes.first().ok_or_else(|| {
+        Error::input("bad-value", "no note was named").hint("name one or more, such as w1/005")
+    })?;
     for note in notes {
         super::states::must_be_open(&editor.item(board::expect_kind(*note, &[Kind::Note])?)?)?;
     }
     let workstream = milestone.workstream.as_deref().map_or(Ok(first.workstream()), str::parse)?;
-    let source = milestone.source.clone().or_else(|| Some(format!("promoted from {}", text::commas(notes))));
+    let source =
+        milestone.source.clone().or_else(|| Some(format!("promoted from {}", text::commas(notes))));
     let id = new_milestone(editor, workstream, &Proposed { source, ..milestone.clone() })?;
     let made = editor.created.clone();
     for task in made.iter().filter(|made| id.contains(**made)) {
@@ -122,15 +136,24 @@ pub fn promote(editor: &mut Editor, notes: &[Id], milestone: &Proposed) -> Resul
 
 /// What makes an item the same one. Its tasks may be edited between two applies.
 fn fingerprint(item: &Proposed) -> String {
-    let words = [item.workstream.as_deref(), Some(item.title.as_str()), item.goal.as_deref(), item.why.as_deref()];
+    let words = [
+        item.workstream.as_deref(),
+        Some(item.title.as_str()),
+        item.goal.as_deref(),
+        item.why.as_deref(),
+    ];
     text::digest(json!(words.map(|words| words.map(text::one_line))).to_string())
 }
 
 fn already_applied(editor: &Editor) -> Result<HashMap<String, Id>> {
     let board = editor.board();
-    let ids = [board.ids(Kind::Milestone, None, &Shelf::ALL)?, board.ids(Kind::Note, None, &Shelf::ALL)?].concat();
+    let ids =
+        [board.ids(Kind::Milestone, None, &Shelf::ALL)?, board.ids(Kind::Note, None, &Shelf::ALL)?]
+            .concat();
     let marked = board::filter_map(&ids, |id| {
-        Ok(board.file(*id)?.and_then(|item| Some((markdown::marks(&item.text, MARK).pop()?.to_owned(), *id))))
+        Ok(board
+            .file(*id)?
+            .and_then(|item| Some((markdown::marks(&item.text, MARK).pop()?.to_owned(), *id))))
     })?;
     Ok(marked.into_iter().collect())
 }
@@ -140,8 +163,11 @@ fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Res
         return Err(malformed.error.clone());
     }
     if let Some(line) = item.conflict() {
-        return Err(Error::refused("anti-goal", format!("`anti_goal` says that it conflicts with: {line}"))
-            .hint("leave it out with --pick, or change it so that it no longer conflicts"));
+        return Err(Error::refused(
+            "anti-goal",
+            format!("`anti_goal` says that it conflicts with: {line}"),
+        )
+        .hint("leave it out with --pick, or change it so that it no longer conflicts"));
     }
     let breaches = planning::judge(item);
     if !breaches.is_empty() {
@@ -156,8 +182,10 @@ fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Res
         )
         .hint(hint));
     }
-    let unplaced =
-        || Error::input("bad-proposal", "`workstream` is missing").hint("say where it goes, such as `workstream: w1`");
+    let unplaced = || {
+        Error::input("bad-proposal", "`workstream` is missing")
+            .hint("say where it goes, such as `workstream: w1`")
+    };
     let workstream = item.workstream.as_deref().ok_or_else(unplaced)?.parse()?;
     let id = match item.kind() {
         Kind::Note => super::add_note(
@@ -178,23 +206,35 @@ fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Res
             fields::set_list(editor, id, key, values)?;
         }
     }
-    let evidence = item.evidence.iter().map(|entry| markdown::bullet(entry)).collect::<Vec<_>>().join("\n");
-    let body = item.body.as_deref().filter(|_| id.kind() == Kind::Milestone).map(markdown::contained);
+    let evidence =
+        item.evidence.iter().map(|entry| markdown::bullet(entry)).collect::<Vec<_>>().join("\n");
+    let body =
+        item.body.as_deref().filter(|_| id.kind() == Kind::Milestone).map(markdown::contained);
     let background = [body.unwrap_or_default(), evidence].join("\n\n");
     editor.draft.edit(id, |file| {
         let text = match background.trim() {
             "" => file.text.clone(),
-            background => markdown::append_block(&file.text, &format!("## Background\n\n{background}")),
+            background => {
+                markdown::append_block(&file.text, &format!("## Background\n\n{background}"))
+            }
         };
         Ok(markdown::with_mark(&text, MARK, &fingerprint(item)))
     })?;
     Ok(id)
 }
 
-fn create_milestone(editor: &mut Editor, workstream: Id, item: &Proposed, request: Option<&String>) -> Result<Id> {
+fn create_milestone(
+    editor: &mut Editor,
+    workstream: Id,
+    item: &Proposed,
+    request: Option<&String>,
+) -> Result<Id> {
     editor.item(board::expect_kind(workstream, &[Kind::Workstream])?)?;
-    let (id, title, surface) =
-        (editor.next_id(Kind::Milestone, workstream)?, super::title(&item.title)?, item.surface.unwrap_or(true));
+    let (id, title, surface) = (
+        editor.next_id(Kind::Milestone, workstream)?,
+        super::title(&item.title)?,
+        item.surface.unwrap_or(true),
+    );
     let definition = match item.definition_of_done.as_slice() {
         [text] => text.clone(),
         list => list.iter().map(|line| markdown::bullet(line)).collect::<Vec<_>>().join("\n"),
@@ -211,11 +251,14 @@ fn create_milestone(editor: &mut Editor, workstream: Id, item: &Proposed, reques
     });
     let text = template!("milestone.md").render(editor.draft.tree(), values)?;
     editor.create_titled(id, title, text)?;
-    let at_position =
-        |position: usize| (1..=item.tasks.len()).contains(&position).then(|| id.child(Kind::Task, position as u32));
+    let at_position = |position: usize| {
+        (1..=item.tasks.len()).contains(&position).then(|| id.child(Kind::Task, position as u32))
+    };
     for (number, task) in (1..).zip(&item.tasks) {
         let place = Place::new(id.child(Kind::Task, number), Shelf::Open);
-        editor.create_task(place, task, &at_position).map_err(|error| error.at(format!("task {number}")))?;
+        editor
+            .create_task(place, task, &at_position)
+            .map_err(|error| error.at(format!("task {number}")))?;
     }
     closing::append(editor, id, surface)?;
     Ok(id)

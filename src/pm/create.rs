@@ -21,7 +21,13 @@ pub fn new_workstream(editor: &mut Editor, title: Option<&str>) -> Result<Id> {
 }
 
 /// Adds a note to a workstream's inbox.
-pub fn add_note(editor: &mut Editor, workstream: Id, title: &str, why: &str, body: Option<&str>) -> Result<Id> {
+pub fn add_note(
+    editor: &mut Editor,
+    workstream: Id,
+    title: &str,
+    why: &str,
+    body: Option<&str>,
+) -> Result<Id> {
     let (title, why) = (super::title(title)?, super::required("reason why", why)?);
     editor.item(board::expect_kind(workstream, &[Kind::Workstream])?)?;
     let id = editor.next_id(Kind::Note, workstream)?;
@@ -33,7 +39,9 @@ pub fn add_note(editor: &mut Editor, workstream: Id, title: &str, why: &str, bod
 /// Adds a task before a milestone's closing tasks, which then wait for it.
 pub fn add_task(editor: &mut Editor, milestone: Id, task: &NewTask) -> Result<Id> {
     let place = editor.next_task_place(milestone)?;
-    editor.create_task(place, task, &|position| Some(milestone.child(Kind::Task, u32::try_from(position).ok()?)))?;
+    editor.create_task(place, task, &|position| {
+        Some(milestone.child(Kind::Task, u32::try_from(position).ok()?))
+    })?;
     closing::wait_for(editor, milestone, &[place.id])?;
     editor.must_be_reachable(place.id)?;
     Ok(place.id)
@@ -42,7 +50,10 @@ pub fn add_task(editor: &mut Editor, milestone: Id, task: &NewTask) -> Result<Id
 impl Editor<'_> {
     pub(super) fn create_titled(&mut self, id: Id, title: &str, text: String) -> Result<Id> {
         let item = Item::parse(Place::new(id, Shelf::Open), text);
-        self.draft.create(item.place, &if item.title == title { item.text } else { with_title(&item, title) })?;
+        self.draft.create(
+            item.place,
+            &if item.title == title { item.text } else { with_title(&item, title) },
+        )?;
         self.created.push(id);
         Ok(id)
     }
@@ -58,10 +69,9 @@ impl Editor<'_> {
     }
 
     pub(super) fn worker(&self, id: Id) -> Result<String> {
-        let named = self
-            .board()
-            .file(id.workstream())?
-            .and_then(|file| Some(file.text[readme::heading(file.id, &file.text, file.body)?.worker?].to_owned()));
+        let named = self.board().file(id.workstream())?.and_then(|file| {
+            Some(file.text[readme::heading(file.id, &file.text, file.body)?.worker?].to_owned())
+        });
         Ok(named.unwrap_or_else(|| format!("worker{}", id.workstream().number())))
     }
 
@@ -106,13 +116,23 @@ impl Editor<'_> {
     }
 
     /// A project's own template may leave keys out, so the ones that pmb relies on are set here.
-    pub(super) fn create_from_template(&mut self, place: Place, rendered: &str, keys: &[(&str, &str)]) -> Result<()> {
+    pub(super) fn create_from_template(
+        &mut self,
+        place: Place,
+        rendered: &str,
+        keys: &[(&str, &str)],
+    ) -> Result<()> {
         let id = place.id.to_string();
-        let mut keys = [("id", id.as_str()), ("status", "todo")].into_iter().chain(keys.iter().copied());
-        let text = keys.try_fold(rendered.to_owned(), |text, (key, value)| front::set(&text, key, value));
+        let mut keys =
+            [("id", id.as_str()), ("status", "todo")].into_iter().chain(keys.iter().copied());
+        let text =
+            keys.try_fold(rendered.to_owned(), |text, (key, value)| front::set(&text, key, value));
         let text = text.map_err(|flaw| {
-            Error::input("bad-template", format!("the template for {id} gives a broken file: {}", flaw.message))
-                .hint("correct it in .pm/templates")
+            Error::input(
+                "bad-template",
+                format!("the template for {id} gives a broken file: {}", flaw.message),
+            )
+            .hint("correct it in .pm/templates")
         })?;
         self.draft.create(place, &text)?;
         self.created.push(place.id);
@@ -140,7 +160,9 @@ pub(super) fn spell(
                 spelt.push(at_position(position).ok_or_else(nothing)?.to_string());
             }
             None => spelt.extend(
-                Dependency::parse_all(&text::one_line(&reference.to_string()), from).iter().map(Dependency::to_string),
+                Dependency::parse_all(&text::one_line(&reference.to_string()), from)
+                    .iter()
+                    .map(Dependency::to_string),
             ),
         }
     }

@@ -14,12 +14,16 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
         known_key(key).unwrap_or(key),
         if known_key(key) == Some("title") { super::title(value)? } else { value.trim() },
     );
-    let closeout =
-        |editor: &Editor| Ok::<_, Error>(editor.board().milestone(id)?.and_then(|it| Some(it.closeout()?.id)));
+    let closeout = |editor: &Editor| {
+        Ok::<_, Error>(editor.board().milestone(id)?.and_then(|it| Some(it.closeout()?.id)))
+    };
     let former_closeout = closeout(editor)?;
-    let is_name = key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    let for_any_item =
-        matches!(key, "title" | "depends_on" | "verify" | "protect" | "scope" | "not_before" | "agent" | "model");
+    let is_name = key.starts_with(char::is_alphabetic)
+        && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let for_any_item = matches!(
+        key,
+        "title" | "depends_on" | "verify" | "protect" | "scope" | "not_before" | "agent" | "model"
+    );
     match key {
         "id" => {
             return Err(Error::refused("fixed-key", "an id comes from the item's path")
@@ -31,7 +35,9 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
         }
         _ if !is_name || misspelt_key(key).is_some() => {
             let hint = misspelt_key(key)
-                .map_or("a key is one word, such as estimate".into(), |known| format!("did you mean `{known}`?"));
+                .map_or("a key is one word, such as estimate".into(), |known| {
+                    format!("did you mean `{known}`?")
+                });
             return Err(Error::input("bad-key", format!("`{key}` is not a key")).hint(hint));
         }
         "title" => editor.draft.set_title(id, value)?,
@@ -62,18 +68,23 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
 
 fn list(key: &str, value: &str) -> Result<Vec<String>> {
     // `[ -f x ]` is a shell test, not a list.
-    if !value.starts_with('[') || (key == "verify" && (value.starts_with("[ ") || value.starts_with("[[ "))) {
+    if !value.starts_with('[')
+        || (key == "verify" && (value.starts_with("[ ") || value.starts_with("[[ ")))
+    {
         return Ok(vec![value.to_owned()]);
     }
     let source = format!("---\n{key}: {}\n---\n", value.replace('\n', "\n "));
-    front::list(&source, key).map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
+    front::list(&source, key)
+        .map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
 }
 
 pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
     if matches!(key, "scope" | "protect") {
         Scope::new(values)?;
     }
-    values.iter().try_for_each(|value| super::required(&format!("entry in `{key}`"), value).map(drop))?;
+    values
+        .iter()
+        .try_for_each(|value| super::required(&format!("entry in `{key}`"), value).map(drop))?;
     editor.draft.set_list(id, key, values)
 }
 
@@ -81,13 +92,19 @@ pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]
 pub fn comment(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
     let entry = editor.dated(super::required("comment", said)?);
     let item = editor.item(id)?;
-    let earlier = item.sections().into_iter().rfind(|section| section.level == 2 && section.is(heading::COMMENTS));
+    let earlier = item
+        .sections()
+        .into_iter()
+        .rfind(|section| section.level == 2 && section.is(heading::COMMENTS));
     match earlier.filter(|section| section.body.end < item.text.len()) {
         Some(section) => editor.draft.edit(id, |item| {
             let end = item.text[..section.body.end].trim_end_matches(['\r', '\n']).len();
             Ok(markdown::splice(
                 &item.text,
-                [Splice::insert(end, markdown::with_newlines_of(&item.text, &format!("\n{entry}")))],
+                [Splice::insert(
+                    end,
+                    markdown::with_newlines_of(&item.text, &format!("\n{entry}")),
+                )],
             ))
         })?,
         None => editor.draft.log(id, heading::COMMENTS, &entry)?,

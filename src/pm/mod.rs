@@ -22,7 +22,10 @@ pub use fields::{comment, set};
 pub use numbers::next_number;
 pub use operation::Operation;
 pub use reshape::{move_item, split};
-pub use states::{answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen, unblock, unclaim};
+pub use states::{
+    answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen, unblock,
+    unclaim,
+};
 
 use crate::board::{self, Board, Edges, Id, Item};
 use crate::config::Config;
@@ -79,13 +82,22 @@ impl<'a> Editor<'a> {
     fn item(&self, id: Id) -> Result<Item> {
         let board = self.board();
         let (item, collides) = match board.milestone(id)? {
-            Some(milestone) => {
-                (milestone.item(id).cloned(), milestone.collisions().iter().any(|copy| copy.id.contains(id)))
-            }
+            Some(milestone) => (
+                milestone.item(id).cloned(),
+                milestone.collisions().iter().any(|copy| copy.id.contains(id)),
+            ),
             None => {
                 let copies = board.copies(id);
-                let collides = copies.first().is_some_and(|first| copies.iter().any(|copy| first.collides_with(copy)));
-                (copies.into_iter().next().map_or_else(|| board.file(id), |first| Ok(Some(first)))?, collides)
+                let collides = copies
+                    .first()
+                    .is_some_and(|first| copies.iter().any(|copy| first.collides_with(copy)));
+                (
+                    copies
+                        .into_iter()
+                        .next()
+                        .map_or_else(|| board.file(id), |first| Ok(Some(first)))?,
+                    collides,
+                )
             }
         };
         if collides {
@@ -118,9 +130,11 @@ impl<'a> Editor<'a> {
             let facts = board.file(id)?.map(|item| item.facts).unwrap_or_default();
             for dependency in facts.depends_on.iter().chain(&facts.after) {
                 if planning::is_dangling(&board, dependency)? {
-                    let message = format!("{id} would depend on {dependency}, which is not on the board");
-                    return Err(Error::refused("dangling", message)
-                        .hint("name a task, milestone or note by its id, or an issue as owner/repo#12"));
+                    let message =
+                        format!("{id} would depend on {dependency}, which is not on the board");
+                    return Err(Error::refused("dangling", message).hint(
+                        "name a task, milestone or note by its id, or an issue as owner/repo#12",
+                    ));
                 }
             }
         }
@@ -135,12 +149,16 @@ impl<'a> Editor<'a> {
     fn must_all_be_acyclic(&self, ids: &[Id]) -> Result<()> {
         let (board, ids) = (self.board(), ids.iter().copied().collect::<HashSet<Id>>());
         let units: HashSet<Id> = ids.iter().map(|id| id.unit()).collect();
-        let edges = units.into_iter().map(|unit| Ok((unit, board.edges_of(unit)?))).collect::<Result<Edges>>()?;
+        let edges = units
+            .into_iter()
+            .map(|unit| Ok((unit, board.edges_of(unit)?)))
+            .collect::<Result<Edges>>()?;
         match board.cycles(edges, |id| ids.contains(&id) || ids.contains(&id.unit()))?.first() {
-            Some(cycle) => {
-                Err(Error::refused("cycle", format!("depends_on would form a cycle: {}", board::cycle_text(cycle)))
-                    .hint("leave one of those dependencies out"))
-            }
+            Some(cycle) => Err(Error::refused(
+                "cycle",
+                format!("depends_on would form a cycle: {}", board::cycle_text(cycle)),
+            )
+            .hint("leave one of those dependencies out")),
             None => Ok(()),
         }
     }
@@ -154,20 +172,23 @@ pub fn title(given: &str) -> Result<&str> {
     let title = given.trim();
     let complaint = if title.is_empty() {
         "the title is empty".to_owned()
-    } else if given.contains(|c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}')) {
+    } else if given
+        .contains(|c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}'))
+    {
         "a title cannot hold a line break or a control character".to_owned()
     } else if title.chars().count() > MAX_TITLE {
         format!("the title is longer than {MAX_TITLE} characters")
     } else {
         return Ok(title);
     };
-    Err(Error::input("bad-title", complaint).hint("give one short line, and put the rest into the body"))
+    Err(Error::input("bad-title", complaint)
+        .hint("give one short line, and put the rest into the body"))
 }
 
 fn required<'t>(name: &str, given: &'t str) -> Result<&'t str> {
-    Some(given.trim())
-        .filter(|text| !text.is_empty())
-        .ok_or_else(|| Error::input("bad-value", format!("the {name} is empty")).hint("say it in a few words"))
+    Some(given.trim()).filter(|text| !text.is_empty()).ok_or_else(|| {
+        Error::input("bad-value", format!("the {name} is empty")).hint("say it in a few words")
+    })
 }
 
 fn estimate(given: &str) -> Result<&str> {

@@ -14,7 +14,8 @@ impl Editor<'_> {
     pub fn next_id(&self, kind: Kind, parent: Id) -> Result<Id> {
         let elsewhere = (self.elsewhere)()?;
         let trees = [self.draft.tree()].into_iter().chain(elsewhere.iter().map(Box::as_ref));
-        next_number(trees, kind, parent, self.config.numbering).map(|number| parent.child(kind, number))
+        next_number(trees, kind, parent, self.config.numbering)
+            .map(|number| parent.child(kind, number))
     }
 }
 
@@ -31,20 +32,30 @@ pub fn next_number<'t>(
         let taken = match kind {
             Kind::Workstream => board.workstreams()?,
             Kind::Task => tasks(&board, parent)?,
-            Kind::Milestone if numbering == Numbering::Board => {
-                board.workstreams()?.into_iter().map(|id| children(&board, id)).collect::<Result<Vec<_>>>()?.concat()
-            }
+            Kind::Milestone if numbering == Numbering::Board => board
+                .workstreams()?
+                .into_iter()
+                .map(|id| children(&board, id))
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
             Kind::Milestone => children(&board, parent.workstream())?,
             Kind::Note => {
                 let children = children(&board, parent.workstream())?;
                 [promoted(&board, parent.workstream(), &children)?, children].concat()
             }
         };
-        highest = taken.into_iter().filter(|id| id.kind() == kind).map(Id::number).fold(highest, u32::max);
+        highest = taken
+            .into_iter()
+            .filter(|id| id.kind() == kind)
+            .map(Id::number)
+            .fold(highest, u32::max);
     }
     if highest >= Id::MAX_NUMBER {
-        return Err(Error::refused("no-number", format!("the {kind} numbers of {parent} are used up"))
-            .hint(format!("look for the item or the mention that has number {highest}")));
+        return Err(Error::refused(
+            "no-number",
+            format!("the {kind} numbers of {parent} are used up"),
+        )
+        .hint(format!("look for the item or the mention that has number {highest}")));
     }
     Ok(highest + 1)
 }
@@ -52,7 +63,10 @@ pub fn next_number<'t>(
 fn tasks(board: &Board, milestone: Id) -> Result<Vec<Id>> {
     let Some(found) = board.milestone(milestone)? else { return Ok(Vec::new()) };
     let rows = found.table.rows.iter().map(|row| milestone.child(Kind::Task, row.number));
-    Ok(rows.chain(found.tasks.iter().map(|task| task.id)).chain(tombstones(milestone, &found.readme.text)).collect())
+    Ok(rows
+        .chain(found.tasks.iter().map(|task| task.id))
+        .chain(tombstones(milestone, &found.readme.text))
+        .collect())
 }
 
 fn children(board: &Board, workstream: Id) -> Result<Vec<Id>> {
@@ -77,15 +91,20 @@ fn children(board: &Board, workstream: Id) -> Result<Vec<Id>> {
 /// The highest such note went into a recent milestone, so the rest of the archive stays unread.
 fn promoted(board: &Board, workstream: Id, children: &[Id]) -> Result<Vec<Id>> {
     const RECENT: usize = 3;
-    let milestones: BTreeSet<Id> = children.iter().copied().filter(|id| id.kind() == Kind::Milestone).collect();
-    let readmes = milestones.into_iter().rev().filter_map(|id| board.file(id).transpose()).take(RECENT);
-    Ok(readmes.map(|readme| Ok(mentions(workstream, &readme?.text))).collect::<Result<Vec<_>>>()?.concat())
+    let milestones: BTreeSet<Id> =
+        children.iter().copied().filter(|id| id.kind() == Kind::Milestone).collect();
+    let readmes =
+        milestones.into_iter().rev().filter_map(|id| board.file(id).transpose()).take(RECENT);
+    Ok(readmes
+        .map(|readme| Ok(mentions(workstream, &readme?.text)))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 fn tombstones(parent: Id, text: &str) -> impl Iterator<Item = Id> {
-    text.split("~~")
-        .skip(1)
-        .filter_map(move |struck| parent.named(struck.trim_start_matches('*').split(['*', ' ']).next()?))
+    text.split("~~").skip(1).filter_map(move |struck| {
+        parent.named(struck.trim_start_matches('*').split(['*', ' ']).next()?)
+    })
 }
 
 /// A deleted note may survive only as `← from w2/004`.
@@ -93,7 +112,12 @@ fn mentions(workstream: Id, text: &str) -> Vec<Id> {
     let prefix = format!("{workstream}/");
     let starts = memchr::memmem::find_iter(text.as_bytes(), &prefix)
         .filter(|&at| !text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '/'));
-    let names = starts
-        .filter_map(|at| text[at + prefix.len()..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next());
-    names.filter_map(|name| workstream.named(name).filter(|id| id.kind() == Kind::Note && id.name() == name)).collect()
+    let names = starts.filter_map(|at| {
+        text[at + prefix.len()..].split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()
+    });
+    names
+        .filter_map(|name| {
+            workstream.named(name).filter(|id| id.kind() == Kind::Note && id.name() == name)
+        })
+        .collect()
 }

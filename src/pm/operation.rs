@@ -90,11 +90,14 @@ impl Operation {
             Self::Add { workstream, title, why, body } => {
                 super::add_note(editor, *workstream, title, why, body.as_deref())
             }
-            Self::NewMilestone { workstream, milestone } => super::new_milestone(editor, *workstream, milestone),
-            Self::Promote { notes, milestone } => super::promote(editor, notes, milestone),
-            Self::Apply { proposal, pick } => {
-                Ok(super::apply(editor, proposal, pick)?.first().copied().unwrap_or(Id::new_workstream(1)))
+            Self::NewMilestone { workstream, milestone } => {
+                super::new_milestone(editor, *workstream, milestone)
             }
+            Self::Promote { notes, milestone } => super::promote(editor, notes, milestone),
+            Self::Apply { proposal, pick } => Ok(super::apply(editor, proposal, pick)?
+                .first()
+                .copied()
+                .unwrap_or(Id::new_workstream(1))),
             Self::AddTask { milestone, task } => super::add_task(editor, *milestone, task),
             Self::Set { id, key, value } => super::set(editor, *id, key, value),
             Self::Comment { id, text } => super::comment(editor, *id, text),
@@ -148,10 +151,14 @@ fn must_be_as_checked(editor: &Editor, id: Id, evidence: &Evidence, contract: &s
     let has_checks = board.file(id.unit())?.is_some_and(|unit| !unit.facts.verify.is_empty());
     let milestone = if has_checks { board.milestone(id)? } else { None };
     let due = milestone.as_ref().map(|milestone| milestone.verify_due_with(id)).unwrap_or_default();
-    let has_run = |command: &String| evidence.checks.iter().any(|passed| passed.command == *command);
+    let has_run =
+        |command: &String| evidence.checks.iter().any(|passed| passed.command == *command);
     if item.status.is_closed() || (item.contract() == contract && due.iter().all(has_run)) {
         return Ok(());
     }
-    Err(Error::refused("contract-changed", format!("what it takes to finish {id} changed while its checks ran"))
-        .hint("run the same command again"))
+    Err(Error::refused(
+        "contract-changed",
+        format!("what it takes to finish {id} changed while its checks ran"),
+    )
+    .hint("run the same command again"))
 }

@@ -26,12 +26,14 @@ const LINKAGE: [(&str, &str); 4] = [
 
 /// The rules that a proposed note or milestone breaks.
 pub fn judge(item: &Proposed) -> Vec<Breach> {
-    let given = |value: &Option<String>| value.as_ref().is_some_and(|value| !value.trim().is_empty());
+    let given =
+        |value: &Option<String>| value.as_ref().is_some_and(|value| !value.trim().is_empty());
     if item.kind() != Kind::Milestone {
         let with_tasks = (!item.tasks.is_empty()).then(|| Breach {
             field: "tasks",
             undersized: false,
-            message: "a note has no `tasks`; make it a milestone, or put them into its `body`".into(),
+            message: "a note has no `tasks`; make it a milestone, or put them into its `body`"
+                .into(),
         });
         return missing([("why", given(&item.why))]).chain(with_tasks).collect();
     }
@@ -42,8 +44,11 @@ pub fn judge(item: &Proposed) -> Vec<Breach> {
         ("expected_outcome", given(&item.expected_outcome)),
         ("why_now", given(&item.why_now)),
     ];
-    let estimates: Vec<_> =
-        item.tasks.iter().map(|task| task.estimate.as_deref().and_then(text::parse_duration)).collect();
+    let estimates: Vec<_> = item
+        .tasks
+        .iter()
+        .map(|task| task.estimate.as_deref().and_then(text::parse_duration))
+        .collect();
     let unestimated = estimates.iter().position(Option::is_none).map(|index| Breach {
         field: "estimate",
         undersized: false,
@@ -55,12 +60,20 @@ pub fn judge(item: &Proposed) -> Vec<Breach> {
 /// The rules that a milestone on the board breaks.
 pub fn judge_existing(milestone: &Milestone) -> Vec<Breach> {
     let readme = &milestone.readme;
-    let work = milestone.tasks.iter().filter(|task| task.facts.closing.is_none() && task.status != Status::Dropped);
-    let estimates: Vec<_> = work.map(|task| task.facts.estimate.as_deref().and_then(text::parse_duration)).collect();
+    let work = milestone
+        .tasks
+        .iter()
+        .filter(|task| task.facts.closing.is_none() && task.status != Status::Dropped);
+    let estimates: Vec<_> =
+        work.map(|task| task.facts.estimate.as_deref().and_then(text::parse_duration)).collect();
     let defined = ("definition_of_done", readme.done_when().is_some_and(|text| !text.is_empty()));
-    missing([defined].into_iter().chain(LINKAGE.map(|(field, label)| (field, readme.labelled(label).is_some()))))
-        .chain(size(&estimates))
-        .collect()
+    missing(
+        [defined]
+            .into_iter()
+            .chain(LINKAGE.map(|(field, label)| (field, readme.labelled(label).is_some()))),
+    )
+    .chain(size(&estimates))
+    .collect()
 }
 
 fn missing(fields: impl IntoIterator<Item = (&'static str, bool)>) -> impl Iterator<Item = Breach> {
@@ -72,13 +85,21 @@ fn missing(fields: impl IntoIterator<Item = (&'static str, bool)>) -> impl Itera
 }
 
 fn size(estimates: &[Option<Duration>]) -> Option<Breach> {
-    let total = estimates.iter().try_fold(Duration::ZERO, |total, estimate| Some(total.saturating_add((*estimate)?)));
+    let total = estimates
+        .iter()
+        .try_fold(Duration::ZERO, |total, estimate| Some(total.saturating_add((*estimate)?)));
     let message = match total {
         _ if estimates.len() < 2 => {
-            format!("`tasks` has {}, and a milestone needs more than one", text::count(estimates.len(), "task"))
+            format!(
+                "`tasks` has {}, and a milestone needs more than one",
+                text::count(estimates.len(), "task")
+            )
         }
         Some(total) if total <= Duration::from_secs(3600) => {
-            format!("`tasks` add up to {}, and a milestone needs more than an hour", text::duration(total))
+            format!(
+                "`tasks` add up to {}, and a milestone needs more than an hour",
+                text::duration(total)
+            )
         }
         _ => return None,
     };
@@ -96,5 +117,9 @@ pub fn is_dangling(board: &Board, dependency: &Dependency) -> Result<bool> {
 
 /// The sum of the estimates that can be read.
 pub fn total<'a>(estimates: impl IntoIterator<Item = Option<&'a str>>) -> Duration {
-    estimates.into_iter().flatten().filter_map(text::parse_duration).fold(Duration::ZERO, Duration::saturating_add)
+    estimates
+        .into_iter()
+        .flatten()
+        .filter_map(text::parse_duration)
+        .fold(Duration::ZERO, Duration::saturating_add)
 }

@@ -42,7 +42,11 @@ pub struct Proposed {
     pub body: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many", serialize_with = "lone_or_list")]
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "one_or_many",
+        serialize_with = "lone_or_list"
+    )]
     pub definition_of_done: Vec<String>,
     /// Where the idea came from.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -193,7 +197,9 @@ impl Proposal {
     pub fn parse(source: &str) -> Result<Self> {
         let source = unfenced(source).unwrap_or(source);
         // YAML has no surrogate pairs, with which JSON escapes an emoji.
-        if let (Err(_), Ok(json)) = (document(source), serde_json::from_str::<Value>(text::without_bom(source))) {
+        if let (Err(_), Ok(json)) =
+            (document(source), serde_json::from_str::<Value>(text::without_bom(source)))
+        {
             return Self::from_yaml(&yaml::print(&json)?);
         }
         Self::from_yaml(source)
@@ -202,18 +208,25 @@ impl Proposal {
     fn from_yaml(source: &str) -> Result<Self> {
         let of = |items| Self { request: None, items };
         let (strict, written) = match document(source)? {
-            Value::Object(keys) if keys.contains_key("items") => {
-                (yaml::parse(source, "bad-proposal"), yaml::parse::<Outline<Value>>(source, "bad-proposal")?)
+            Value::Object(keys) if keys.contains_key("items") => (
+                yaml::parse(source, "bad-proposal"),
+                yaml::parse::<Outline<Value>>(source, "bad-proposal")?,
+            ),
+            Value::Array(items) => {
+                (yaml::parse(source, "bad-proposal").map(of), Outline { request: None, items })
             }
-            Value::Array(items) => (yaml::parse(source, "bad-proposal").map(of), Outline { request: None, items }),
             Value::Object(_) => return Ok(of(vec![yaml::parse(source, "bad-proposal")?])),
             _ => {
-                return Err(Error::input("bad-proposal", "this is not a proposal: it has no `items`")
-                    .hint("`pmb schema proposal` describes the format"));
+                return Err(Error::input(
+                    "bad-proposal",
+                    "this is not a proposal: it has no `items`",
+                )
+                .hint("`pmb schema proposal` describes the format"));
             }
         };
         strict.or_else(|first_error| {
-            let mut items = written.items.into_iter().map(Proposed::read).collect::<Result<Vec<_>>>()?;
+            let mut items =
+                written.items.into_iter().map(Proposed::read).collect::<Result<Vec<_>>>()?;
             match items.iter_mut().find_map(|item| item.malformed.as_mut()) {
                 // Only this error knows its line in the source.
                 Some(first) => first.error = first_error,
@@ -241,9 +254,11 @@ impl Proposal {
     pub fn into_milestone(mut self) -> Result<Proposed> {
         match (self.items.pop(), self.items.len()) {
             (Some(Proposed { malformed: Some(malformed), .. }), 0) => Err(malformed.error),
-            (Some(item), 0) => {
-                Ok(Proposed { kind: Some(Kind::Milestone), request: item.request.clone().or(self.request), ..item })
-            }
+            (Some(item), 0) => Ok(Proposed {
+                kind: Some(Kind::Milestone),
+                request: item.request.clone().or(self.request),
+                ..item
+            }),
             _ => Err(Error::input("bad-proposal", "the file must hold exactly one milestone")
                 .hint("for several items, use `pmb pm apply`")),
         }
@@ -257,12 +272,22 @@ impl Proposed {
             let text = |key: &str| written[key].as_str().map(String::from);
             let (title, workstream) = (text("title").unwrap_or_default(), text("workstream"));
             let kind = written.get("tasks").map(|_| Kind::Milestone);
-            Self { kind, title, workstream, malformed: Some(Box::new(Malformed { error, written })), ..Self::default() }
+            Self {
+                kind,
+                title,
+                workstream,
+                malformed: Some(Box::new(Malformed { error, written })),
+                ..Self::default()
+            }
         }))
     }
 
     pub fn kind(&self) -> Kind {
-        self.kind.unwrap_or(if self.tasks.is_empty() && self.goal.is_none() { Kind::Note } else { Kind::Milestone })
+        self.kind.unwrap_or(if self.tasks.is_empty() && self.goal.is_none() {
+            Kind::Note
+        } else {
+            Kind::Milestone
+        })
     }
 
     /// The line that it conflicts with. People and models also write "none" for null.

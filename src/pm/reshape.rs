@@ -19,7 +19,10 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
         .hint("to change one task, use `pmb pm set`"));
     }
     let first = editor.next_task_place(id.unit())?;
-    let ids: Vec<Id> = (first.id.number()..).take(parts.len()).map(|number| id.child(Kind::Task, number)).collect();
+    let ids: Vec<Id> = (first.id.number()..)
+        .take(parts.len())
+        .map(|number| id.child(Kind::Task, number))
+        .collect();
     let scope = Scope::new(&whole.facts.scope)?;
     for (position, (part, part_id)) in (1..).zip(parts.iter().zip(&ids)) {
         if !scope.is_empty() && !scope.contains(&Scope::new(&part.scope)?) {
@@ -28,15 +31,18 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
                 text::commas(&part.scope),
                 text::commas(&whole.facts.scope)
             );
-            return Err(Error::refused("scope-widened", message)
-                .hint(format!("narrow it, or first widen the task's own with `pmb pm set {id} scope …`")));
+            return Err(Error::refused("scope-widened", message).hint(format!(
+                "narrow it, or first widen the task's own with `pmb pm set {id} scope …`"
+            )));
         }
         let mut part = part.clone();
         if part.scope.is_empty() {
             part.scope.clone_from(&whole.facts.scope);
         }
         if part.depends_on.iter().all(|named| named.position().is_none()) {
-            part.depends_on.extend(whole.facts.depends_on.iter().map(|named| Reference::Name(named.to_string())));
+            part.depends_on.extend(
+                whole.facts.depends_on.iter().map(|named| Reference::Name(named.to_string())),
+            );
         }
         // A part is no less guarded than the whole.
         match whole.facts.task_type {
@@ -55,16 +61,24 @@ pub fn split(editor: &mut Editor, id: Id, parts: &[NewTask]) -> Result<Id> {
     editor.set_status(id, Status::Dropped)?;
     closing::wait_for(editor, id.unit(), &ids)?;
     editor.must_all_be_reachable(&ids)?;
-    let unproven = whole.facts.verify.iter().filter(|command| !parts.iter().any(|part| part.verify.contains(command)));
-    editor.warnings.extend(unproven.map(|command| format!("no part runs `{command}`, which was to prove {id}")));
+    let unproven = whole
+        .facts
+        .verify
+        .iter()
+        .filter(|command| !parts.iter().any(|part| part.verify.contains(command)));
+    editor.warnings.extend(
+        unproven.map(|command| format!("no part runs `{command}`, which was to prove {id}")),
+    );
     Ok(first.id)
 }
 
 /// Moves a task to another milestone, or a milestone or note to another workstream. `to` may also be the new id itself.
 pub fn move_item(editor: &mut Editor, id: Id, to: Id) -> Result<Id> {
     let item = editor.item(board::expect_kind(id, &[Kind::Task, Kind::Milestone, Kind::Note])?)?;
-    let parent = board::expect_kind(to, &[id.parent().map_or(Kind::Workstream, Id::kind), id.kind()])?;
-    let parent = if parent.kind() == id.kind() { parent.parent().unwrap_or(parent) } else { parent };
+    let parent =
+        board::expect_kind(to, &[id.parent().map_or(Kind::Workstream, Id::kind), id.kind()])?;
+    let parent =
+        if parent.kind() == id.kind() { parent.parent().unwrap_or(parent) } else { parent };
     if to == id || (Some(to) == id.parent()) {
         return Err(Error::refused("already-there", format!("{id} is already there"))
             .hint("name another milestone or workstream"));
@@ -76,8 +90,11 @@ pub fn move_item(editor: &mut Editor, id: Id, to: Id) -> Result<Id> {
     };
     if to != parent {
         if to.number() < place.id.number() {
-            return Err(Error::refused("number-taken", format!("{to} is or was in use, and numbers are never reused"))
-                .hint(format!("the next free one is {}", place.id)));
+            return Err(Error::refused(
+                "number-taken",
+                format!("{to} is or was in use, and numbers are never reused"),
+            )
+            .hint(format!("the next free one is {}", place.id)));
         }
         place.id = to;
     }
@@ -106,13 +123,15 @@ fn release_closing_tasks(editor: &mut Editor, leaving: &board::Item) -> Result<(
         )
         .hint("move the whole milestone, or drop the task"));
     }
-    let behind: Vec<Id> = leaving.awaited().filter(|id| id.parent() == Some(milestone.id())).collect();
-    for task in milestone
-        .tasks
-        .iter()
-        .filter(|task| task.facts.closing.is_some() && task.facts.depends_on.contains(&Dependency::Item(leaving.id)))
-    {
-        editor.draft.redirect_within(task.id, &|named| (named == leaving.id).then(|| behind.clone()))?;
+    let behind: Vec<Id> =
+        leaving.awaited().filter(|id| id.parent() == Some(milestone.id())).collect();
+    for task in milestone.tasks.iter().filter(|task| {
+        task.facts.closing.is_some()
+            && task.facts.depends_on.contains(&Dependency::Item(leaving.id))
+    }) {
+        editor
+            .draft
+            .redirect_within(task.id, &|named| (named == leaving.id).then(|| behind.clone()))?;
     }
     Ok(())
 }

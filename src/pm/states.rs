@@ -2,7 +2,8 @@
 
 use super::{Editor, closing};
 use crate::board::{
-    self, Board, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait, heading, readme,
+    self, Board, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait,
+    heading, readme,
 };
 use crate::error::{Error, Result};
 use crate::markdown;
@@ -27,17 +28,25 @@ pub fn done_in_place(editor: &mut Editor, id: Id, evidence: Evidence) -> Result<
     }
     must_be_open(&item)?;
     if id.kind() == Kind::Milestone {
-        let open: Vec<Id> = editor.board().milestone_of(id)?.open_tasks().map(|task| task.id).collect();
+        let open: Vec<Id> =
+            editor.board().milestone_of(id)?.open_tasks().map(|task| task.id).collect();
         if !open.is_empty() {
-            return Err(Error::refused("open-tasks", format!("{id} still has open tasks: {}", text::commas(open)))
-                .hint("finish or drop them; the last one archives the milestone"));
+            return Err(Error::refused(
+                "open-tasks",
+                format!("{id} still has open tasks: {}", text::commas(open)),
+            )
+            .hint("finish or drop them; the last one archives the milestone"));
         }
     }
     editor.warn_if_early(&item, "is done out of order")?;
-    let evidence = Evidence { date: Some(editor.today), contract: Some(item.contract()), ..evidence };
+    let evidence =
+        Evidence { date: Some(editor.today), contract: Some(item.contract()), ..evidence };
     // Always a section of its own, so that it never runs on from an older one.
     editor.draft.edit(id, |item| {
-        Ok(markdown::append_block(&item.text, &format!("## {}\n\n{}", heading::EVIDENCE, evidence.to_markdown())))
+        Ok(markdown::append_block(
+            &item.text,
+            &format!("## {}\n\n{}", heading::EVIDENCE, evidence.to_markdown()),
+        ))
     })?;
     editor.set_status(id, Status::Done)
 }
@@ -72,8 +81,11 @@ pub fn answer(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
     let item = editor.work(id)?;
     must_be_open(&item)?;
     if item.facts.task_type != TaskType::Dangerous && !editor.is_blocked(&item)? {
-        return Err(Error::refused("no-question", format!("{id} is {} and waits for no answer", item.status))
-            .hint(format!("`pmb pm comment {id} TEXT` also reaches its next brief")));
+        return Err(Error::refused(
+            "no-question",
+            format!("{id} is {} and waits for no answer", item.status),
+        )
+        .hint(format!("`pmb pm comment {id} TEXT` also reaches its next brief")));
     }
     editor.log(id, heading::ANSWER, super::required("answer", said)?)?;
     editor.set_status(id, Status::Todo).map(|()| id)
@@ -84,8 +96,10 @@ pub fn claim(editor: &mut Editor, id: Id) -> Result<Id> {
     let task = editor.item(board::expect_kind(id, &[Kind::Task])?)?;
     must_be_open(&task)?;
     match task.status {
-        Status::InProgress => Err(Error::refused("claimed", format!("{id} is already in progress"))
-            .hint(format!("`pmb next` has others; `pmb pm unclaim {id}` frees this one"))),
+        Status::InProgress => {
+            Err(Error::refused("claimed", format!("{id} is already in progress"))
+                .hint(format!("`pmb next` has others; `pmb pm unclaim {id}` frees this one")))
+        }
         Status::Blocked => Err(Error::refused("blocked", format!("{id} is blocked"))
             .hint(format!("`pmb show {id}` says why; `pmb pm unblock {id}` frees it"))),
         _ => editor
@@ -98,8 +112,11 @@ pub fn claim(editor: &mut Editor, id: Id) -> Result<Id> {
 pub fn unclaim(editor: &mut Editor, id: Id) -> Result<Id> {
     let task = editor.item(board::expect_kind(id, &[Kind::Task])?)?;
     if task.status != Status::InProgress {
-        return Err(Error::refused("not-claimed", format!("{id} is {}, not in progress", task.status))
-            .hint("`pmb list --status in_progress` shows the claimed tasks"));
+        return Err(Error::refused(
+            "not-claimed",
+            format!("{id} is {}, not in progress", task.status),
+        )
+        .hint("`pmb list --status in_progress` shows the claimed tasks"));
     }
     editor.set_status(id, Status::Todo).map(|()| id)
 }
@@ -112,17 +129,24 @@ pub fn drop_item(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
     }
     must_be_open(&item)?;
     let milestone = editor.board().milestone(id)?;
-    for task in milestone.iter().filter(|_| id.kind() == Kind::Milestone).flat_map(|milestone| milestone.open_tasks()) {
+    for task in milestone
+        .iter()
+        .filter(|_| id.kind() == Kind::Milestone)
+        .flat_map(|milestone| milestone.open_tasks())
+    {
         editor.log(task.id, heading::DROPPED, WITH_MILESTONE)?;
         editor.set_status(task.id, Status::Dropped)?;
     }
     editor.log(id, heading::DROPPED, reason)?;
     editor.set_status(id, Status::Dropped)?;
-    let stranded = |task: &&Item| task.facts.closing.is_none() && task.facts.depends_on.contains(&Dependency::Item(id));
+    let stranded = |task: &&Item| {
+        task.facts.closing.is_none() && task.facts.depends_on.contains(&Dependency::Item(id))
+    };
     for task in milestone.iter().flat_map(|milestone| milestone.open_tasks()).filter(stranded) {
-        editor
-            .warnings
-            .push(format!("{0} waits for {id} and cannot become ready; see `pmb pm set {0} depends_on …`", task.id));
+        editor.warnings.push(format!(
+            "{0} waits for {id} and cannot become ready; see `pmb pm set {0} depends_on …`",
+            task.id
+        ));
     }
     editor.archive_unless_unproven(id).map(|()| id)
 }
@@ -145,11 +169,14 @@ pub fn reopen(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
         closing::reopen(editor, &milestone, &format!("{id} was reopened"))?;
     } else {
         let dropped_with_it = |task: &Item| {
-            task.latest(heading::DROPPED, &[]).is_some_and(|body| task.text[body].trim_end().ends_with(WITH_MILESTONE))
+            task.latest(heading::DROPPED, &[])
+                .is_some_and(|body| task.text[body].trim_end().ends_with(WITH_MILESTONE))
         };
         let returns = |task: &&Item| {
             (task.status == Status::Done && task.is_closeout())
-                || (id.kind() == Kind::Milestone && task.status == Status::Dropped && dropped_with_it(task))
+                || (id.kind() == Kind::Milestone
+                    && task.status == Status::Dropped
+                    && dropped_with_it(task))
         };
         for task in milestone.tasks.iter().filter(returns) {
             editor.log(task.id, heading::REOPENED, &format!("{id} was reopened"))?;
@@ -157,7 +184,11 @@ pub fn reopen(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
         }
     }
     // Closeout waits for every open task, which can close a circle that was not there before.
-    editor.must_be_acyclic(editor.board().milestone_of(id)?.closeout().map_or(id, |closeout| closeout.id)).map(|()| id)
+    editor
+        .must_be_acyclic(
+            editor.board().milestone_of(id)?.closeout().map_or(id, |closeout| closeout.id),
+        )
+        .map(|()| id)
 }
 
 /// Refuses a done or dropped item.
@@ -172,8 +203,12 @@ pub fn must_be_open(item: &Item) -> Result<()> {
 /// Within the archive, only this word tells a dropped milestone from a done one.
 fn with_status_word(file: &Item, status: Status) -> String {
     match readme::status_word(&file.text, file.body) {
-        Some(word) if word.status != Some(status) => markdown::splice(&file.text, [word.replace(&file.text, status)]),
-        None if status == Status::Dropped => markdown::append_block(&file.text, "**Status:** dropped"),
+        Some(word) if word.status != Some(status) => {
+            markdown::splice(&file.text, [word.replace(&file.text, status)])
+        }
+        None if status == Status::Dropped => {
+            markdown::append_block(&file.text, "**Status:** dropped")
+        }
         _ => file.text.clone(),
     }
 }
@@ -206,7 +241,8 @@ impl Editor<'_> {
         if item.status != Status::Todo {
             return Ok(item.status == Status::Blocked);
         }
-        let is_blocked_in = |tree: &dyn Tree| Board::new(tree).status(item.id) == Ok(Some(Status::Blocked));
+        let is_blocked_in =
+            |tree: &dyn Tree| Board::new(tree).status(item.id) == Ok(Some(Status::Blocked));
         Ok((self.elsewhere)()?.iter().any(|tree| is_blocked_in(tree.as_ref())))
     }
 
@@ -236,12 +272,14 @@ impl Editor<'_> {
     /// As [`Editor::archive_if_finished`], when no check has just run. A milestone with a `verify` of its own then stays open.
     pub(super) fn archive_unless_unproven(&mut self, id: Id) -> Result<()> {
         let is_unproven = |milestone: &Milestone| {
-            !milestone.readme.facts.verify.is_empty() && milestone.tasks.iter().any(|task| task.status == Status::Done)
+            !milestone.readme.facts.verify.is_empty()
+                && milestone.tasks.iter().any(|task| task.status == Status::Done)
         };
         match self.finished(id)?.filter(is_unproven) {
-            Some(_) => {
-                self.warnings.push(format!("{0} has no open task left; `pmb pm done {0}` runs its checks", id.unit()))
-            }
+            Some(_) => self.warnings.push(format!(
+                "{0} has no open task left; `pmb pm done {0}` runs its checks",
+                id.unit()
+            )),
             None => self.archive_if_finished(id)?,
         }
         Ok(())
@@ -250,7 +288,9 @@ impl Editor<'_> {
     /// The milestone around an item, if it has no open task left and is not archived yet.
     fn finished(&self, id: Id) -> Result<Option<Milestone>> {
         Ok(self.board().milestone(id)?.filter(|milestone| {
-            milestone.shelf() != Shelf::Done && !milestone.tasks.is_empty() && milestone.open_tasks().next().is_none()
+            milestone.shelf() != Shelf::Done
+                && !milestone.tasks.is_empty()
+                && milestone.open_tasks().next().is_none()
         }))
     }
 
@@ -258,7 +298,11 @@ impl Editor<'_> {
         let Some(milestone) = self.finished(id)? else { return Ok(()) };
         self.set_status(
             milestone.id(),
-            if milestone.tasks.iter().any(|task| task.status == Status::Done) { Status::Done } else { Status::Dropped },
+            if milestone.tasks.iter().any(|task| task.status == Status::Done) {
+                Status::Done
+            } else {
+                Status::Dropped
+            },
         )
     }
 

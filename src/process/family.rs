@@ -66,7 +66,8 @@ impl Family {
 
     /// `known` keeps those found earlier, since a parent's death cuts the link to its children.
     fn living_members(&self, known: &mut HashSet<Identity>) -> Vec<Process> {
-        let mut others = table::list(&Self::mark(&self.token), self.head.map_or(0, |(_, started)| started));
+        let mut others =
+            table::list(&Self::mark(&self.token), self.head.map_or(0, |(_, started)| started));
         others.retain(|process| u32::try_from(process.pid) != Ok(std::process::id()));
         let mut pids = HashSet::new();
         let mut members = Vec::new();

@@ -23,7 +23,8 @@ pub fn watch_interrupts() {
     if WATCHING.swap(true, Ordering::SeqCst) {
         return;
     }
-    let watched: &[i32] = if ignores_hangups() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] };
+    let watched: &[i32] =
+        if ignores_hangups() { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] };
     // If this fails a signal simply ends pmb, and the next run recovers as after any kill.
     let Ok(mut signals) = Signals::new(watched) else { return };
     for &signal in watched {
@@ -35,7 +36,9 @@ pub fn watch_interrupts() {
         INTERRUPTED.store(true, Ordering::SeqCst);
         let first = Instant::now();
         // A closing terminal and `timeout` each send their one signal twice.
-        if signals.any(|signal| signal == SIGINT || (signal == SIGTERM && first.elapsed() > TICK * 8)) {
+        if signals
+            .any(|signal| signal == SIGINT || (signal == SIGTERM && first.elapsed() > TICK * 8))
+        {
             family::kill_supervised();
             std::process::exit(Exit::Interrupted as i32);
         }

@@ -28,17 +28,22 @@ impl FileLock {
     /// A lock that children inherit, so that after a kill it lasts until they have ended too.
     /// It waits for those of an earlier holder, but not for ever, since one may be a daemon.
     pub fn shared_with_children(path: &Path) -> Result<Option<Self>> {
-        (0..500).take_while(|_| Self::is_held(path)).for_each(|_| std::thread::sleep(Duration::from_millis(20)));
+        (0..500)
+            .take_while(|_| Self::is_held(path))
+            .for_each(|_| std::thread::sleep(Duration::from_millis(20)));
         let _ = fs::remove_file(path);
         let lock = Self::try_take(path)?;
-        let inherited = lock.iter().try_for_each(|lock| rustix::io::fcntl_setfd(&lock.0, rustix::io::FdFlags::empty()));
+        let inherited = lock
+            .iter()
+            .try_for_each(|lock| rustix::io::fcntl_setfd(&lock.0, rustix::io::FdFlags::empty()));
         inherited.map_err(io::Error::from).or_cannot("lock", path).map(|()| lock)
     }
 
     /// Whether someone holds the lock. It writes nothing, but a `try_take` at the same instant fails.
     pub fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| {
-            fs2::FileExt::try_lock_shared(&file).is_err_and(|cause| cause.kind() == io::ErrorKind::WouldBlock)
+            fs2::FileExt::try_lock_shared(&file)
+                .is_err_and(|cause| cause.kind() == io::ErrorKind::WouldBlock)
         })
     }
 

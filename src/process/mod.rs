@@ -92,13 +92,17 @@ pub fn detach(
 }
 
 /// Runs a shell command such as `$EDITOR` on the terminal. `args` follow it as they are.
-pub fn interactive(command: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<End> {
+pub fn interactive(
+    command: &str,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Result<End> {
     Spawn::shell(format!("{command} \"$@\"")).args(["sh"]).args(args).on_terminal()
 }
 
 /// Thirty-two random hex digits.
 pub fn token() -> String {
-    let half = || getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one(std::process::id()));
+    let half =
+        || getrandom::u64().unwrap_or_else(|_| RandomState::new().hash_one(std::process::id()));
     format!("{:016x}{:016x}", half(), half())
 }
 

@@ -9,6 +9,9 @@ use tempfile::TempDir;
 use crate::error::{IoContext, Result};
 
 pub fn folder(prefix: &str, within: &Path) -> Result<TempDir> {
-    let made = tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(within);
+    let made = tempfile::Builder::new()
+        .prefix(prefix)
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(within);
     made.or_cannot("create a folder in", within)
 }

@@ -48,16 +48,25 @@ impl Running {
             command.stderr(stderr_end);
         }
         let (exit, exit_end) = io::pipe()?;
-        command.stdout(stdout_end).stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
+        command.stdout(stdout_end).stdin(if input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        });
         let mut child = command.spawn()?;
         let stdin = child.stdin.take();
         let pid = Pid::from_child(&child);
         let watch = move || {
             // Not reaping it keeps its pid and its process group from being reused while we signal them.
-            let _ = retry_on_intr(|| waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT));
+            let _ = retry_on_intr(|| {
+                waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+            });
             drop(exit_end);
         };
-        let unblocked = stdin.as_ref().map_or(Ok(()), |stdin| ioctl_fionbio(stdin, true)).map_err(io::Error::from);
+        let unblocked = stdin
+            .as_ref()
+            .map_or(Ok(()), |stdin| ioctl_fionbio(stdin, true))
+            .map_err(io::Error::from);
         if let Err(cause) = unblocked.and_then(|()| thread::Builder::new().spawn(watch)) {
             let _ = child.kill().and_then(|()| child.wait());
             return Err(cause);
@@ -74,7 +83,9 @@ impl Running {
     pub fn pump(&mut self, timeout: Duration, sink: &mut impl FnMut(Stream, &[u8])) -> bool {
         let mut fds = vec![PollFd::new(&self.exit, PollFlags::IN)];
         fds.extend(self.outputs.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)));
-        fds.extend(self.stdin.iter().map(|pipe| PollFd::from_borrowed_fd(pipe.as_fd(), PollFlags::OUT)));
+        fds.extend(
+            self.stdin.iter().map(|pipe| PollFd::from_borrowed_fd(pipe.as_fd(), PollFlags::OUT)),
+        );
         // After an error, which a signal causes, nothing is ready and the caller comes again.
         let _ = poll(&mut fds, Timespec::try_from(timeout).ok().as_ref());
         let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
@@ -82,7 +93,8 @@ impl Running {
         let mut next_is_ready = || ready.next() == Some(true);
         let exited = next_is_ready();
         self.outputs.retain_mut(|(stream, pipe)| {
-            !next_is_ready() || read_once(pipe, &mut self.buffer, |bytes| sink(*stream, bytes)).is_some()
+            !next_is_ready()
+                || read_once(pipe, &mut self.buffer, |bytes| sink(*stream, bytes)).is_some()
         });
         if next_is_ready() {
             self.feed();
@@ -95,7 +107,8 @@ impl Running {
         let unsent = io::BufRead::fill_buf(&mut self.unsent).unwrap_or_default();
         match stdin.write(unsent) {
             Ok(sent) if sent < unsent.len() => io::BufRead::consume(&mut self.unsent, sent),
-            Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             // All is sent, or the child wants no more.
             _ => self.stdin = None,
         }
@@ -106,7 +119,10 @@ impl Running {
         for (stream, pipe) in &mut self.outputs {
             let mut left = ioctl_fionread(&*pipe).unwrap_or(0);
             while left > 0 {
-                let Some(length) = read_once(pipe, &mut self.buffer, |bytes| sink(*stream, bytes)) else { break };
+                let Some(length) = read_once(pipe, &mut self.buffer, |bytes| sink(*stream, bytes))
+                else {
+                    break;
+                };
                 left = left.saturating_sub(length as u64);
             }
         }
@@ -149,7 +165,9 @@ impl Lines {
 
     /// Hands over last lines that have no ending.
     pub fn flush(mut self, on_line: &mut impl FnMut(Line)) {
-        for (stream, pending) in [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)] {
+        for (stream, pending) in
+            [(Stream::Stdout, &mut self.stdout), (Stream::Stderr, &mut self.stderr)]
+        {
             if !pending.is_empty() {
                 emit(stream, pending, on_line);
             }

@@ -66,7 +66,10 @@ pub enum Flow {
 }
 
 impl Spawn {
-    pub fn new(program: impl AsRef<OsStr>, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+    pub fn new(
+        program: impl AsRef<OsStr>,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Self {
         let spawn = Self {
             command: Command::new(program),
             stdin: None,
@@ -165,7 +168,10 @@ impl Spawn {
         };
         let mut child = self.start()?;
         let mut cut_short = None;
-        while !child.running.pump(deadline.saturating_sub(began.elapsed()).min(Duration::from_secs(60)), &mut sink) {
+        while !child
+            .running
+            .pump(deadline.saturating_sub(began.elapsed()).min(Duration::from_secs(60)), &mut sink)
+        {
             if began.elapsed() >= deadline {
                 child.family.end(GRACE);
                 cut_short = Some(End::TimedOut);
@@ -213,13 +219,18 @@ impl Spawn {
         };
         drop(supervision);
         let mut last_words = |line: Line| _ = on_line(line);
-        let end = child.finish(cut_short, &mut |stream, bytes| lines.push(stream, bytes, &mut last_words));
+        let end = child
+            .finish(cut_short, &mut |stream, bytes| lines.push(stream, bytes, &mut last_words));
         lines.flush(&mut last_words);
         end
     }
 
     pub(super) fn detach(mut self) -> Result<()> {
-        self.command.process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        self.command
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let mut child = self.command.spawn().map_err(|cause| cannot_start(&self.name(), &cause))?;
         // A long-lived pmb would otherwise collect zombies.
         let _ = thread::Builder::new().spawn(move || child.wait());
@@ -239,8 +250,8 @@ impl Spawn {
         let (name, token) = (self.name(), token());
         let entry = self.ledger.as_ref().map(|ledger| ledger.enter(&token)).transpose()?;
         self.command.env(Family::mark(&token), "1");
-        let running =
-            Running::start(self.command, self.stdin, self.merged).map_err(|cause| cannot_start(&name, &cause))?;
+        let running = Running::start(self.command, self.stdin, self.merged)
+            .map_err(|cause| cannot_start(&name, &cause))?;
         let head = (running.pid(), table::started(running.pid()));
         if let Some(entry) = &entry {
             entry.record_head(head);
@@ -262,8 +273,13 @@ struct Started {
 }
 
 impl Started {
-    fn finish(mut self, cut_short: Option<End>, sink: &mut impl FnMut(Stream, &[u8])) -> Result<End> {
-        let status = self.running.finish(sink).map_err(|cause| Error::io("wait for", &self.name, &cause))?;
+    fn finish(
+        mut self,
+        cut_short: Option<End>,
+        sink: &mut impl FnMut(Stream, &[u8]),
+    ) -> Result<End> {
+        let status =
+            self.running.finish(sink).map_err(|cause| Error::io("wait for", &self.name, &cause))?;
         Ok(match cut_short.unwrap_or(status.into()) {
             End::Signalled(_) if interrupted() => End::Interrupted,
             end => end,

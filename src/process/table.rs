@@ -25,7 +25,10 @@ pub(super) fn list(mark: &str, since: u64) -> Vec<Process> {
         let mut ps = Command::new("/bin/ps");
         ps.args(["-axEww", "-o", "pid=,ppid=,pgid=,stat=,command="]).stdin(Stdio::null());
         let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
-        return String::from_utf8_lossy(&listing).lines().filter_map(|line| from_ps(line, mark)).collect();
+        return String::from_utf8_lossy(&listing)
+            .lines()
+            .filter_map(|line| from_ps(line, mark))
+            .collect();
     }
     // The folder is read lazily, so a child that is forked during the walk still turns up at its end.
     let pids = fs::read_dir("/proc").into_iter().flatten().flatten();

@@ -7,7 +7,9 @@ use signal_hook::iterator::Signals;
 /// From now on a signal to stop calls `on_stop` instead of ending pmb. It is told whether a key can have sent it.
 pub fn on_stop(mut on_stop: impl FnMut(bool) + Send + 'static) -> std::io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGQUIT, SIGTERM, SIGHUP])?;
-    std::thread::spawn(move || signals.forever().for_each(|signal| on_stop(matches!(signal, SIGINT | SIGQUIT))));
+    std::thread::spawn(move || {
+        signals.forever().for_each(|signal| on_stop(matches!(signal, SIGINT | SIGQUIT)))
+    });
     Ok(())
 }
 

@@ -51,14 +51,20 @@ fn inside_sets_the_folder_and_keeps_an_index_that_was_asked_for() {
     let dir = tempfile::tempdir().unwrap();
     let spawn = Spawn::new("printenv", [""; 0]).env("GIT_INDEX_FILE", "mine").inside(dir.path());
     let (_, lines) = supervise(spawn, Flow::Continue);
-    assert!(lines.contains(&format!("PWD={}", dir.path().display())) && lines.contains(&"GIT_INDEX_FILE=mine".into()));
+    assert!(
+        lines.contains(&format!("PWD={}", dir.path().display()))
+            && lines.contains(&"GIT_INDEX_FILE=mine".into())
+    );
 }
 
 #[test]
 fn each_deadline_has_its_own_end() {
     let sleeper = || Spawn::shell("echo a; sleep 600");
     assert_eq!(sleeper().deadline(SHORT).capture().unwrap().end, End::TimedOut);
-    assert_eq!(Spawn::shell("yes").deadline(SHORT).supervise(|_| Flow::Continue), Ok(End::TimedOut));
+    assert_eq!(
+        Spawn::shell("yes").deadline(SHORT).supervise(|_| Flow::Continue),
+        Ok(End::TimedOut)
+    );
     assert_eq!(supervise(sleeper().silence(SHORT), Flow::Continue).0, End::Silent);
     assert_eq!(supervise(sleeper().linger(SHORT), Flow::ResultIn).0, End::Lingered);
     assert_eq!(supervise(sleeper(), Flow::Stop).0, End::Stopped);
@@ -69,7 +75,10 @@ fn each_deadline_has_its_own_end() {
 fn lines_are_capped_and_the_last_needs_no_ending() {
     let script = "printf 'a\\r\\n\\377\\n'; head -c 5000000 /dev/zero; printf '\\nlast'";
     let (_, lines) = supervise(Spawn::shell(script), Flow::Continue);
-    assert_eq!((&*lines[0], &*lines[1], lines[2].len(), &*lines[3]), ("a", "\u{fffd}", MAX_LINE_BYTES, "last"));
+    assert_eq!(
+        (&*lines[0], &*lines[1], lines[2].len(), &*lines[3]),
+        ("a", "\u{fffd}", MAX_LINE_BYTES, "last")
+    );
 }
 
 #[test]
@@ -78,12 +87,16 @@ fn descendants_end_wherever_they_went_and_a_sibling_lives() {
     let (sender, receiver) = mpsc::channel();
     let sibling = Spawn::shell("echo $$; exec sleep 600").cancelled_by(&cancel);
     let sibling = thread::spawn(move || {
-        sibling.supervise(|line| sender.send(line.text.to_owned()).map_or(Flow::Stop, |()| Flow::Continue))
+        sibling.supervise(|line| {
+            sender.send(line.text.to_owned()).map_or(Flow::Stop, |()| Flow::Continue)
+        })
     });
     let sibling_pid = receiver.recv().unwrap();
     let setsid = if find("setsid").is_some() { "setsid" } else { "" };
     for _ in 0..20 {
-        let script = format!("sleep 600 & echo $!; env -i sleep 600 & echo $!; {setsid} sleep 600 & echo $!");
+        let script = format!(
+            "sleep 600 & echo $!; env -i sleep 600 & echo $!; {setsid} sleep 600 & echo $!"
+        );
         let (end, pids) = supervise(Spawn::shell(script), Flow::Continue);
         assert_eq!((end, pids.len()), (End::Exited(0), 3));
         assert!(!pids.iter().any(|pid| alive(pid)));
@@ -96,7 +109,8 @@ fn descendants_end_wherever_they_went_and_a_sibling_lives() {
 
 #[test]
 fn a_child_that_ignores_sigterm_is_killed() {
-    let (end, pids) = supervise(Spawn::shell("trap '' TERM; sleep 600 & echo $!; wait"), Flow::Stop);
+    let (end, pids) =
+        supervise(Spawn::shell("trap '' TERM; sleep 600 & echo $!; wait"), Flow::Stop);
     assert!(end == End::Stopped && !alive(&pids[0]));
 }
 
@@ -105,7 +119,8 @@ fn the_ledger_ends_orphans_and_nobody_else() {
     let dir = tempfile::tempdir().unwrap();
     let ledger = Ledger::new(dir.path());
     let dead_run = token();
-    let mut orphan = Command::new("sleep").arg("600").env(Family::mark(&dead_run), "1").spawn().unwrap();
+    let mut orphan =
+        Command::new("sleep").arg("600").env(Family::mark(&dead_run), "1").spawn().unwrap();
     fs::write(dir.path().join(dead_run), "").unwrap();
     let mut stranger = Command::new("sleep").arg("600").spawn().unwrap();
     let reused_pid = format!("{} {} 1\n", table::boot().unwrap_or_default(), stranger.id());
@@ -118,15 +133,22 @@ fn the_ledger_ends_orphans_and_nobody_else() {
         Flow::Stop
     });
     assert_eq!((end, End::from(orphan.wait().unwrap())), (Ok(End::Stopped), End::Signalled(15)));
-    assert_eq!((stranger.try_wait().unwrap(), fs::read_dir(dir.path()).unwrap().count()), (None, 0));
+    assert_eq!(
+        (stranger.try_wait().unwrap(), fs::read_dir(dir.path()).unwrap().count()),
+        (None, 0)
+    );
     stranger.kill().unwrap();
     stranger.wait().unwrap();
 }
 
 #[test]
 fn a_line_of_ps_is_read() {
-    let process = table::from_ps("  71   1  70 Ss+  sleep 9 HOME=/x PMB_CHILD_ab=1", "PMB_CHILD_ab").unwrap();
-    assert_eq!((process.pid, process.parent, process.group, process.alive, process.marked), (71, 1, 70, true, true));
+    let process =
+        table::from_ps("  71   1  70 Ss+  sleep 9 HOME=/x PMB_CHILD_ab=1", "PMB_CHILD_ab").unwrap();
+    assert_eq!(
+        (process.pid, process.parent, process.group, process.alive, process.marked),
+        (71, 1, 70, true, true)
+    );
 }
 
 #[test]

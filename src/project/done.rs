@@ -57,13 +57,25 @@ impl Done {
         let summary = self.evidence.clone().filter(|word| !word.trim().is_empty());
         let proven = !self.skip_verify && !item.facts.verify.is_empty();
         if !proven && summary.is_none() {
-            let why = if self.skip_verify { "its checks are skipped" } else { "it has no `verify`" };
-            return Err(Error::refused("no-evidence", format!("nothing proves {}: {why}", item.id))
-                .hint("say what shows that it is done with --evidence TEXT"));
+            let why =
+                if self.skip_verify { "its checks are skipped" } else { "it has no `verify`" };
+            return Err(Error::refused(
+                "no-evidence",
+                format!("nothing proves {}: {why}", item.id),
+            )
+            .hint("say what shows that it is done with --evidence TEXT"));
         }
-        let passed = |(step, gate): &Check| Passed { command: step.run.clone(), gate: *gate, red_before: None };
+        let passed = |(step, gate): &Check| Passed {
+            command: step.run.clone(),
+            gate: *gate,
+            red_before: None,
+        };
         let checks = checks.iter().map(passed).collect();
-        Ok(Evidence { summary, checks, ..Evidence::new(if proven { Grade::Verified } else { Grade::Attested }) })
+        Ok(Evidence {
+            summary,
+            checks,
+            ..Evidence::new(if proven { Grade::Verified } else { Grade::Attested })
+        })
     }
 }
 
@@ -74,7 +86,13 @@ impl Project {
         let (item, mut checks) = self.read(|board| checks_of(board, id, &config, false))?;
         if item.status == Status::Done {
             let diff = (mode == Mode::DryRun).then(String::new);
-            return Ok(Changed { id, changed: Vec::new(), created: Vec::new(), warnings: Vec::new(), diff });
+            return Ok(Changed {
+                id,
+                changed: Vec::new(),
+                created: Vec::new(),
+                warnings: Vec::new(),
+                diff,
+            });
         }
         pm::must_be_open(&item)?;
         if request.skip_verify {
@@ -84,17 +102,28 @@ impl Project {
         if request.trust == Trust::Committed && !request.skip_verify {
             self.must_be_committed(id, &checks)?;
         }
-        let operation = Operation::Done { id, evidence, contract: (!request.skip_verify).then(|| item.contract()) };
+        let operation = Operation::Done {
+            id,
+            evidence,
+            contract: (!request.skip_verify).then(|| item.contract()),
+        };
         if checks.is_empty() {
             return self.perform(&operation, mode);
         }
         // Planned first, so that nobody waits for the checks of an operation that is refused anyway.
         let mut planned = self.perform(&operation, Mode::DryRun)?;
         if mode == Mode::DryRun {
-            planned.warnings.push("a dry run runs no check; this is the plan if all of them pass".into());
+            planned
+                .warnings
+                .push("a dry run runs no check; this is the plan if all of them pass".into());
             return Ok(planned);
         }
-        match self.run_checks(id, &checks, &config, starting)?.checks.into_iter().find(|ran| !ran.passed) {
+        match self
+            .run_checks(id, &checks, &config, starting)?
+            .checks
+            .into_iter()
+            .find(|ran| !ran.passed)
+        {
             Some(Ran { command, result, output, .. }) => {
                 let message = format!("{id} is not done: `{command}` failed ({result})\n{output}");
                 Err(Error::refused("check-failed", message.trim_end())
@@ -107,15 +136,25 @@ impl Project {
     /// Runs an item's `verify` and the gates, and changes nothing. For a milestone, those of its done tasks run too.
     pub fn verify(&self, id: Id, starting: &dyn Fn(&str)) -> Result<Verified> {
         let config = self.config()?;
-        let (_, checks) = self.read(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
+        let (_, checks) =
+            self.read(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
         if checks.is_empty() {
-            return Err(Error::refused("no-check", format!("{id} has no `verify`, and the project has no gates"))
-                .hint(format!("give it one with `pmb pm set {id} verify COMMAND`")));
+            return Err(Error::refused(
+                "no-check",
+                format!("{id} has no `verify`, and the project has no gates"),
+            )
+            .hint(format!("give it one with `pmb pm set {id} verify COMMAND`")));
         }
         self.run_checks(id, &checks, &config, starting)
     }
 
-    fn run_checks(&self, id: Id, checks: &[Check], config: &Config, starting: &dyn Fn(&str)) -> Result<Verified> {
+    fn run_checks(
+        &self,
+        id: Id,
+        checks: &[Check],
+        config: &Config,
+        starting: &dyn Fn(&str),
+    ) -> Result<Verified> {
         let checker = Checker::new(&self.dir, &config.limits);
         let mut ran = Vec::new();
         for (step, gate) in checks {
@@ -138,19 +177,28 @@ impl Project {
         let mut committed = Vec::new();
         if let Some(head) = self.repo()?.and_then(|repo| repo.tip("HEAD")) {
             let tree = self.tree_at(head)?;
-            let verify_of =
-                |id| Board::new(&tree).file(id).map(|item| item.map(|it| it.facts.verify).unwrap_or_default());
+            let verify_of = |id| {
+                Board::new(&tree)
+                    .file(id)
+                    .map(|item| item.map(|it| it.facts.verify).unwrap_or_default())
+            };
             committed.extend(own(verify_of(id)?).chain(gates(&Self::config_in(&tree)?)));
-            let is_last = self
-                .read(|board| Ok(board.milestone(id)?.is_some_and(|it| it.open_tasks().all(|task| task.id == id))))?;
+            let is_last = self.read(|board| {
+                Ok(board.milestone(id)?.is_some_and(|it| it.open_tasks().all(|task| task.id == id)))
+            })?;
             if is_last {
                 committed.extend(own(verify_of(id.unit())?));
             }
         }
         let added = checks.iter().find(|check| !committed.contains(check));
-        let Some((step, _)) = added.or(committed.iter().find(|check| !checks.contains(check))) else { return Ok(()) };
-        let message =
-            format!("the checks of {id} differ from those committed at HEAD (`{}`), so none was run", step.run);
+        let Some((step, _)) = added.or(committed.iter().find(|check| !checks.contains(check)))
+        else {
+            return Ok(());
+        };
+        let message = format!(
+            "the checks of {id} differ from those committed at HEAD (`{}`), so none was run",
+            step.run
+        );
         Err(Error::refused("uncommitted-command", message)
             .hint(format!("commit the board first, or have a person run `pmb pm done {id}`")))
     }
@@ -165,7 +213,12 @@ fn gates(config: &Config) -> impl Iterator<Item = Check> {
 }
 
 /// An item's own checks, its milestone's if it is the last task, and then the gates.
-fn checks_of(board: &Board, id: Id, config: &Config, with_done_tasks: bool) -> Result<(Item, Vec<Check>)> {
+fn checks_of(
+    board: &Board,
+    id: Id,
+    config: &Config,
+    with_done_tasks: bool,
+) -> Result<(Item, Vec<Check>)> {
     let milestone = board.milestone(id)?;
     let item = match &milestone {
         Some(milestone) => milestone.item(id).cloned(),

@@ -44,8 +44,10 @@ impl Outbox {
     }
 
     pub fn peek(&self) -> Batch {
-        let files = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        let files: BTreeSet<_> = files.filter(|file| file.extension().is_some_and(|ending| ending == "ids")).collect();
+        let files =
+            fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files: BTreeSet<_> =
+            files.filter(|file| file.extension().is_some_and(|ending| ending == "ids")).collect();
         let lines: String = files.iter().filter_map(|file| fs::read_to_string(file).ok()).collect();
         Batch { ids: lines.lines().filter_map(Id::parse).collect(), files }
     }
@@ -81,23 +83,33 @@ impl Project {
     }
 
     pub fn outbox(&self) -> Result<Outbox> {
-        Ok(Outbox { dir: self.github_dir()?.join(text::digest(self.dir.as_os_str().as_encoded_bytes())) })
+        Ok(Outbox {
+            dir: self.github_dir()?.join(text::digest(self.dir.as_os_str().as_encoded_bytes())),
+        })
     }
 
     /// The issues of other repositories (`owner/repo#12`) that this clone has seen closed.
     pub fn closed_issues(&self) -> Vec<String> {
-        let file = self.github_dir().ok().and_then(|dir| fs::read_to_string(dir.join(CLOSED_ISSUES)).ok());
+        let file =
+            self.github_dir().ok().and_then(|dir| fs::read_to_string(dir.join(CLOSED_ISSUES)).ok());
         file.unwrap_or_default().lines().map(String::from).collect()
     }
 
     /// Records whether an issue of another repository was closed when it was looked at.
     pub fn record_issue(&self, issue: &str, closed: bool) -> Result<()> {
         let mut known: BTreeSet<String> = self.closed_issues().into_iter().collect();
-        let changed = if closed { known.insert(issue.to_lowercase()) } else { known.remove(&issue.to_lowercase()) };
+        let changed = if closed {
+            known.insert(issue.to_lowercase())
+        } else {
+            known.remove(&issue.to_lowercase())
+        };
         if !changed {
             return Ok(());
         }
-        replace(&self.github_dir()?.join(CLOSED_ISSUES), Vec::from_iter(known).join("\n").as_bytes())
+        replace(
+            &self.github_dir()?.join(CLOSED_ISSUES),
+            Vec::from_iter(known).join("\n").as_bytes(),
+        )
     }
 
     /// Has the mirror catch up with these items, without waiting for it.
@@ -105,13 +117,16 @@ impl Project {
         if config.github.repo.is_none() {
             return;
         }
-        let ids: Vec<Id> = changed.iter().copied().filter(|id| id.kind() != Kind::Workstream).collect();
+        let ids: Vec<Id> =
+            changed.iter().copied().filter(|id| id.kind() != Kind::Workstream).collect();
         if ids.is_empty() || self.is_workbench() {
             return;
         }
         let Ok(outbox) = self.outbox() else { return };
         // Another program that uses this library must not be started again; the next `pmb mirror` takes its items.
-        let pmb = std::env::current_exe().ok().filter(|program| program.file_stem().is_some_and(|name| name == "pmb"));
+        let pmb = std::env::current_exe()
+            .ok()
+            .filter(|program| program.file_stem().is_some_and(|name| name == "pmb"));
         let start = |pmb| process::detach(pmb, ["mirror", "--queued"], &self.dir);
         if let Err(error) = outbox.add(&ids).and_then(|()| pmb.map_or(Ok(()), start)) {
             outbox.explain(&error.message);
@@ -121,7 +136,8 @@ impl Project {
     /// Whether this is a worktree of the loop's, where done means only verified. The loop announces from the checkout.
     fn is_workbench(&self) -> bool {
         let Ok(Some(repo)) = self.repo() else { return false };
-        repo.root.join(".git").is_file() && repo.branch().is_none_or(|name| name.starts_with(&self.branch_prefix()))
+        repo.root.join(".git").is_file()
+            && repo.branch().is_none_or(|name| name.starts_with(&self.branch_prefix()))
     }
 
     /// What has not reached GitHub yet, from local files alone.
@@ -173,25 +189,39 @@ pub fn install(project: &Project, installed: &mut Installed) -> Result<()> {
 
 /// A configuration with `github.repo` added and every other byte kept.
 fn with_repository(source: &str, name: &str) -> Result<String> {
-    let key = markdown::lines(source, 0).find(|line| text::without_bom(line.text).starts_with("github:"));
+    let key =
+        markdown::lines(source, 0).find(|line| text::without_bom(line.text).starts_with("github:"));
     let attempts = match key {
         None => vec![markdown::append_block(source, &format!("github:\n  repo: {name}"))],
         Some(key) => {
             let insert = |at, added: String| {
-                markdown::splice(source, [markdown::Splice::insert(at, markdown::with_newlines_of(source, &added))])
+                markdown::splice(
+                    source,
+                    [markdown::Splice::insert(at, markdown::with_newlines_of(source, &added))],
+                )
             };
-            let inline = key.text.find('{').map(|brace| insert(key.start + brace + 1, format!("repo: {name}, ")));
-            let below =
-                (1..=8).map(|indent| insert(key.end(), format!("\n{}repo: {name}", " ".repeat(indent % 8 + 1))));
+            let inline = key
+                .text
+                .find('{')
+                .map(|brace| insert(key.start + brace + 1, format!("repo: {name}, ")));
+            let below = (1..=8).map(|indent| {
+                insert(key.end(), format!("\n{}repo: {name}", " ".repeat(indent % 8 + 1)))
+            });
             inline.into_iter().chain(below).collect()
         }
     };
     let mut wanted = Config::parse(source)?;
     wanted.github.repo = Some(name.to_owned());
-    attempts.into_iter().find(|attempt| Config::parse(attempt).is_ok_and(|config| config == wanted)).ok_or_else(|| {
-        Error::input("bad-config", "pmb cannot add `github.repo` to .pm/config.yaml as that is written")
+    attempts
+        .into_iter()
+        .find(|attempt| Config::parse(attempt).is_ok_and(|config| config == wanted))
+        .ok_or_else(|| {
+            Error::input(
+                "bad-config",
+                "pmb cannot add `github.repo` to .pm/config.yaml as that is written",
+            )
             .hint(format!("add `github: {{repo: {name}}}` by hand"))
-    })
+        })
 }
 
 #[cfg(test)]
@@ -203,7 +233,10 @@ mod tests {
         for (source, wanted) in [
             ("jobs: 2\r\n", "jobs: 2\r\n\r\ngithub:\r\n  repo: o/r\r\n"),
             ("github: {auto_merge: true}\n", "github: {repo: o/r, auto_merge: true}\n"),
-            ("github: # ours\n    auto_merge: true\n", "github: # ours\n    repo: o/r\n    auto_merge: true\n"),
+            (
+                "github: # ours\n    auto_merge: true\n",
+                "github: # ours\n    repo: o/r\n    auto_merge: true\n",
+            ),
         ] {
             assert_eq!(with_repository(source, "o/r").unwrap(), wanted);
         }

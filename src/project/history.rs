@@ -16,20 +16,31 @@ pub const OWN_WORKTREE: &str = "pmb-loop-";
 impl Project {
     /// `None` outside git.
     pub fn repo(&self) -> Result<Option<&Repo>> {
-        self.repo.get_or_init(|| Repo::discover(&self.dir)).as_ref().map(Option::as_ref).map_err(Error::clone)
+        self.repo
+            .get_or_init(|| Repo::discover(&self.dir))
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Error::clone)
     }
 
     pub fn require_repo(&self) -> Result<&Repo> {
         self.repo()?.ok_or_else(|| {
-            Error::input("no-repository", format!("{} is not in a git repository", self.dir.display()))
-                .hint("run `git init`, and commit once")
+            Error::input(
+                "no-repository",
+                format!("{} is not in a git repository", self.dir.display()),
+            )
+            .hint("run `git init`, and commit once")
         })
     }
 
     /// The project folder's path within the repository; empty if it is the top.
     pub fn prefix(&self) -> String {
-        let top = self.dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.dir);
-        self.dir.strip_prefix(top).map(|prefix| prefix.to_string_lossy().into_owned()).unwrap_or_default()
+        let top =
+            self.dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.dir);
+        self.dir
+            .strip_prefix(top)
+            .map(|prefix| prefix.to_string_lossy().into_owned())
+            .unwrap_or_default()
     }
 
     /// The board's path within the repository.
@@ -55,7 +66,11 @@ impl Project {
         if folder.is_empty() {
             BRANCH_PREFIX.to_owned()
         } else {
-            format!("{BRANCH_PREFIX}{}-{}/", folder.trim_matches('-'), &text::digest(self.prefix())[..4])
+            format!(
+                "{BRANCH_PREFIX}{}-{}/",
+                folder.trim_matches('-'),
+                &text::digest(self.prefix())[..4]
+            )
         }
     }
 
@@ -67,8 +82,10 @@ impl Project {
         } else {
             self.repo()?.map(|repo| repo.common_dir.clone())
         };
-        Ok(common_dir
-            .map_or_else(|| self.store.root().join(LOCAL), |dir| dir.join(self.branch_prefix().trim_end_matches('/'))))
+        Ok(common_dir.map_or_else(
+            || self.store.root().join(LOCAL),
+            |dir| dir.join(self.branch_prefix().trim_end_matches('/')),
+        ))
     }
 
     pub fn runs(&self) -> Result<Runs> {
@@ -82,14 +99,22 @@ impl Project {
         let siblings = repo
             .worktrees()?
             .into_iter()
-            .filter(|top| !top.file_name().is_some_and(|name| name.to_string_lossy().starts_with(OWN_WORKTREE)))
+            .filter(|top| {
+                !top.file_name()
+                    .is_some_and(|name| name.to_string_lossy().starts_with(OWN_WORKTREE))
+            })
             .map(|top| top.join(&board))
             .filter(|folder| folder != self.store.root() && !folder.is_symlink());
         let mut copies: Vec<Box<dyn Tree>> =
             siblings.map(|folder| Box::new(Folder::new(folder)) as Box<dyn Tree>).collect();
-        let branches = repo.refs(&format!("refs/*/{}*", self.branch_prefix()))?.into_iter().map(|(_, tip)| tip);
-        let default_branches =
-            repo.remotes().into_iter().filter_map(|remote| repo.tip(&format!("refs/remotes/{remote}/HEAD")));
+        let branches = repo
+            .refs(&format!("refs/*/{}*", self.branch_prefix()))?
+            .into_iter()
+            .map(|(_, tip)| tip);
+        let default_branches = repo
+            .remotes()
+            .into_iter()
+            .filter_map(|remote| repo.tip(&format!("refs/remotes/{remote}/HEAD")));
         let mut seen = HashSet::new();
         for tip in branches.chain(self.upstream_tip()).chain(default_branches) {
             if repo.entry(tip, &board).is_some_and(|tree| seen.insert(tree)) {

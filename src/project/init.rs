@@ -34,21 +34,29 @@ impl Project {
         let (gates, setup) = suggested_commands(&dir);
         let made = project.transact("pmb init", Mode::Apply, |editor| {
             let is_new = editor.board().workstreams()?.is_empty();
-            let files = [(config::FILE, template!("config.yaml")), (ANTI_GOALS, template!("DO_NOT_DO.md"))];
+            let files =
+                [(config::FILE, template!("config.yaml")), (ANTI_GOALS, template!("DO_NOT_DO.md"))];
             for (name, template) in &files[..if is_new { 2 } else { 1 }] {
                 if editor.draft.tree().node(name)?.is_none() {
-                    let text = template.render(editor.draft.tree(), json!({"gates": gates, "setup": setup}))?;
+                    let text = template
+                        .render(editor.draft.tree(), json!({"gates": gates, "setup": setup}))?;
                     editor.draft.files().write(name, text);
                 }
             }
             if is_new {
-                pm::new_workstream(editor, dir.file_name().and_then(|name| pm::title(name.to_str()?).ok())).map(drop)
+                pm::new_workstream(
+                    editor,
+                    dir.file_name().and_then(|name| pm::title(name.to_str()?).ok()),
+                )
+                .map(drop)
             } else {
                 Ok(())
             }
         })?;
-        let mut installed =
-            Installed { changed: made.changes.paths().into_iter().map(tree::shown).collect(), ..Installed::default() };
+        let mut installed = Installed {
+            changed: made.changes.paths().into_iter().map(tree::shown).collect(),
+            ..Installed::default()
+        };
         if made.changes.paths().contains(config::FILE) {
             installed.notes.push(match gates.as_slice() {
                 [] => {
@@ -75,12 +83,17 @@ impl Installed {
             self.kept.push(path.to_owned());
             return Ok(());
         }
-        let nearest = file.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(folder);
+        let nearest =
+            file.ancestors().find(|above| above.symlink_metadata().is_ok()).unwrap_or(folder);
         if !nearest.canonicalize().is_ok_and(|real| real.starts_with(folder)) {
-            return Err(Error::input("not-a-file", format!("{} leads out of the project", nearest.display()))
-                .hint("pmb writes nothing through such a link"));
+            return Err(Error::input(
+                "not-a-file",
+                format!("{} leads out of the project", nearest.display()),
+            )
+            .hint("pmb writes nothing through such a link"));
         }
-        let created = fs::create_dir_all(file.parent().unwrap_or(folder)).and_then(|()| fs::File::create_new(&file));
+        let created = fs::create_dir_all(file.parent().unwrap_or(folder))
+            .and_then(|()| fs::File::create_new(&file));
         created.and_then(|mut new| new.write_all(text.as_bytes())).or_cannot("write", &file)?;
         self.changed.push(path.to_owned());
         Ok(())
@@ -97,7 +110,9 @@ fn suggested_commands(dir: &Path) -> (Vec<String>, Vec<String>) {
         // An agent's sandbox has no network.
         setup.push("cargo fetch".to_owned());
     }
-    if let Ok(package) = serde_json::from_str::<serde_json::Value>(crate::text::without_bom(&read("package.json"))) {
+    if let Ok(package) =
+        serde_json::from_str::<serde_json::Value>(crate::text::without_bom(&read("package.json")))
+    {
         let managers = [
             ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
             ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
@@ -107,12 +122,18 @@ fn suggested_commands(dir: &Path) -> (Vec<String>, Vec<String>) {
         let (manager, install) = managers
             .into_iter()
             .find(|(lock, ..)| has(lock))
-            .map_or(("npm", "npm install --no-package-lock"), |(_, manager, install)| (manager, install));
-        for script in ["lint", "typecheck", "test"]
-            .into_iter()
-            .filter(|script| package["scripts"][script].as_str().is_some_and(|run| !run.contains("no test specified")))
-        {
-            gates.push(format!("{manager} {}{script}", if script == "test" && manager != "bun" { "" } else { "run " }));
+            .map_or(("npm", "npm install --no-package-lock"), |(_, manager, install)| {
+                (manager, install)
+            });
+        for script in ["lint", "typecheck", "test"].into_iter().filter(|script| {
+            package["scripts"][script]
+                .as_str()
+                .is_some_and(|run| !run.contains("no test specified"))
+        }) {
+            gates.push(format!(
+                "{manager} {}{script}",
+                if script == "test" && manager != "bun" { "" } else { "run " }
+            ));
         }
         setup.extend(
             ["dependencies", "devDependencies", "workspaces"]
@@ -125,7 +146,9 @@ fn suggested_commands(dir: &Path) -> (Vec<String>, Vec<String>) {
         gates.push("go test ./...".to_owned());
         setup.push("go mod download".to_owned());
     }
-    if has("pytest.ini") || (has("pyproject.toml") && (has("tests") || read("pyproject.toml").contains("pytest"))) {
+    if has("pytest.ini")
+        || (has("pyproject.toml") && (has("tests") || read("pyproject.toml").contains("pytest")))
+    {
         gates.push(if has("uv.lock") { "uv run pytest" } else { "python3 -m pytest" }.to_owned());
     }
     if gates.is_empty() && read("Makefile").lines().any(|line| line.starts_with("test:")) {

@@ -67,9 +67,9 @@ pub struct Changed {
 impl Project {
     /// The nearest `.pm` at or above a folder.
     pub fn discover(start: &Path) -> Result<Self> {
-        let start = start
-            .canonicalize()
-            .map_err(|cause| Error::input("no-board", format!("cannot enter {}: {cause}", start.display())))?;
+        let start = start.canonicalize().map_err(|cause| {
+            Error::input("no-board", format!("cannot enter {}: {cause}", start.display()))
+        })?;
         for dir in start.ancestors() {
             match dir.join(BOARD).symlink_metadata() {
                 Ok(found) if found.is_dir() => return Ok(Self::at(dir)),
@@ -83,8 +83,11 @@ impl Project {
                 _ => {}
             }
         }
-        Err(Error::input("no-board", format!("there is no {BOARD} folder in or above {}", start.display()))
-            .hint("`pmb init` makes one, and `pmb demo` shows what pmb does"))
+        Err(Error::input(
+            "no-board",
+            format!("there is no {BOARD} folder in or above {}", start.display()),
+        )
+        .hint("`pmb init` makes one, and `pmb demo` shows what pmb does"))
     }
 
     /// The project in exactly this folder.
@@ -103,9 +106,8 @@ impl Project {
     /// The configuration that some version of the board has.
     pub fn config_in(board: &dyn Tree) -> Result<Config> {
         if board.node("config.yml")?.is_some() && board.node(config::FILE)?.is_none() {
-            return Err(
-                Error::input("bad-config", "pmb does not read .pm/config.yml").hint("rename it to .pm/config.yaml")
-            );
+            return Err(Error::input("bad-config", "pmb does not read .pm/config.yml")
+                .hint("rename it to .pm/config.yaml"));
         }
         Config::load(board.text(config::FILE)?.as_deref())
     }
@@ -144,9 +146,11 @@ impl Project {
         config: &Config,
         edit: impl FnOnce(&mut Editor) -> Result<T>,
     ) -> Result<Transacted<T>> {
-        let mut editor = Editor::new(tree, config, Board::new(tree).today()).aware_of(elsewhere, self.closed_issues());
+        let mut editor = Editor::new(tree, config, Board::new(tree).today())
+            .aware_of(elsewhere, self.closed_issues());
         let value = edit(&mut editor)?;
-        let (created, warnings) = (std::mem::take(&mut editor.created), std::mem::take(&mut editor.warnings));
+        let (created, warnings) =
+            (std::mem::take(&mut editor.created), std::mem::take(&mut editor.warnings));
         Ok(Transacted { value, changes: editor.finish()?, created, warnings })
     }
 
@@ -174,9 +178,17 @@ impl Project {
             let _ = self.repo();
         }
         let Transacted { value: id, changes, created, warnings } =
-            self.transact(&format!("pmb pm {}", operation.name()), mode, |editor| operation.plan(editor))?;
+            self.transact(&format!("pmb pm {}", operation.name()), mode, |editor| {
+                operation.plan(editor)
+            })?;
         let changed = changes.paths().into_iter().map(tree::shown).collect();
-        Ok(Changed { id, changed, created, warnings, diff: (mode == Mode::DryRun).then(|| changes.diff()) })
+        Ok(Changed {
+            id,
+            changed,
+            created,
+            warnings,
+            diff: (mode == Mode::DryRun).then(|| changes.diff()),
+        })
     }
 
     /// Reads a file that a person named, or stdin for `-`.
@@ -192,10 +204,16 @@ impl Project {
             Box::new(std::fs::File::open(path).map_err(unreadable)?)
         };
         let mut bytes = Vec::new();
-        source.take(crate::text::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).or_cannot("read", path)?;
+        source
+            .take(crate::text::MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .or_cannot("read", path)?;
         if bytes.len() > crate::text::MAX_FILE_BYTES {
-            return Err(Error::input("too-large", format!("{} is larger than the limit of 8 MiB", path.display()))
-                .hint("split it"));
+            return Err(Error::input(
+                "too-large",
+                format!("{} is larger than the limit of 8 MiB", path.display()),
+            )
+            .hint("split it"));
         }
         String::from_utf8(bytes).map_err(|cause| unreadable(std::io::Error::other(cause)))
     }

@@ -31,7 +31,9 @@ impl Project {
     /// The proposal that a person names by its id or its file.
     pub fn proposal(&self, name: &str) -> Result<Proposal> {
         match self.saved_proposal(name)? {
-            Some(saved) if saved.file().is_file() || !Path::new(name).exists() => self.load_proposal(&saved),
+            Some(saved) if saved.file().is_file() || !Path::new(name).exists() => {
+                self.load_proposal(&saved)
+            }
             _ => read(Path::new(name)),
         }
     }
@@ -70,7 +72,10 @@ impl Project {
 
     fn unsaved(&self, missing: &Saved) -> Error {
         let folder = self.proposals().unwrap_or_default();
-        let hint = match numbers(&folder).filter(|number| Saved::numbered(&folder, *number).file().is_file()).max() {
+        let hint = match numbers(&folder)
+            .filter(|number| Saved::numbered(&folder, *number).file().is_file())
+            .max()
+        {
             Some(latest) => format!("the latest in this clone is p{latest}"),
             None => "this clone has none yet; `pmb brainstorm` makes one".into(),
         };
@@ -87,5 +92,9 @@ fn number(id: &str) -> Option<u32> {
 }
 
 fn numbers(folder: &Path) -> impl Iterator<Item = u32> {
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| number(entry.file_name().to_str()?))
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| number(entry.file_name().to_str()?))
 }

@@ -76,10 +76,15 @@ impl Project {
     fn uncommitted_board_files(&self) -> Result<Vec<String>> {
         let (board, repository) = (self.board_path(), self.require_repo()?.raw());
         let mut options = git2::StatusOptions::new();
-        options.pathspec(&board)?.disable_pathspec_match(true).include_untracked(true).recurse_untracked_dirs(true);
+        options
+            .pathspec(&board)?
+            .disable_pathspec_match(true)
+            .include_untracked(true)
+            .recurse_untracked_dirs(true);
         let statuses = repository.statuses(Some(&mut options))?;
         let within = |entry: git2::StatusEntry| {
-            let file = path::below(str::from_utf8(entry.path_bytes()).ok()?, &board)?.trim_start_matches('/');
+            let file = path::below(str::from_utf8(entry.path_bytes()).ok()?, &board)?
+                .trim_start_matches('/');
             path::is_inside(file).then(|| file.to_owned())
         };
         Ok(statuses.iter().filter_map(within).collect())
@@ -88,7 +93,12 @@ impl Project {
     /// Runs the checks of all that is newly done, and the gates, in a throwaway worktree. `starting` hears of each command.
     ///
     /// Checks and gates that the change itself removed run too, so that it cannot pass by asking for less.
-    pub fn recheck(&self, range: Range, diff: &mut BoardDiff, starting: &dyn Fn(&str)) -> Result<()> {
+    pub fn recheck(
+        &self,
+        range: Range,
+        diff: &mut BoardDiff,
+        starting: &dyn Fn(&str),
+    ) -> Result<()> {
         if !diff.changes.iter().any(diff::Change::is_newly_done) {
             return Ok(());
         }
@@ -96,7 +106,8 @@ impl Project {
         let repo = self.require_repo()?;
         let scratch = Scratch::of(repo, range.after)?;
         let config = Self::config_in(&self.tree_at(scratch.tree)?)?;
-        let earlier = Self::config_in(self.tree_or_empty(range.before)?.as_ref()).unwrap_or_default();
+        let earlier =
+            Self::config_in(self.tree_or_empty(range.before)?.as_ref()).unwrap_or_default();
         let dir = scratch.root.join(self.prefix());
         self.copy_ignored_files(&earlier, &dir)?;
 
@@ -113,8 +124,15 @@ impl Project {
         let mut failures = Vec::new();
         for step in &config.setup {
             if let Some(outcome) = failure(step)? {
-                diff.problems
-                    .insert(0, failed(None, &settings, "nothing could be rechecked, since the setup", &outcome));
+                diff.problems.insert(
+                    0,
+                    failed(
+                        None,
+                        &settings,
+                        "nothing could be rechecked, since the setup",
+                        &outcome,
+                    ),
+                );
                 return Ok(());
             }
         }
@@ -123,7 +141,8 @@ impl Project {
             for command in &change.checks {
                 let subject = format!("{} is done, but its check", change.id);
                 failures.extend(
-                    failure(&Step::new(command))?.map(|it| failed(Some(change.id), &change.path, &subject, &it)),
+                    failure(&Step::new(command))?
+                        .map(|it| failed(Some(change.id), &change.path, &subject, &it)),
                 );
             }
             change.recheck = match (change.checks.is_empty(), failures.len() > known) {
@@ -133,9 +152,15 @@ impl Project {
             };
         }
         let changed = self.changed_paths(range.before, scratch.tree)?;
-        for gate in config.gates.iter().chain(earlier.gates.iter().filter(|gate| !config.gates.contains(gate))) {
+        for gate in config
+            .gates
+            .iter()
+            .chain(earlier.gates.iter().filter(|gate| !config.gates.contains(gate)))
+        {
             if verify::applies(gate, &changed)? {
-                failures.extend(failure(gate)?.map(|outcome| failed(None, &settings, "the gate", &outcome)));
+                failures.extend(
+                    failure(gate)?.map(|outcome| failed(None, &settings, "the gate", &outcome)),
+                );
             }
         }
         diff.problems.splice(0..0, failures);
@@ -144,12 +169,18 @@ impl Project {
 
     /// The list is the earlier version's, so that a change cannot ask for more of the reviewer's files.
     fn copy_ignored_files(&self, config: &Config, to: &Path) -> Result<()> {
-        for name in config.copy.iter().filter(|name| path::is_inside(name) && self.dir.join(name).is_file()) {
+        for name in
+            config.copy.iter().filter(|name| path::is_inside(name) && self.dir.join(name).is_file())
+        {
             let target = to.join(name);
-            let is_plain = target.ancestors().take_while(|above| *above != to).all(|above| !above.is_symlink());
+            let is_plain = target
+                .ancestors()
+                .take_while(|above| *above != to)
+                .all(|above| !above.is_symlink());
             if is_plain && !target.exists() {
                 let made = std::fs::create_dir_all(target.parent().unwrap_or(to));
-                made.and_then(|()| std::fs::copy(self.dir.join(name), &target)).or_cannot("copy", name)?;
+                made.and_then(|()| std::fs::copy(self.dir.join(name), &target))
+                    .or_cannot("copy", name)?;
             }
         }
         Ok(())
@@ -159,12 +190,16 @@ impl Project {
     fn changed_paths(&self, before: Option<Oid>, after: Oid) -> Result<Vec<String>> {
         let (repo, prefix) = (self.require_repo()?, self.prefix());
         let after = repo.tree(after, &prefix);
-        before.map_or_else(|| after.files(""), |before| tree::changed(&repo.tree(before, &prefix), &after))
+        before.map_or_else(
+            || after.files(""),
+            |before| tree::changed(&repo.tree(before, &prefix), &after),
+        )
     }
 }
 
 fn failed(id: Option<crate::board::Id>, path: &str, subject: &str, outcome: &Outcome) -> Problem {
-    let message = format!("{subject} {} fails ({})", crate::markdown::code(&outcome.command), outcome.end);
+    let message =
+        format!("{subject} {} fails ({})", crate::markdown::code(&outcome.command), outcome.end);
     let hint = Some(outcome.tail.clone()).filter(|tail| !tail.is_empty());
     Problem { hint, ..diff::flag(RECHECK_FAILED, Severity::Error, id, path.to_owned(), message) }
 }
@@ -180,8 +215,10 @@ struct Scratch<'a> {
 impl<'a> Scratch<'a> {
     /// Of a commit, or else of the working tree as `git add -A` would stage it.
     fn of(repo: &'a Repo, commit: Option<Oid>) -> Result<Self> {
-        let folder =
-            tempfile::Builder::new().prefix("pmb-verify-").tempdir().or_cannot("create", "a temporary folder")?;
+        let folder = tempfile::Builder::new()
+            .prefix("pmb-verify-")
+            .tempdir()
+            .or_cannot("create", "a temporary folder")?;
         let start = commit.map_or_else(|| repo.resolve("HEAD"), Ok)?;
         let tree = match commit {
             Some(commit) => commit,
@@ -193,9 +230,24 @@ impl<'a> Scratch<'a> {
         };
         let scratch = Self { repo, root: folder.path().join("tree"), tree, _folder: folder };
         let root = scratch.root.to_string_lossy();
-        repo.git().run(&["worktree", "add", "--quiet", "--detach", "--no-checkout", &root, &start.to_string()])?;
+        repo.git().run(&[
+            "worktree",
+            "add",
+            "--quiet",
+            "--detach",
+            "--no-checkout",
+            &root,
+            &start.to_string(),
+        ])?;
         let git = crate::git::Git::new(&scratch.root);
-        git.run(&["read-tree", "--reset", "-u", "--no-sparse-checkout", "--no-recurse-submodules", &tree.to_string()])?;
+        git.run(&[
+            "read-tree",
+            "--reset",
+            "-u",
+            "--no-sparse-checkout",
+            "--no-recurse-submodules",
+            &tree.to_string(),
+        ])?;
         if repo.entry(tree, ".gitmodules").is_some() {
             git.run(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
         }
@@ -211,9 +263,11 @@ impl Drop for Scratch<'_> {
             worktree.path().parent().map(Path::file_name) == self.root.parent().map(Path::file_name)
         };
         let names = repository.worktrees();
-        let all = names.iter().flatten().flatten().filter_map(|name| repository.find_worktree(name).ok());
+        let all =
+            names.iter().flatten().flatten().filter_map(|name| repository.find_worktree(name).ok());
         for worktree in all.filter(is_ours) {
-            let _ = worktree.prune(Some(git2::WorktreePruneOptions::new().valid(true).locked(true)));
+            let _ =
+                worktree.prune(Some(git2::WorktreePruneOptions::new().valid(true).locked(true)));
         }
     }
 }

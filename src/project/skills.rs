@@ -17,7 +17,11 @@ const SKILLS: [(&str, Template); 3] = [
 pub fn install(project: &Project, installed: &mut Installed) -> Result<()> {
     for folder in FOLDERS {
         for (name, skill) in SKILLS {
-            installed.write_new(&project.dir, &format!("{folder}/{name}/SKILL.md"), skill.source)?;
+            installed.write_new(
+                &project.dir,
+                &format!("{folder}/{name}/SKILL.md"),
+                skill.source,
+            )?;
         }
     }
     Ok(())

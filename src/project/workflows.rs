@@ -36,8 +36,7 @@ pub fn install_fleet(project: &Project, installed: &mut Installed) -> Result<()>
 
 /// GitHub reads workflows only at the top of the repository, so a project below it gets its own names there.
 fn install(project: &Project, installed: &mut Installed, name: &str, source: &str) -> Result<()> {
-    const UNPUBLISHED: &str =
-        "pmb has no published release yet: set the repository variable PMB_INSTALL to a command that installs it.";
+    const UNPUBLISHED: &str = "pmb has no published release yet: set the repository variable PMB_INSTALL to a command that installs it.";
     let prefix = project.prefix();
     let words = text::one_line(&prefix.replace(|c: char| !c.is_ascii_alphanumeric(), " "));
     let name = format!("{name} {words}").trim_end().replace(' ', "-");

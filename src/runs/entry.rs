@@ -64,11 +64,15 @@ struct Line {
 }
 
 pub(super) fn line(entry: Entry) -> Option<String> {
-    serde_json::to_string(&Line { format: FORMAT, time: Timestamp::now(), entry }).ok().map(|line| line + "\n")
+    serde_json::to_string(&Line { format: FORMAT, time: Timestamp::now(), entry })
+        .ok()
+        .map(|line| line + "\n")
 }
 
 /// Skips what it cannot read, such as a line that a kill cut short.
 pub(super) fn parse(record: &[u8]) -> impl Iterator<Item = (Timestamp, Entry)> {
-    let lines = record.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok());
+    let lines = record
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<Line>(line).ok());
     lines.filter(|line| line.format == FORMAT).map(|line| (line.time, line.entry))
 }

@@ -45,17 +45,30 @@ impl Runs {
     pub fn start(&self, workstream: &str) -> Result<RunLog> {
         let name = file_name(workstream);
         let lock = self.reserve(workstream)?;
-        let id = format!("{}-{name}-{:.4}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), process::token());
+        let id = format!(
+            "{}-{name}-{:.4}",
+            Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"),
+            process::token()
+        );
         let dir = self.dir.join("runs").join(&id);
         fs::create_dir_all(&dir).or_cannot("create", &dir)?;
-        let record =
-            File::options().append(true).create_new(true).open(dir.join(RECORD)).or_cannot("write in", &dir)?;
+        let record = File::options()
+            .append(true)
+            .create_new(true)
+            .open(dir.join(RECORD))
+            .or_cannot("write in", &dir)?;
 
         // It is locked before it gets the name that readers probe, so no probe can get in the way.
         let draft = dir.join("latest");
         fs::write(&draft, &id).or_cannot("write", &draft)?;
         let alive = FileLock::try_take(&draft)?;
-        let log = RunLog { id, dir, record: Mutex::new(record), transcripts: AtomicU32::new(0), _locks: (alive, lock) };
+        let log = RunLog {
+            id,
+            dir,
+            record: Mutex::new(record),
+            transcripts: AtomicU32::new(0),
+            _locks: (alive, lock),
+        };
         log.record(Entry::Opened { workstream: workstream.to_owned(), pid: std::process::id() });
         let latest = self.dir.join("latest");
         fs::create_dir_all(&latest)
@@ -66,12 +79,15 @@ impl Runs {
 
     /// Keeps any run from starting on `workstream` while the lock is held.
     pub fn reserve(&self, workstream: &str) -> Result<FileLock> {
-        FileLock::try_take(&self.dir.join("locks").join(file_name(workstream)))?.ok_or_else(|| self.taken(workstream))
+        FileLock::try_take(&self.dir.join("locks").join(file_name(workstream)))?
+            .ok_or_else(|| self.taken(workstream))
     }
 
     fn taken(&self, workstream: &str) -> Error {
         let holder = self.in_flight().into_iter().find(|run| run.workstream == workstream);
-        let holder = holder.map(|run| format!(" (pid {}, since {:.0})", run.pid, run.started)).unwrap_or_default();
+        let holder = holder
+            .map(|run| format!(" (pid {}, since {:.0})", run.pid, run.started))
+            .unwrap_or_default();
         Error::busy("loop-running", format!("a loop is already working on {workstream}{holder}"))
             .hint("follow it with `pmb watch`, or stop it and run this again")
     }
@@ -83,7 +99,11 @@ impl Runs {
 
     /// The last run of each workstream, oldest first.
     pub fn latest(&self) -> Vec<RunState> {
-        self.read(children(&self.dir.join("latest")).filter_map(|path| fs::read_to_string(path).ok()).collect())
+        self.read(
+            children(&self.dir.join("latest"))
+                .filter_map(|path| fs::read_to_string(path).ok())
+                .collect(),
+        )
     }
 
     /// Every run, oldest first.
@@ -104,7 +124,11 @@ impl Runs {
         ids.retain(|id| !live.contains(id));
         ids.sort();
         let is_old = |dir: &PathBuf| {
-            let modified = dir.join(RECORD).metadata().or_else(|_| dir.metadata()).and_then(|file| file.modified());
+            let modified = dir
+                .join(RECORD)
+                .metadata()
+                .or_else(|_| dir.metadata())
+                .and_then(|file| file.modified());
             modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= older_than)
         };
         ids.iter().map(|id| self.dir.join("runs").join(id)).filter(is_old).collect()
@@ -116,7 +140,8 @@ impl Runs {
     }
 
     fn ids(&self) -> impl Iterator<Item = String> + use<> {
-        children(&self.dir.join("runs")).filter_map(|dir| Some(dir.file_name()?.to_str()?.to_owned()))
+        children(&self.dir.join("runs"))
+            .filter_map(|dir| Some(dir.file_name()?.to_str()?.to_owned()))
     }
 
     fn live_ids(&self) -> Vec<String> {
@@ -165,7 +190,11 @@ impl RunLog {
             *transcript = relative.to_owned();
         }
         if let Some(line) = entry::line(entry) {
-            let _ = self.record.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes());
+            let _ = self
+                .record
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .write_all(line.as_bytes());
         }
     }
 

@@ -74,8 +74,13 @@ impl RunState {
         entries.for_each(|(time, entry)| run.apply(dir, time, entry));
         let is_running = |attempt: &Attempt| in_flight && attempt.seconds.is_none();
         run.running = run.attempts.iter().filter(|attempt| is_running(attempt)).cloned().collect();
-        run.cost = run.attempts.iter().filter_map(|attempt| attempt.usage.cost).fold(0.0, |sum, cost| sum + cost);
-        run.cost_unknown = run.attempts.iter().any(|attempt| attempt.usage.cost.is_none() && !is_running(attempt));
+        run.cost = run
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.usage.cost)
+            .fold(0.0, |sum, cost| sum + cost);
+        run.cost_unknown =
+            run.attempts.iter().any(|attempt| attempt.usage.cost.is_none() && !is_running(attempt));
         run.agent_runs = run.attempts.len();
         (!run.workstream.is_empty()).then_some(run)
     }
@@ -83,7 +88,9 @@ impl RunState {
     fn apply(&mut self, dir: &Path, time: Timestamp, entry: Entry) {
         self.updated = time;
         match entry {
-            Entry::Opened { workstream, pid } => (self.workstream, self.pid, self.started) = (workstream, pid, time),
+            Entry::Opened { workstream, pid } => {
+                (self.workstream, self.pid, self.started) = (workstream, pid, time)
+            }
             Entry::RunStarted { agent } => self.agent = agent,
             Entry::MilestoneTaken { milestone } => self.milestone = Some(milestone),
             Entry::AttemptStarted { item, role, attempt, agent, transcript } => {
@@ -104,7 +111,8 @@ impl RunState {
             }
             Entry::AttemptEnded { item, role, attempt, usage, seconds, failure } => {
                 let mut open = self.attempts.iter_mut().rev().filter(|open| open.seconds.is_none());
-                if let Some(open) = open.find(|open| (&open.item, &open.role, open.attempt) == (&item, &role, attempt))
+                if let Some(open) = open
+                    .find(|open| (&open.item, &open.role, open.attempt) == (&item, &role, attempt))
                 {
                     (open.usage, open.seconds, open.failure) = (usage, Some(seconds), failure);
                 }

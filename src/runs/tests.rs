@@ -7,7 +7,13 @@ use crate::error::Exit;
 fn begin(log: &RunLog, item: &str) -> PathBuf {
     let transcript = log.transcript(item, "implement", 1);
     let (item, role) = (item.into(), "implement".into());
-    log.record(Entry::AttemptStarted { item, role, attempt: 1, agent: "codex".into(), transcript: transcript.clone() });
+    log.record(Entry::AttemptStarted {
+        item,
+        role,
+        attempt: 1,
+        agent: "codex".into(),
+        transcript: transcript.clone(),
+    });
     transcript
 }
 
@@ -26,7 +32,10 @@ fn one_loop_a_workstream() {
     assert!(error.message.contains(&format!("pid {}", std::process::id())), "{error}");
     drop(first);
     let again = runs.start("w1").unwrap();
-    assert_eq!((runs.all().len(), runs.latest().len(), &*runs.in_flight()[1].id), (3, 2, again.id()));
+    assert_eq!(
+        (runs.all().len(), runs.latest().len(), &*runs.in_flight()[1].id),
+        (3, 2, again.id())
+    );
 }
 
 #[test]
@@ -60,7 +69,10 @@ fn the_record_adds_up() {
     assert_ne!(first, second);
 
     let run = runs.in_flight().remove(0);
-    assert_eq!((run.milestone.as_deref(), run.cost, run.cost_unknown, run.agent_runs), (Some("w1/m1"), 0.25, false, 2));
+    assert_eq!(
+        (run.milestone.as_deref(), run.cost, run.cost_unknown, run.agent_runs),
+        (Some("w1/m1"), 0.25, false, 2)
+    );
     assert_eq!((run.running.len(), &run.running[0].transcript, run.stages.len()), (1, &second, 0));
 
     log.record(Entry::Shipped { milestone: "w1/m1".into(), commit: "abc".into() });
@@ -70,9 +82,15 @@ fn the_record_adds_up() {
     log.record.lock().unwrap().write_all(foreign.as_bytes()).unwrap();
     drop(log);
     let run = runs.latest().remove(0);
-    assert_eq!((run.in_flight, run.exit, run.running.len(), run.cost_unknown), (false, None, 0, true));
+    assert_eq!(
+        (run.in_flight, run.exit, run.running.len(), run.cost_unknown),
+        (false, None, 0, true)
+    );
     assert_eq!((run.milestone, &*run.shipped[0].commit, runs.in_flight().len()), (None, "abc", 0));
-    assert_eq!(runs.attempts("w1/m1/t001").into_iter().map(|a| a.transcript).collect::<Vec<_>>(), [first, second]);
+    assert_eq!(
+        runs.attempts("w1/m1/t001").into_iter().map(|a| a.transcript).collect::<Vec<_>>(),
+        [first, second]
+    );
 }
 
 #[test]

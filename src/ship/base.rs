@@ -46,20 +46,32 @@ impl<'a> Base<'a> {
                 .hint("check out the branch that the work should ship to")
         })?;
         if repo.tip("HEAD").is_none() {
-            return Err(Error::input("no-base", format!("{branch} has no commit yet")).hint("commit the project first"));
+            return Err(Error::input("no-base", format!("{branch} has no commit yet"))
+                .hint("commit the project first"));
         }
         if let Some(wanted) = config.base.as_ref().filter(|wanted| **wanted != branch) {
-            return Err(Error::input("wrong-base", format!("{branch} is checked out, but `base` is {wanted}"))
-                .hint(format!("run `git switch {wanted}`")));
+            return Err(Error::input(
+                "wrong-base",
+                format!("{branch} is checked out, but `base` is {wanted}"),
+            )
+            .hint(format!("run `git switch {wanted}`")));
         }
         if branch.starts_with(git::BRANCH_PREFIX) {
-            return Err(Error::input("wrong-base", format!("{branch} is one of pmb's own branches"))
-                .hint("check out the branch that the work should ship to"));
+            return Err(Error::input(
+                "wrong-base",
+                format!("{branch} is one of pmb's own branches"),
+            )
+            .hint("check out the branch that the work should ship to"));
         }
         let upstream = repo.upstream(&branch).filter(|_| mode != ShipMode::Local);
-        if upstream.is_none() && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes().is_empty())) {
-            return Err(Error::input("no-upstream", format!("{branch} has no upstream to ship to"))
-                .hint("set one with `git push -u REMOTE`, or use --ship local"));
+        if upstream.is_none()
+            && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes().is_empty()))
+        {
+            return Err(Error::input(
+                "no-upstream",
+                format!("{branch} has no upstream to ship to"),
+            )
+            .hint("set one with `git push -u REMOTE`, or use --ship local"));
         }
         let mode = if upstream.is_some() { mode } else { ShipMode::Local };
         Ok(Self { project, repo, checkout: Checkout::new(project, repo, branch), upstream, mode })
@@ -67,17 +79,18 @@ impl<'a> Base<'a> {
 
     /// Such as `origin/main`.
     pub fn name(&self) -> String {
-        self.upstream
-            .as_ref()
-            .map_or_else(|| self.checkout.branch.clone(), |upstream| format!("{}/{}", upstream.remote, upstream.branch))
+        self.upstream.as_ref().map_or_else(
+            || self.checkout.branch.clone(),
+            |upstream| format!("{}/{}", upstream.remote, upstream.branch),
+        )
     }
 
     /// Its commit as of the last fetch.
     pub fn tip(&self) -> Result<Oid> {
-        let name = self
-            .upstream
-            .as_ref()
-            .map_or_else(|| self.checkout.reference(), |upstream| upstream.tracking(&upstream.branch));
+        let name = self.upstream.as_ref().map_or_else(
+            || self.checkout.reference(),
+            |upstream| upstream.tracking(&upstream.branch),
+        );
         self.repo.tip(&name).ok_or_else(|| self.missing())
     }
 
@@ -115,7 +128,13 @@ impl<'a> Base<'a> {
     /// Asks the remote whether it has the base, and fetches nothing.
     pub fn probe(&self) -> Result<()> {
         let Some(upstream) = &self.upstream else { return Ok(()) };
-        let ask = ["ls-remote", "--exit-code", "--", &upstream.remote, &format!("refs/heads/{}", upstream.branch)];
+        let ask = [
+            "ls-remote",
+            "--exit-code",
+            "--",
+            &upstream.remote,
+            &format!("refs/heads/{}", upstream.branch),
+        ];
         let output = self.repo.git().within(Duration::from_secs(30)).attempt(&ask)?;
         match output.end.code() {
             Some(0) => Ok(()),
@@ -140,20 +159,31 @@ impl<'a> Base<'a> {
     }
 
     /// Pushes to the base, to a milestone branch, or to both at once. Gives git's words if it failed, which need not be true.
-    pub(super) fn push(&self, base: Option<Fenced>, branch: Option<Fenced>) -> Result<Option<String>> {
+    pub(super) fn push(
+        &self,
+        base: Option<Fenced>,
+        branch: Option<Fenced>,
+    ) -> Result<Option<String>> {
         let Some(upstream) = &self.upstream else { return Ok(None) };
         let refs: Vec<Fenced> = base.into_iter().chain(branch).collect();
-        let known: Vec<Oid> = refs.iter().filter_map(|fenced| fenced.expected).chain([self.tip()?]).collect();
-        refs.iter().filter_map(|fenced| fenced.new).try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
-        let spelt = |commit: Option<Oid>| commit.map(|commit| commit.to_string()).unwrap_or_default();
-        let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"].map(String::from).to_vec();
+        let known: Vec<Oid> =
+            refs.iter().filter_map(|fenced| fenced.expected).chain([self.tip()?]).collect();
+        refs.iter()
+            .filter_map(|fenced| fenced.new)
+            .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
+        let spelt =
+            |commit: Option<Oid>| commit.map(|commit| commit.to_string()).unwrap_or_default();
+        let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]
+            .map(String::from)
+            .to_vec();
         args.extend((refs.len() > 1).then(|| "--atomic".to_owned()));
-        args.extend(
-            refs.iter()
-                .map(|fenced| format!("--force-with-lease=refs/heads/{}:{}", fenced.branch, spelt(fenced.expected))),
-        );
+        args.extend(refs.iter().map(|fenced| {
+            format!("--force-with-lease=refs/heads/{}:{}", fenced.branch, spelt(fenced.expected))
+        }));
         args.extend(["--".to_owned(), upstream.remote.clone()]);
-        args.extend(refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)));
+        args.extend(
+            refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)),
+        );
         let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&args)?;
         Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
     }
@@ -164,13 +194,21 @@ impl<'a> Base<'a> {
     }
 
     /// Whether it worked is judged by fetching, whatever `git push` said.
-    pub(super) fn advance_with(&self, from: Oid, commit: Oid, branch: Option<Fenced>) -> Result<Advanced> {
+    pub(super) fn advance_with(
+        &self,
+        from: Oid,
+        commit: Oid,
+        branch: Option<Fenced>,
+    ) -> Result<Advanced> {
         // Only from exactly `from`: on a base that was wound back, a plain fast-forward would bring the removed commits back.
         let complaint = match &self.upstream {
-            _ if !self.repo.contains(commit, from) => Some(format!("the commit does not follow {}", self.name())),
-            Some(upstream) => {
-                self.push(Some(Fenced { branch: &upstream.branch, expected: Some(from), new: Some(commit) }), branch)?
+            _ if !self.repo.contains(commit, from) => {
+                Some(format!("the commit does not follow {}", self.name()))
             }
+            Some(upstream) => self.push(
+                Some(Fenced { branch: &upstream.branch, expected: Some(from), new: Some(commit) }),
+                branch,
+            )?,
             None if self.tip()? == from => self.checkout.fast_forward(commit)?,
             None => None,
         };
@@ -179,13 +217,17 @@ impl<'a> Base<'a> {
             _ if self.repo.contains(now, commit) => Advanced::Done,
             _ if now != from => Advanced::Moved,
             Some(complaint) => Advanced::Refused(complaint),
-            None => Advanced::Refused(format!("git reported success, but {} does not hold the commit", self.name())),
+            None => Advanced::Refused(format!(
+                "git reported success, but {} does not hold the commit",
+                self.name()
+            )),
         })
     }
 }
 
 fn unreachable(upstream: &Upstream, output: &crate::process::Output) -> Error {
-    let message = format!("cannot fetch from {}: {}", upstream.remote, redact(&git::complaint(output)));
+    let message =
+        format!("cannot fetch from {}: {}", upstream.remote, redact(&git::complaint(output)));
     Error::busy("fetch-failed", message)
         .hint("no work is lost; run the same command when the remote answers, or use --ship local")
 }

@@ -53,24 +53,31 @@ impl<'a> Branch<'a> {
             return Ok(Taken::Raced);
         }
         let tip = Self::latest(base, id).unwrap_or(start);
-        if let Some(local) =
-            base.repo.tip(&format!("refs/heads/{name}")).filter(|local| !base.repo.contains(tip, *local))
+        if let Some(local) = base
+            .repo
+            .tip(&format!("refs/heads/{name}"))
+            .filter(|local| !base.repo.contains(tip, *local))
         {
             Saved::of(base.project)?.keep(id, local)?;
         }
-        let mut branch = Self { base, id, name, tip, pushed, token, renewed: Instant::now(), held: true };
+        let mut branch =
+            Self { base, id, name, tip, pushed, token, renewed: Instant::now(), held: true };
         let claim = branch.next_commit(tip, None, &format!("chore(pm): take {id}"))?;
         if let Some(complaint) = base.push(None, Some(branch.fenced(Some(claim))))? {
             base.fetch()?;
             let now = base.remote_tip(&branch.name);
             if now != Some(claim)
-                && (now != pushed || complaint.contains("stale info") || complaint.contains("cannot lock ref"))
+                && (now != pushed
+                    || complaint.contains("stale info")
+                    || complaint.contains("cannot lock ref"))
             {
                 return Ok(Taken::Raced);
             }
             if now != Some(claim) {
-                let message =
-                    format!("the remote refused the branch {}, so nothing was started:\n{complaint}", branch.name);
+                let message = format!(
+                    "the remote refused the branch {}, so nothing was started:\n{complaint}",
+                    branch.name
+                );
                 return Err(Error::person("push-refused", message)
                     .hint("let this clone push pmb/* branches, or use --ship local"));
             }
@@ -83,11 +90,16 @@ impl<'a> Branch<'a> {
     /// The commit that work on `id` would go on from, if there is a branch for it.
     pub fn latest(base: &Base, id: Id) -> Option<Oid> {
         let (repo, name) = (base.repo, name_of(base, id));
-        let Some(local) = repo.tip(&format!("refs/heads/{name}")) else { return base.remote_tip(&name) };
+        let Some(local) = repo.tip(&format!("refs/heads/{name}")) else {
+            return base.remote_tip(&name);
+        };
         // Commits added here while the lease was held are an agent's. After its release they are a person's, and count.
-        let mut line = std::iter::successors(Some(local), |commit| repo.parents(*commit).first().copied()).take(100);
-        let last_own =
-            line.find_map(|commit| Some((commit, git::trailer(&repo.message(commit), LEASE_TRAILER)? != RELEASED)));
+        let mut line =
+            std::iter::successors(Some(local), |commit| repo.parents(*commit).first().copied())
+                .take(100);
+        let last_own = line.find_map(|commit| {
+            Some((commit, git::trailer(&repo.message(commit), LEASE_TRAILER)? != RELEASED))
+        });
         let trusted = last_own.filter(|(_, held)| *held).map_or(local, |(commit, _)| commit);
         base.remote_tip(&name).filter(|remote| !repo.contains(trusted, *remote)).or(Some(trusted))
     }
@@ -115,7 +127,8 @@ impl<'a> Branch<'a> {
         let Some(tip) = base.remote_tip(&name) else { return Ok(None) };
         let (theirs, token) = (MilestoneBranch::at(base.repo, id, name, tip)?, own_token(base)?);
         // Commit times are whole seconds.
-        let silent = Timestamp::now().duration_since(theirs.renewed).as_secs_f64() > lease.as_secs_f64() + 1.0;
+        let silent = Timestamp::now().duration_since(theirs.renewed).as_secs_f64()
+            > lease.as_secs_f64() + 1.0;
         Ok(theirs.holder.filter(|_| theirs.token != Some(token) && !silent))
     }
 
@@ -125,9 +138,17 @@ impl<'a> Branch<'a> {
 
     fn next_commit(&self, tree: Oid, merged: Option<Oid>, message: &str) -> Result<Oid> {
         let token = if self.held { &self.token } else { RELEASED };
-        let has_trailers = message.rsplit_once("\n\n").is_some_and(|(_, last)| last.starts_with("Pmb-"));
-        let message = format!("{message}{}{LEASE_TRAILER}: {token}", if has_trailers { "\n" } else { "\n\n" });
-        self.base.repo.commit_tree(tree, &[Some(self.tip), merged].into_iter().flatten().collect::<Vec<_>>(), &message)
+        let has_trailers =
+            message.rsplit_once("\n\n").is_some_and(|(_, last)| last.starts_with("Pmb-"));
+        let message = format!(
+            "{message}{}{LEASE_TRAILER}: {token}",
+            if has_trailers { "\n" } else { "\n\n" }
+        );
+        self.base.repo.commit_tree(
+            tree,
+            &[Some(self.tip), merged].into_iter().flatten().collect::<Vec<_>>(),
+            &message,
+        )
     }
 
     fn move_to(&mut self, commit: Oid) -> Result<()> {
@@ -162,16 +183,22 @@ impl<'a> Branch<'a> {
         let (repo, remote) = (self.base.repo, self.base.remote_tip(&self.name));
         if remote == self.pushed || remote.is_some_and(|remote| repo.contains(self.tip, remote)) {
             // Another loop's slow fetch can leave an older commit in the tracking ref.
-            self.pushed =
-                self.pushed.filter(|pushed| remote.is_none_or(|remote| repo.contains(*pushed, remote))).or(remote);
+            self.pushed = self
+                .pushed
+                .filter(|pushed| remote.is_none_or(|remote| repo.contains(*pushed, remote)))
+                .or(remote);
             return Ok(());
         }
         self.held = false;
-        let holder = remote.and_then(|tip| MilestoneBranch::at(repo, self.id, self.name.clone(), tip).ok()?.holder);
+        let holder = remote.and_then(|tip| {
+            MilestoneBranch::at(repo, self.id, self.name.clone(), tip).ok()?.holder
+        });
         let message = format!(
             "{} is no longer this clone's: {}",
             self.id,
-            holder.map_or("its branch was changed or deleted".into(), |holder| format!("{holder} took it over"))
+            holder.map_or("its branch was changed or deleted".into(), |holder| format!(
+                "{holder} took it over"
+            ))
         );
         Err(Error::busy("lease-lost", message)
             .hint("nothing of this run was shipped or deleted; run the same command to go on with what is left"))
@@ -220,14 +247,18 @@ impl<'a> Branch<'a> {
     pub fn stowaway(base: &Base, tip: Oid) -> Result<Option<Oid>> {
         let (repo, board) = (base.repo, base.project.board_path());
         // A pull request carries the commits by which a person closed its milestone.
-        let known = [base.tip()?, if base.mode == ShipMode::Pr { base.checkout.head()? } else { base.tip()? }];
+        let known = [
+            base.tip()?,
+            if base.mode == ShipMode::Pr { base.checkout.head()? } else { base.tip()? },
+        ];
         let mut made_here = HashSet::new();
         for commit in repo.commits(tip, &known)? {
             if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some()
                 || repo.parents(commit).iter().any(|parent| made_here.contains(parent))
             {
                 made_here.insert(commit);
-            } else if repo.own_paths(commit)?.iter().any(|file| path::below(file, &board).is_none()) {
+            } else if repo.own_paths(commit)?.iter().any(|file| path::below(file, &board).is_none())
+            {
                 return Ok(Some(commit));
             }
         }
@@ -237,7 +268,8 @@ impl<'a> Branch<'a> {
     /// Whether it holds anything that it did not get from the base.
     pub fn has_work(&self) -> Result<bool> {
         let repo = self.base.repo;
-        Ok(repo.tree_id(repo.merge_base(self.tip, self.base.tip()?).unwrap_or(self.tip))? != repo.tree_id(self.tip)?)
+        Ok(repo.tree_id(repo.merge_base(self.tip, self.base.tip()?).unwrap_or(self.tip))?
+            != repo.tree_id(self.tip)?)
     }
 
     /// The commits of its own that carry this trailer, oldest first, each with the trailer's value.
@@ -246,7 +278,9 @@ impl<'a> Branch<'a> {
         let own = repo.commits(self.tip, &[self.base.tip()?])?;
         Ok(own
             .into_iter()
-            .filter_map(|commit| Some((commit, git::trailer(&repo.message(commit), trailer)?.to_owned())))
+            .filter_map(|commit| {
+                Some((commit, git::trailer(&repo.message(commit), trailer)?.to_owned()))
+            })
             .collect())
     }
 }

@@ -45,7 +45,11 @@ impl<'a> Checkout<'a> {
     pub(super) fn lock(&self) -> Result<Lock> {
         let folder = self.repo.common_dir.join("pmb");
         std::fs::create_dir_all(&folder).or_cannot("create", &folder)?;
-        Lock::exclusive_within(&folder.join("checkout.lock"), "pmb loop-worker", Duration::from_secs(30 * 60))
+        Lock::exclusive_within(
+            &folder.join("checkout.lock"),
+            "pmb loop-worker",
+            Duration::from_secs(30 * 60),
+        )
     }
 
     /// Moves the branch forward, and the files with it if it is still checked out. Gives git's words if it cannot.
@@ -94,13 +98,22 @@ impl<'a> Checkout<'a> {
 
     fn edits_of(&self, now: &Board) -> Result<BoardEdits> {
         let folder = self.project.board_path();
-        let status =
-            ["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--", &git::literal(&folder)];
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--no-renames",
+            "--",
+            &git::literal(&folder),
+        ];
         let dirty = self.repo.git().env("GIT_OPTIONAL_LOCKS", "0").fields(&status)?;
         let committed = self.project.tree_at(self.head()?)?;
         let before = Board::new(&committed);
-        let files: Vec<&str> =
-            dirty.iter().filter_map(|line| path::below(line.get(3..)?, &folder)?.strip_prefix('/')).collect();
+        let files: Vec<&str> = dirty
+            .iter()
+            .filter_map(|line| path::below(line.get(3..)?, &folder)?.strip_prefix('/'))
+            .collect();
         let gone = |file: &str| now.tree().node(file).is_ok_and(|node| node.is_none());
         let within_milestone = |file: &str| {
             let place = Place::around(file).filter(|place| place.id.kind() == Kind::Milestone)?;
@@ -109,19 +122,25 @@ impl<'a> Checkout<'a> {
         // A milestone's side files go along when it moves, but a new one may be anything, so it is the user's to commit.
         let moved = |file: &str| {
             within_milestone(file).is_some_and(|rest| {
-                files.iter().any(|other| gone(other) != gone(file) && within_milestone(other).as_ref() == Some(&rest))
+                files.iter().any(|other| {
+                    gone(other) != gone(file) && within_milestone(other).as_ref() == Some(&rest)
+                })
             })
         };
         let first_commit = committed.list("")?.is_empty();
         let mut edits = BoardEdits::default();
         for &file in &files {
             let place = Place::of(file);
-            let belongs =
-                place.is_some() || moved(file) || (first_commit && [config::FILE, ANTI_GOALS].contains(&file));
+            let belongs = place.is_some()
+                || moved(file)
+                || (first_commit && [config::FILE, ANTI_GOALS].contains(&file));
             if belongs && (!gone(file) || committed.node(file)?.is_some()) {
                 edits.paths.push(path::join(&folder, file));
             }
-            if let Some(item) = place.and_then(|place| Item::read(now.tree(), place)).map(Item::intact).transpose()?
+            if let Some(item) = place
+                .and_then(|place| Item::read(now.tree(), place))
+                .map(Item::intact)
+                .transpose()?
                 && !first_commit
                 && is_newly_done(&item, now, &before)?
             {
@@ -142,8 +161,15 @@ impl<'a> Checkout<'a> {
             return Ok(0);
         }
         let git = self.repo.git();
-        let pathspecs = edits.paths.iter().map(|path| git::literal(path)).collect::<Vec<_>>().join("\0");
-        git.input(edits.paths.join("\0") + "\0").run(&["update-index", "--add", "--remove", "-z", "--stdin"])?;
+        let pathspecs =
+            edits.paths.iter().map(|path| git::literal(path)).collect::<Vec<_>>().join("\0");
+        git.input(edits.paths.join("\0") + "\0").run(&[
+            "update-index",
+            "--add",
+            "--remove",
+            "-z",
+            "--stdin",
+        ])?;
         let commit = [
             "commit",
             "--quiet",
@@ -155,10 +181,12 @@ impl<'a> Checkout<'a> {
         ];
         let output = git.input(pathspecs).attempt(&commit)?;
         if !output.end.success() && !self.board_edits()?.paths.is_empty() {
-            let message = format!("the uncommitted board edits could not be committed:\n{}", git::complaint(&output));
-            return Err(
-                Error::person("commit-refused", message).hint("commit them yourself, then run the same command")
+            let message = format!(
+                "the uncommitted board edits could not be committed:\n{}",
+                git::complaint(&output)
             );
+            return Err(Error::person("commit-refused", message)
+                .hint("commit them yourself, then run the same command"));
         }
         Ok(edits.paths.len())
     }
@@ -194,10 +222,18 @@ impl<'a> Checkout<'a> {
         let _one_at_a_time = self.lock()?;
         if !self.repo.contains(commit, head) {
             // A squash or a rebase has replaced commits of this branch. If all of them went out, they give way.
-            let fork = self.repo.merge_base(commit, head).filter(|_| self.repo.contains(sent, head));
-            let Some(fork) = fork else { return Ok(Some(format!("{} has commits that did not go out", self.branch))) };
+            let fork =
+                self.repo.merge_base(commit, head).filter(|_| self.repo.contains(sent, head));
+            let Some(fork) = fork else {
+                return Ok(Some(format!("{} has commits that did not go out", self.branch)));
+            };
             Saved::of(self.project)?.keep(id, head)?;
-            self.repo.git().run(&["update-ref", &self.reference(), &fork.to_string(), &head.to_string()])?;
+            self.repo.git().run(&[
+                "update-ref",
+                &self.reference(),
+                &fork.to_string(),
+                &head.to_string(),
+            ])?;
         }
         let writer = self.project.store().write("pmb loop-worker")?;
         let (sent, merged_there) = (self.project.tree_at(sent)?, self.project.tree_at(commit)?);
@@ -247,15 +283,21 @@ impl BoardEdits {
 
 fn is_newly_done(item: &Item, now: &Board, before: &Board) -> Result<bool> {
     let promoted = || {
-        item.evidence().and_then(|evidence| evidence.summary).is_some_and(|summary| summary.starts_with("Promoted to "))
+        item.evidence()
+            .and_then(|evidence| evidence.summary)
+            .is_some_and(|summary| summary.starts_with("Promoted to "))
     };
-    if item.status != Status::Done || item.id.kind() == Kind::Milestone || (item.id.kind() == Kind::Note && promoted())
+    if item.status != Status::Done
+        || item.id.kind() == Kind::Milestone
+        || (item.id.kind() == Kind::Note && promoted())
     {
         return Ok(false);
     }
     let milestone = item.id.milestone().map(|id| now.file(id)).transpose()?.flatten();
-    let with_milestone =
-        milestone.iter().flat_map(Item::former_ids).map(|former| former.child(Kind::Task, item.id.number()));
+    let with_milestone = milestone
+        .iter()
+        .flat_map(Item::former_ids)
+        .map(|former| former.child(Kind::Task, item.id.number()));
     for id in [item.id].into_iter().chain(item.former_ids()).chain(with_milestone) {
         if before.status(id)? == Some(Status::Done) {
             return Ok(false);

@@ -32,7 +32,10 @@ pub fn edit_board<T>(
     edit: impl FnOnce(&mut Editor) -> Result<T>,
 ) -> Result<(Oid, T)> {
     let planned = project.plan(&project.tree_at(treeish)?, config, edit)?;
-    Ok((project.require_repo()?.with_changes(treeish, &project.board_path(), &planned.changes)?, planned.value))
+    Ok((
+        project.require_repo()?.with_changes(treeish, &project.board_path(), &planned.changes)?,
+        planned.value,
+    ))
 }
 
 /// Merges `local` into `upstream`, which keeps its ids.
@@ -41,8 +44,12 @@ pub fn combine(project: &Project, config: &Config, upstream: Oid, local: Oid) ->
     let ancestor = repo.merge_base(upstream, local).map_or_else(|| repo.only(upstream, &[]), Ok)?;
     let code = |commit| code_of(project, commit);
     let MergedTree { tree, mut conflicts } = match code(ancestor)? {
-        unchanged if unchanged == code(local)? => MergedTree { tree: upstream, conflicts: Vec::new() },
-        unchanged if unchanged == code(upstream)? => MergedTree { tree: local, conflicts: Vec::new() },
+        unchanged if unchanged == code(local)? => {
+            MergedTree { tree: upstream, conflicts: Vec::new() }
+        }
+        unchanged if unchanged == code(upstream)? => {
+            MergedTree { tree: local, conflicts: Vec::new() }
+        }
         _ => repo.merge_tree(upstream, local)?,
     };
     conflicts.retain(|file| path::below(file, &board).is_none());
@@ -63,17 +70,31 @@ pub fn combine(project: &Project, config: &Config, upstream: Oid, local: Oid) ->
     let merged = merge::merge(&old, &theirs, &ours, config, &[])?;
     let mut tree = repo.with_changes(with_board_of(upstream)?, &board, &merged.changes)?;
     if merged.conflicts.is_empty() {
-        let changed: Vec<Id> = merged.changes.paths().into_iter().filter_map(Place::of).map(|place| place.id).collect();
+        let changed: Vec<Id> = merged
+            .changes
+            .paths()
+            .into_iter()
+            .filter_map(Place::of)
+            .map(|place| place.id)
+            .collect();
         tree = edit_board(project, config, tree, |editor| {
             release_answered(editor, [&old, &theirs, &ours].map(|tree| Board::new(tree)), &changed)
         })?
         .0;
     }
-    Ok(Combined { board_conflicts: merged.conflicts, renumbered: merged.renumbered, ..combined(tree) })
+    Ok(Combined {
+        board_conflicts: merged.conflicts,
+        renumbered: merged.renumbered,
+        ..combined(tree)
+    })
 }
 
 /// An answer can be given in a checkout that never saw the block. Once the two meet, the item is free.
-fn release_answered(editor: &mut Editor, [old, one, other]: [Board; 3], changed: &[Id]) -> Result<()> {
+fn release_answered(
+    editor: &mut Editor,
+    [old, one, other]: [Board; 3],
+    changed: &[Id],
+) -> Result<()> {
     let count = |item: &Item, names: [&str; 2]| {
         item.sections().iter().filter(|section| names.iter().any(|name| section.is(name))).count()
     };
@@ -82,13 +103,16 @@ fn release_answered(editor: &mut Editor, [old, one, other]: [Board; 3], changed:
             continue;
         }
         let sides: Vec<Item> = [one.file(id)?, other.file(id)?].into_iter().flatten().collect();
-        let Some(before) = old.file(id)?.or_else(|| sides.iter().find(|item| item.status == Status::Blocked).cloned())
+        let Some(before) = old
+            .file(id)?
+            .or_else(|| sides.iter().find(|item| item.status == Status::Blocked).cloned())
         else {
             continue;
         };
         let gained = |item: &Item, names| count(item, names) > count(&before, names);
         let answers = |item: &Item| {
-            gained(item, [heading::ANSWER, heading::UNBLOCKED]) && !gained(item, [heading::BLOCKED, heading::DECISION])
+            gained(item, [heading::ANSWER, heading::UNBLOCKED])
+                && !gained(item, [heading::BLOCKED, heading::DECISION])
         };
         if sides.iter().any(|item| item.status == Status::Todo && answers(item)) {
             crate::pm::unblock(editor, id)?;

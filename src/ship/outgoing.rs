@@ -18,8 +18,11 @@ pub(super) fn scan(repo: &Repo, tip: Oid, known: &[Oid]) -> Result<()> {
     for commit in repo.commits(tip, known)? {
         let in_message = secrets::scan("", &repo.message(commit))
             .map(|leak| format!("its message holds what looks like a secret ({})", leak.kind));
-        if let Some(leak) = in_message.map_or_else(|| own_leak(repo, commit), |leak| Ok(Some(leak)))? {
-            let message = format!("nothing was pushed, because of commit {}: {leak}", git::short(commit));
+        if let Some(leak) =
+            in_message.map_or_else(|| own_leak(repo, commit), |leak| Ok(Some(leak)))?
+        {
+            let message =
+                format!("nothing was pushed, because of commit {}: {leak}", git::short(commit));
             return Err(Error::person("secret", message)
                 .hint("take it out of that commit; if it is no secret, push the commit yourself"));
         }
@@ -33,9 +36,14 @@ fn own_leak(repo: &Repo, commit: Oid) -> Result<Option<String>> {
     let mut common: Option<Vec<String>> = None;
     for parent in repo.parents(commit).into_iter().filter(|_| !paths.is_empty()) {
         let [before, after] = [parent, commit].map(|side| repo.only(side, &paths));
-        let leaks: Vec<String> = repo.file_changes(before?, after?, true)?.iter().filter_map(leak_in).collect();
-        common =
-            Some(leaks.into_iter().filter(|leak| common.as_ref().is_none_or(|common| common.contains(leak))).collect());
+        let leaks: Vec<String> =
+            repo.file_changes(before?, after?, true)?.iter().filter_map(leak_in).collect();
+        common = Some(
+            leaks
+                .into_iter()
+                .filter(|leak| common.as_ref().is_none_or(|common| common.contains(leak)))
+                .collect(),
+        );
     }
     Ok(common.and_then(|leaks| leaks.into_iter().next()))
 }

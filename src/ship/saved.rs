@@ -23,7 +23,10 @@ pub struct Kept {
 
 impl Saved {
     pub fn of(project: &Project) -> Result<Self> {
-        Ok(Self { repo: project.require_repo()?.clone(), prefix: format!("refs/{}", project.branch_prefix()) })
+        Ok(Self {
+            repo: project.require_repo()?.clone(),
+            prefix: format!("refs/{}", project.branch_prefix()),
+        })
     }
 
     /// Keeps a commit for a person to look at, and gives the ref's name.
@@ -38,14 +41,18 @@ impl Saved {
         for folder in ["saved/", "unfinished/"].map(|name| format!("{}{name}", self.prefix)) {
             for (reference, commit) in self.repo.refs(&format!("{folder}*"))? {
                 let name = reference.strip_prefix(&folder).unwrap_or_default();
-                let Some(id) = Id::parse(if folder.ends_with("saved/") { path::parent(name) } else { name }) else {
+                let Some(id) =
+                    Id::parse(if folder.ends_with("saved/") { path::parent(name) } else { name })
+                else {
                     continue;
                 };
                 let made = self.repo.raw().find_commit(commit)?.time().seconds();
                 all.push(Kept {
                     reference,
                     id,
-                    age: Duration::from_secs(u64::try_from(jiff::Timestamp::now().as_second() - made).unwrap_or(0)),
+                    age: Duration::from_secs(
+                        u64::try_from(jiff::Timestamp::now().as_second() - made).unwrap_or(0),
+                    ),
                 });
             }
         }

@@ -34,12 +34,15 @@ pub struct MilestoneBranch {
 
 impl MilestoneBranch {
     pub(super) fn at(repo: &Repo, id: Id, name: String, tip: Oid) -> Result<Self> {
-        let token =
-            git::trailer(&repo.message(tip), LEASE_TRAILER).filter(|token| *token != RELEASED).map(String::from);
+        let token = git::trailer(&repo.message(tip), LEASE_TRAILER)
+            .filter(|token| *token != RELEASED)
+            .map(String::from);
         let repository = repo.raw();
         let commit = repository.find_commit(tip)?;
         let committer = String::from_utf8_lossy(commit.committer().name_bytes()).into_owned();
-        let holder = token.as_ref().map(|token| format!("{committer} ({})", token.chars().take(6).collect::<String>()));
+        let holder = token
+            .as_ref()
+            .map(|token| format!("{committer} ({})", token.chars().take(6).collect::<String>()));
         Ok(Self {
             id,
             name,
@@ -57,13 +60,17 @@ pub fn branches(project: &Project) -> Result<Vec<MilestoneBranch>> {
     let prefix = project.branch_prefix();
     let mut found = BTreeMap::<Id, MilestoneBranch>::new();
     for (reference, tip) in repo.refs(&format!("refs/*/{prefix}w*"))? {
-        let is_branch = reference.starts_with("refs/heads/") || reference.starts_with("refs/remotes/");
-        let Some(id) = reference.rsplit_once(&prefix).and_then(|(_, id)| Id::parse(id)).filter(|_| is_branch) else {
+        let is_branch =
+            reference.starts_with("refs/heads/") || reference.starts_with("refs/remotes/");
+        let Some(id) =
+            reference.rsplit_once(&prefix).and_then(|(_, id)| Id::parse(id)).filter(|_| is_branch)
+        else {
             continue;
         };
         let branch = MilestoneBranch::at(repo, id, format!("{prefix}{id}"), tip)?;
         if found.get(&id).is_none_or(|other| {
-            (other.renewed, repo.contains(other.tip, tip)) < (branch.renewed, repo.contains(tip, other.tip))
+            (other.renewed, repo.contains(other.tip, tip))
+                < (branch.renewed, repo.contains(tip, other.tip))
         }) {
             found.insert(id, branch);
         }
@@ -73,14 +80,20 @@ pub fn branches(project: &Project) -> Result<Vec<MilestoneBranch>> {
 
 /// The milestones that are done on this board but not on its upstream.
 pub fn unshipped(project: &Project, board: &Board) -> Result<Vec<Id>> {
-    let Some((upstream, head)) = project.upstream_tip().zip(project.repo()?.and_then(|repo| repo.tip("HEAD"))) else {
+    let Some((upstream, head)) =
+        project.upstream_tip().zip(project.repo()?.and_then(|repo| repo.tip("HEAD")))
+    else {
         return Ok(Vec::new());
     };
     let (upstream, head) = (project.tree_at(upstream)?, project.tree_at(head)?);
     let there = Board::new(&upstream);
-    let open_here: BTreeSet<Id> = board.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
-    let mut candidates: BTreeSet<Id> = there.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
-    candidates.extend(tree::changed(&upstream, &head)?.iter().filter_map(|path| Place::of(path)?.id.milestone()));
+    let open_here: BTreeSet<Id> =
+        board.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
+    let mut candidates: BTreeSet<Id> =
+        there.ids(Kind::Milestone, None, UNFINISHED)?.into_iter().collect();
+    candidates.extend(
+        tree::changed(&upstream, &head)?.iter().filter_map(|path| Place::of(path)?.id.milestone()),
+    );
     let mut unshipped = Vec::new();
     for &id in candidates.difference(&open_here) {
         if board.status(id)? == Some(Status::Done) && there.status(id)? != Some(Status::Done) {

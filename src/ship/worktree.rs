@@ -20,11 +20,18 @@ pub struct WorktreeHome(pub PathBuf);
 impl WorktreeHome {
     /// Under `$XDG_STATE_HOME/pmb`, where no tool that searches upwards finds the checkout's files.
     pub fn of(project: &Project) -> Result<Self> {
-        let from_env = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let state = from_env("XDG_STATE_HOME").or_else(|| Some(from_env("HOME")?.join(".local/state")));
+        let from_env =
+            |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let state =
+            from_env("XDG_STATE_HOME").or_else(|| Some(from_env("HOME")?.join(".local/state")));
         let root = &project.require_repo()?.root;
-        let state = state.filter(|state| !state.starts_with(root)).unwrap_or_else(std::env::temp_dir);
-        Ok(Self(state.join("pmb/worktrees").join(text::digest(project.state_dir()?.as_os_str().as_encoded_bytes()))))
+        let state =
+            state.filter(|state| !state.starts_with(root)).unwrap_or_else(std::env::temp_dir);
+        Ok(Self(
+            state
+                .join("pmb/worktrees")
+                .join(text::digest(project.state_dir()?.as_os_str().as_encoded_bytes())),
+        ))
     }
 
     /// The worktrees of one workstream's loop.
@@ -32,7 +39,9 @@ impl WorktreeHome {
         let prefix = format!("{OWN_WORKTREE}{workstream}-");
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix) && entry.path().is_dir())
+            .filter(|entry| {
+                entry.file_name().to_string_lossy().starts_with(&prefix) && entry.path().is_dir()
+            })
             .map(|entry| entry.path())
             .collect()
     }
@@ -47,7 +56,11 @@ pub struct Pool<'a> {
 
 impl<'a> Pool<'a> {
     pub fn new(base: &'a Base<'a>, home: &WorktreeHome, workstream: Id, kind: &str) -> Self {
-        Self { base, stem: home.0.join(format!("{OWN_WORKTREE}{workstream}-{kind}")), in_use: Mutex::default() }
+        Self {
+            base,
+            stem: home.0.join(format!("{OWN_WORKTREE}{workstream}-{kind}")),
+            in_use: Mutex::default(),
+        }
     }
 
     pub fn take(&self) -> Result<Worktree<'_>> {
@@ -131,7 +144,8 @@ impl<'a> Worktree<'a> {
             // Git has forgotten it, so nothing in it can be saved to a ref. It is put aside instead.
             self.put_aside(&self.root)?;
         }
-        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", "--force", "--force"].map(Path::new);
+        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", "--force", "--force"]
+            .map(Path::new);
         self.repo.git().run(&[&add[..], &[&self.root, Path::new("HEAD")]].concat())?;
         if self.repo.setting("core.sparseCheckout").is_some_and(|value| value == "true") {
             self.git().run(&["sparse-checkout", "disable"])?;
@@ -143,21 +157,43 @@ impl<'a> Worktree<'a> {
     pub fn lay(&self, commit: Oid, tree: Oid) -> Result<()> {
         self.rescue()?;
         let git = self.git();
-        let git_in_parallel = |args: &[&str]| git.run(&[&["-c", "checkout.workers=0"], args].concat());
+        let git_in_parallel =
+            |args: &[&str]| git.run(&[&["-c", "checkout.workers=0"], args].concat());
         if self.repo.tree_id(tree)? == self.repo.tree_id(commit)? {
             self.detach(self.detached_head().unwrap_or(commit))?;
-            git_in_parallel(&["reset", "--quiet", "--hard", "--no-recurse-submodules", &commit.to_string()])?;
+            git_in_parallel(&[
+                "reset",
+                "--quiet",
+                "--hard",
+                "--no-recurse-submodules",
+                &commit.to_string(),
+            ])?;
         } else {
             self.detach(commit)?;
-            git_in_parallel(&["read-tree", "--reset", "-u", "--no-recurse-submodules", &tree.to_string()])?;
+            git_in_parallel(&[
+                "read-tree",
+                "--reset",
+                "-u",
+                "--no-recurse-submodules",
+                &tree.to_string(),
+            ])?;
         }
         self.clean(tree, "-ffdq")?;
-        if self.repo.entry(tree, ".gitmodules").is_some() { self.update_submodules() } else { Ok(()) }
+        if self.repo.entry(tree, ".gitmodules").is_some() {
+            self.update_submodules()
+        } else {
+            Ok(())
+        }
     }
 
     fn clean(&self, tree: Oid, flags: &str) -> Result<()> {
-        let kept = self.local_files(tree).into_iter().map(|path| format!("--exclude=/{}", globset::escape(&path)));
-        self.git().run(&["clean", flags].map(String::from).into_iter().chain(kept).collect::<Vec<_>>()).map(drop)
+        let kept = self
+            .local_files(tree)
+            .into_iter()
+            .map(|path| format!("--exclude=/{}", globset::escape(&path)));
+        self.git()
+            .run(&["clean", flags].map(String::from).into_iter().chain(kept).collect::<Vec<_>>())
+            .map(drop)
     }
 
     /// Removes the ignored files too, but for pmb's own.
@@ -177,8 +213,10 @@ impl<'a> Worktree<'a> {
 
     /// Options for `git commit`. Hook managers keep their hooks in an ignored folder, which only the checkout has.
     pub fn hook_settings(&self) -> Vec<String> {
-        let missing = self.repo.setting("core.hooksPath").filter(|folder| !self.root.join(folder).exists());
-        let in_checkout = missing.map(|folder| self.repo.root.join(folder)).filter(|folder| folder.is_dir());
+        let missing =
+            self.repo.setting("core.hooksPath").filter(|folder| !self.root.join(folder).exists());
+        let in_checkout =
+            missing.map(|folder| self.repo.root.join(folder)).filter(|folder| folder.is_dir());
         in_checkout
             .into_iter()
             .flat_map(|folder| ["-c".to_owned(), format!("core.hooksPath={}", folder.display())])
@@ -233,10 +271,17 @@ impl<'a> Worktree<'a> {
                 "--get-regexp",
                 r"^submodule\..*\.path$",
             ])?;
-            for name in names.iter().filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path")) {
+            for name in
+                names.iter().filter_map(|key| key.strip_prefix("submodule.")?.strip_suffix(".path"))
+            {
                 let copy = self.repo.common_dir.join("modules").join(name);
                 if copy.is_dir() {
-                    let path = git.run(&["config", "--file", ".gitmodules", &format!("submodule.{name}.path")])?;
+                    let path = git.run(&[
+                        "config",
+                        "--file",
+                        ".gitmodules",
+                        &format!("submodule.{name}.path"),
+                    ])?;
                     let address = format!("submodule.{name}.url={}", copy.display());
                     git.run(&[
                         "-c",
@@ -265,7 +310,9 @@ impl<'a> Worktree<'a> {
         let (git, admin) = (self.git(), self.admin_dir().ok_or_else(lost)?);
         // A git that outlived a killed pmb is soon done; one that was itself killed leaves its lock for good.
         let lock = admin.join("index.lock");
-        (0..40).take_while(|_| lock.exists()).for_each(|_| std::thread::sleep(Duration::from_millis(50)));
+        (0..40)
+            .take_while(|_| lock.exists())
+            .for_each(|_| std::thread::sleep(Duration::from_millis(50)));
         for name in ["index.lock", "HEAD.lock"] {
             let _ = fs::remove_file(admin.join(name));
         }
@@ -281,11 +328,15 @@ impl<'a> Worktree<'a> {
             }
         }
         // A branch that an agent checked out goes back to where it found it. What it committed there is still in the files.
-        if let Some(branch) =
-            self.memo("HEAD").and_then(|head| Some(head.strip_prefix("ref: refs/heads/")?.trim().to_owned()))
+        if let Some(branch) = self
+            .memo("HEAD")
+            .and_then(|head| Some(head.strip_prefix("ref: refs/heads/")?.trim().to_owned()))
         {
-            let (log, arrival) = (self.memo("logs/HEAD").unwrap_or_default(), format!(" to {branch}"));
-            let found_at = log.lines().rfind(|line| line.contains("\tcheckout: moving") && line.ends_with(&arrival));
+            let (log, arrival) =
+                (self.memo("logs/HEAD").unwrap_or_default(), format!(" to {branch}"));
+            let found_at = log
+                .lines()
+                .rfind(|line| line.contains("\tcheckout: moving") && line.ends_with(&arrival));
             if let Some(found_at) = found_at.and_then(|line| line.split(' ').nth(1)) {
                 git.run(&["update-ref", &format!("refs/heads/{branch}"), found_at])?;
             }
@@ -337,30 +388,47 @@ impl<'a> Worktree<'a> {
             git.run(&["reset", "--quiet"])?;
             let modules = fs::read_to_string(self.root.join(".gitmodules")).unwrap_or_default();
             let others = git.fields(&["ls-files", "-z", "--others", "--exclude-standard"])?;
-            for nested in others.iter().filter_map(|path| path.strip_suffix('/')).filter(|path| !modules.contains(path))
+            for nested in others
+                .iter()
+                .filter_map(|path| path.strip_suffix('/'))
+                .filter(|path| !modules.contains(path))
             {
                 self.put_aside(&self.root.join(nested).join(".git"))?;
             }
             git.attempt(&["add", "--all", "--ignore-errors"])?;
         }
-        let local: Vec<String> = self.local_files(start).iter().map(|path| git::literal(path)).collect();
+        let local: Vec<String> =
+            self.local_files(start).iter().map(|path| git::literal(path)).collect();
         if !local.is_empty() {
-            git.run(&[vec!["reset".to_owned(), "--quiet".into(), start.to_string(), "--".into()], local].concat())?;
+            git.run(
+                &[
+                    vec!["reset".to_owned(), "--quiet".into(), start.to_string(), "--".into()],
+                    local,
+                ]
+                .concat(),
+            )?;
         }
         self.repo.object(&git.run(&["write-tree"])?)
     }
 
     pub fn head(&self) -> Result<Oid> {
-        self.detached_head().map_or_else(|| self.repo.resolve(&self.git().run(&["rev-parse", "HEAD"])?), Ok)
+        self.detached_head()
+            .map_or_else(|| self.repo.resolve(&self.git().run(&["rev-parse", "HEAD"])?), Ok)
     }
 
     /// Read without starting git. `None` on a branch, and where refs are not kept in files.
     fn detached_head(&self) -> Option<Oid> {
-        self.memo("HEAD").filter(|head| !head.starts_with("ref:")).and_then(|head| self.repo.resolve(head.trim()).ok())
+        self.memo("HEAD")
+            .filter(|head| !head.starts_with("ref:"))
+            .and_then(|head| self.repo.resolve(head.trim()).ok())
     }
 
     fn ever_local(&self) -> Vec<String> {
-        self.memo(LOCAL_FILES).unwrap_or_default().split_terminator('\0').map(String::from).collect()
+        self.memo(LOCAL_FILES)
+            .unwrap_or_default()
+            .split_terminator('\0')
+            .map(String::from)
+            .collect()
     }
 
     /// What the repository has come to track is no longer pmb's own.
@@ -373,13 +441,18 @@ impl<'a> Worktree<'a> {
     /// Keeps these paths, from the top, out of every commit and safe from cleaning.
     pub fn keep_local(&self, paths: impl IntoIterator<Item = String>) -> Result<()> {
         let all: BTreeSet<String> = self.ever_local().into_iter().chain(paths).collect();
-        self.set_memo(LOCAL_FILES, Some(&all.iter().map(|path| format!("{path}\0")).collect::<String>()))
+        self.set_memo(
+            LOCAL_FILES,
+            Some(&all.iter().map(|path| format!("{path}\0")).collect::<String>()),
+        )
     }
 
     /// Removes the worktree, after saving any work in it. Gives the ref of that work.
     pub fn remove(self) -> Result<Option<String>> {
         let (saved, admin) = (self.rescue()?, self.admin_dir());
         fs::remove_dir_all(&self.root).or_cannot("remove", &self.root)?;
-        admin.map_or(Ok(()), |admin| fs::remove_dir_all(&admin).or_cannot("remove", &admin)).map(|()| saved)
+        admin
+            .map_or(Ok(()), |admin| fs::remove_dir_all(&admin).or_cannot("remove", &admin))
+            .map(|()| saved)
     }
 }

@@ -33,7 +33,8 @@ impl ChangeSet {
         let (base, mut changes) = (overlay.base(), Self::default());
         let mut origins = BTreeMap::new();
         for (path, pending) in overlay.pending() {
-            if let Pending::Moved { origin } | Pending::Written { origin: Some(origin), .. } = pending
+            if let Pending::Moved { origin } | Pending::Written { origin: Some(origin), .. } =
+                pending
                 && overlay.pending().get(origin) == Some(&Pending::Gone)
                 && base.node(origin)?.is_some()
                 && base.node(path)?.is_none()
@@ -43,7 +44,8 @@ impl ChangeSet {
                 changes.moves.push(Move { from: origin.clone(), to: path.clone() });
             }
         }
-        let moved_here: BTreeMap<&str, &str> = origins.iter().map(|(from, to)| (*to, *from)).collect();
+        let moved_here: BTreeMap<&str, &str> =
+            origins.iter().map(|(from, to)| (*to, *from)).collect();
         for (path, pending) in overlay.pending() {
             let origin = moved_here.get(path.as_str());
             let after = match pending {
@@ -74,15 +76,20 @@ impl ChangeSet {
 
     /// The changes as a unified diff.
     pub fn diff(&self) -> String {
-        let mut diff: String =
-            self.moves.iter().map(|step| format!("rename {} -> {}\n", shown(&step.from), shown(&step.to))).collect();
+        let mut diff: String = self
+            .moves
+            .iter()
+            .map(|step| format!("rename {} -> {}\n", shown(&step.from), shown(&step.to)))
+            .collect();
         for Write { path, before, after } in &self.writes {
             let name = |side: &str, bytes: &Option<Vec<u8>>| {
                 if bytes.is_some() { format!("{side}/{}", shown(path)) } else { "/dev/null".into() }
             };
-            let [old, new] = [before, after].map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
-            let lines =
-                similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old.as_ref(), new.as_ref());
+            let [old, new] = [before, after]
+                .map(|bytes| String::from_utf8_lossy(bytes.as_deref().unwrap_or_default()));
+            let lines = similar::TextDiff::configure()
+                .timeout(Duration::from_secs(1))
+                .diff_lines(old.as_ref(), new.as_ref());
             diff += &lines.unified_diff().header(&name("a", before), &name("b", after)).to_string();
         }
         diff

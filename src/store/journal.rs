@@ -53,8 +53,14 @@ impl<'a> Journal<'a> {
             before: digest(&write.before),
             after: digest(&write.after),
         });
-        let journal =
-            Self { store, record: Record { format: FORMAT, moves: changes.moves.clone(), writes: writes.collect() } };
+        let journal = Self {
+            store,
+            record: Record {
+                format: FORMAT,
+                moves: changes.moves.clone(),
+                writes: writes.collect(),
+            },
+        };
         journal.stays_inside()?;
         let steps = journal.steps()?;
         let applied = journal.prepare(changes, steps.len()).and_then(|()| journal.apply(&steps));
@@ -75,11 +81,15 @@ impl<'a> Journal<'a> {
         let Ok(record) = serde_json::from_slice::<Record>(&bytes) else { return Ok(None) };
         let journal = Self { store, record };
         if journal.record.format != FORMAT {
-            return Err(Error::input("bad-journal", format!("{} was left by a newer pmb", file.display()))
-                .hint("run that version once"));
+            return Err(Error::input(
+                "bad-journal",
+                format!("{} was left by a newer pmb", file.display()),
+            )
+            .hint("run that version once"));
         }
         journal.stays_inside().map_err(|error| {
-            Error::input("bad-journal", error.at(file.display())).hint("pmb did not write this journal; delete it")
+            Error::input("bad-journal", error.at(file.display()))
+                .hint("pmb did not write this journal; delete it")
         })?;
         Ok(Some(journal))
     }
@@ -94,7 +104,9 @@ impl<'a> Journal<'a> {
         for step in self.remaining(folder)? {
             match step {
                 Step::Move(Move { from, to }) => finished.rename(from, to),
-                Step::Replace { path, staged } => finished.write(path, fs::read(&staged).or_cannot("read", &staged)?),
+                Step::Replace { path, staged } => {
+                    finished.write(path, fs::read(&staged).or_cannot("read", &staged)?)
+                }
                 Step::Remove(path) => finished.remove(path),
             }
         }
@@ -120,7 +132,8 @@ impl<'a> Journal<'a> {
         if let Some(path) = self.paths().find(|path| !path::is_inside(path)) {
             return refuse(path);
         }
-        let (board, folders) = (Folder::new(self.store.root()), self.folders().collect::<BTreeSet<_>>());
+        let (board, folders) =
+            (Folder::new(self.store.root()), self.folders().collect::<BTreeSet<_>>());
         for folder in &folders {
             // A link or a folder that one step moves must not become the way for another.
             if board.node(folder)?.is_some_and(|node| node != Node::Folder) {
@@ -172,7 +185,9 @@ impl<'a> Journal<'a> {
                 let Some(write) = writes.next() else { break };
                 let now = moved.read(&write.path)?.map(text::digest);
                 let is_staged = match &step {
-                    Step::Replace { staged, .. } => fs::read(staged).ok().map(text::digest) == write.after,
+                    Step::Replace { staged, .. } => {
+                        fs::read(staged).ok().map(text::digest) == write.after
+                    }
                     _ => true,
                 };
                 let is_due = now == write.before && is_staged;
@@ -191,12 +206,15 @@ impl<'a> Journal<'a> {
     }
 
     fn prepare(&self, changes: &ChangeSet, steps: usize) -> Result<()> {
-        let origins: HashMap<&String, &String> = changes.moves.iter().map(|step| (&step.to, &step.from)).collect();
+        let origins: HashMap<&String, &String> =
+            changes.moves.iter().map(|step| (&step.to, &step.from)).collect();
         let mut written = Vec::new();
         for (position, write) in changes.writes.iter().enumerate() {
             let Some(bytes) = &write.after else { continue };
-            let (staged, origin) = (self.staged(position)?, origins.get(&write.path).unwrap_or(&&write.path).as_str());
-            write_new(&staged, bytes, Some(&self.on_disk(origin))).or_cannot("write", shown(&write.path))?;
+            let (staged, origin) =
+                (self.staged(position)?, origins.get(&write.path).unwrap_or(&&write.path).as_str());
+            write_new(&staged, bytes, Some(&self.on_disk(origin)))
+                .or_cannot("write", shown(&write.path))?;
             written.push(staged);
         }
         // One rename is all or nothing by itself.
@@ -219,8 +237,12 @@ impl<'a> Journal<'a> {
                 Step::Remove(path) => (self.on_disk(path), None),
             };
             match target {
-                Some(target) => self.rename(&source, target, &mut changed).or_cannot("write", shown(target))?,
-                None => fault::point().and_then(|()| fs::remove_file(&source)).or_cannot("remove", &source)?,
+                Some(target) => {
+                    self.rename(&source, target, &mut changed).or_cannot("write", shown(target))?
+                }
+                None => fault::point()
+                    .and_then(|()| fs::remove_file(&source))
+                    .or_cannot("remove", &source)?,
             }
             if !matches!(step, Step::Replace { .. }) {
                 changed.extend(source.parent().map(Path::to_path_buf));
@@ -230,7 +252,12 @@ impl<'a> Journal<'a> {
         sync_together(&Vec::from_iter(changed))
     }
 
-    fn rename(&self, source: &Path, target: &str, changed: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    fn rename(
+        &self,
+        source: &Path,
+        target: &str,
+        changed: &mut BTreeSet<PathBuf>,
+    ) -> io::Result<()> {
         fault::point()?;
         let folder = self.on_disk(path::parent(target));
         let new_folders = folder.ancestors().take_while(|folder| !folder.exists()).count();
@@ -251,16 +278,21 @@ impl<'a> Journal<'a> {
             }
             // The new content goes back to its stage, so that the operation can still be finished if this fails.
             let (staged, spare) = (self.staged(position)?, self.store.local("staged-undo")?);
-            let restaged = write.after.as_ref().map_or(Ok(()), |after| write_synced(&staged, after, Some(&file)));
+            let restaged = write
+                .after
+                .as_ref()
+                .map_or(Ok(()), |after| write_synced(&staged, after, Some(&file)));
             let restored = restaged.and_then(|()| match &write.before {
-                Some(before) => write_synced(&spare, before, Some(&file)).and_then(|()| fs::rename(&spare, &file)),
+                Some(before) => write_synced(&spare, before, Some(&file))
+                    .and_then(|()| fs::rename(&spare, &file)),
                 None => fs::remove_file(&file),
             });
             restored.or_cannot("restore", &file)?;
         }
         for Move { from, to } in &changes.moves {
             if board.node(from)?.is_none() {
-                fs::rename(self.on_disk(to), self.on_disk(from)).or_cannot("restore", shown(from))?;
+                fs::rename(self.on_disk(to), self.on_disk(from))
+                    .or_cannot("restore", shown(from))?;
             }
         }
         Ok(())
@@ -269,8 +301,12 @@ impl<'a> Journal<'a> {
     /// Removes the folders that the operation emptied, then the journal and its stage.
     fn discard(&self) -> Result<()> {
         // Empty folders are no files, so they stay behind when their milestone moves.
-        for Move { from, .. } in self.record.moves.iter().filter(|step| path::name(&step.from) == "README.md") {
-            let left = walkdir::WalkDir::new(self.on_disk(path::parent(from))).min_depth(1).contents_first(true);
+        for Move { from, .. } in
+            self.record.moves.iter().filter(|step| path::name(&step.from) == "README.md")
+        {
+            let left = walkdir::WalkDir::new(self.on_disk(path::parent(from)))
+                .min_depth(1)
+                .contents_first(true);
             left.into_iter()
                 .flatten()
                 .filter(|_| from.contains('/'))
@@ -289,8 +325,10 @@ impl<'a> Journal<'a> {
 }
 
 fn conflict(path: &str) -> Error {
-    let message =
-        format!("an operation was interrupted, and {} has changed since; nothing was overwritten", shown(path));
+    let message = format!(
+        "an operation was interrupted, and {} has changed since; nothing was overwritten",
+        shown(path)
+    );
     Error::person("journal-conflict", message).hint(
             "undo that edit and run the command again; or keep it: delete .pm/.pmb/journal and run `pmb check --fix` (what was not yet written is in .pm/.pmb/staged-*)",
         )
@@ -315,11 +353,13 @@ fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()
 fn sync_together(paths: &[PathBuf]) -> Result<()> {
     const MOST_THREADS: usize = 8;
     paths.iter().try_for_each(|path| fault::point().or_cannot("sync", path))?;
-    let in_turn = |paths: &[PathBuf]| paths.iter().try_for_each(|path| sync(path).or_cannot("sync", path));
+    let in_turn =
+        |paths: &[PathBuf]| paths.iter().try_for_each(|path| sync(path).or_cannot("sync", path));
     let mut shares = paths.chunks(paths.len().div_ceil(MOST_THREADS).max(1));
     let own = shares.next().unwrap_or_default();
     thread::scope(|scope| {
-        let start = |share| (share, thread::Builder::new().spawn_scoped(scope, move || in_turn(share)));
+        let start =
+            |share| (share, thread::Builder::new().spawn_scoped(scope, move || in_turn(share)));
         let others: Vec<_> = shares.map(start).collect();
         in_turn(own)?;
         others.into_iter().try_for_each(|(share, thread)| match thread {

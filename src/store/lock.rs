@@ -38,12 +38,22 @@ impl Lock {
     }
 
     pub fn exclusive_within(path: &Path, purpose: &str, patience: Duration) -> Result<Self> {
-        let file = File::options().write(true).create(true).truncate(false).open(path).or_cannot("open", path)?;
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+            .or_cannot("open", path)?;
         let free = fs2::FileExt::try_lock_exclusive(&file).is_ok();
-        let mut file = if free { file } else { wait(file, path, patience, fs2::FileExt::lock_exclusive)? };
+        let mut file =
+            if free { file } else { wait(file, path, patience, fs2::FileExt::lock_exclusive)? };
         // The name is a courtesy; a full disk must not stop the lock for it.
         let _ = file.write_all(
-            format!("{:<120}", format!("process {} ({})", std::process::id(), text::shorten(purpose, 80))).as_bytes(),
+            format!(
+                "{:<120}",
+                format!("process {} ({})", std::process::id(), text::shorten(purpose, 80))
+            )
+            .as_bytes(),
         );
         Ok(Self { file, signed: true })
     }
@@ -52,7 +62,8 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         if self.signed {
-            let _ = io::Seek::rewind(&mut self.file).and_then(|()| self.file.write_all(&[b' '; 120]));
+            let _ =
+                io::Seek::rewind(&mut self.file).and_then(|()| self.file.write_all(&[b' '; 120]));
         }
         // Closing is not enough while a child that another thread is starting shares the handle.
         let _ = fs2::FileExt::unlock(&self.file);
@@ -60,9 +71,16 @@ impl Drop for Lock {
 }
 
 /// Blocks in a thread of its own, so that the kernel wakes us the moment the lock is free.
-fn wait(file: File, path: &Path, patience: Duration, lock: fn(&File) -> io::Result<()>) -> Result<File> {
+fn wait(
+    file: File,
+    path: &Path,
+    patience: Duration,
+    lock: fn(&File) -> io::Result<()>,
+) -> Result<File> {
     let (sender, receiver) = mpsc::sync_channel(1);
-    std::thread::Builder::new().spawn(move || sender.send(lock(&file).map(|()| file))).or_cannot("lock", path)?;
+    std::thread::Builder::new()
+        .spawn(move || sender.send(lock(&file).map(|()| file)))
+        .or_cannot("lock", path)?;
     let signature = || fs::read_to_string(path).unwrap_or_default();
     let (mut holder, mut waited) = (signature(), Duration::ZERO);
     for _ in 0..MOST_ROUNDS {
@@ -75,6 +93,7 @@ fn wait(file: File, path: &Path, patience: Duration, lock: fn(&File) -> io::Resu
         }
     }
     let holder = Some(holder.trim()).filter(|name| !name.is_empty()).unwrap_or("another process");
-    let message = format!("{} is still held by {holder} after {}", path.display(), text::duration(waited));
+    let message =
+        format!("{} is still held by {holder} after {}", path.display(), text::duration(waited));
     Err(Error::busy("locked", message).hint("try again; the lock goes when that process ends"))
 }

@@ -44,7 +44,9 @@ impl Store {
             let lock = Lock::shared(&lock_path)?;
             let folder = Folder::new(&self.root);
             let seen = match Journal::left_behind(self) {
-                Ok(Some(journal)) => journal.finished_in_memory(&folder).and_then(|finished| look(&finished)),
+                Ok(Some(journal)) => {
+                    journal.finished_in_memory(&folder).and_then(|finished| look(&finished))
+                }
                 Ok(None) => look(&folder),
                 Err(error) => Err(error),
             };
@@ -69,8 +71,11 @@ impl Store {
         let folder = self.root.join(LOCAL);
         let file = folder.join(name);
         if let Some(link) = [&folder, &file].into_iter().find(|path| path.is_symlink()) {
-            return Err(Error::input("not-a-file", format!("{} is a symbolic link", link.display()))
-                .hint("remove it; pmb follows no links"));
+            return Err(Error::input(
+                "not-a-file",
+                format!("{} is a symbolic link", link.display()),
+            )
+            .hint("remove it; pmb follows no links"));
         }
         Ok(file)
     }
@@ -80,7 +85,9 @@ impl Store {
         let ignore = self.local(".gitignore")?;
         if !fs::metadata(&ignore).is_ok_and(|metadata| metadata.len() > 0) {
             let folder = self.root.join(LOCAL);
-            fs::create_dir_all(&folder).and_then(|()| fs::write(&ignore, "*\n")).or_cannot("create", &folder)?;
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::write(&ignore, "*\n"))
+                .or_cannot("create", &folder)?;
         }
         self.local(name)
     }

@@ -39,14 +39,20 @@ impl Folder {
         if let Ok(known) = self.known.read() {
             match known.get(folder) {
                 Some(known) => return Ok(*known != Known::NoFolder),
-                None if known.get(path::parent(folder)).is_some_and(|above| *above != Known::Folder) => {
+                None if known
+                    .get(path::parent(folder))
+                    .is_some_and(|above| *above != Known::Folder) =>
+                {
                     return Ok(false);
                 }
                 None => {}
             }
         }
         let is_folder = self.node(folder)? == Some(Node::Folder);
-        self.remember([(folder.to_owned(), if is_folder { Known::Folder } else { Known::NoFolder })]);
+        self.remember([(
+            folder.to_owned(),
+            if is_folder { Known::Folder } else { Known::NoFolder },
+        )]);
         Ok(is_folder)
     }
 
@@ -78,7 +84,9 @@ fn unless_missing<T>(result: io::Result<T>, path: &str) -> Result<Option<T>> {
         Err(cause)
             if matches!(
                 cause.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename | io::ErrorKind::InvalidInput
+                io::ErrorKind::NotFound
+                    | io::ErrorKind::InvalidFilename
+                    | io::ErrorKind::InvalidInput
             ) =>
         {
             Ok(None)
@@ -101,9 +109,16 @@ impl Tree for Folder {
         if !self.is_real_folder(folder)? {
             return Ok(entries);
         }
-        for entry in unless_missing(fs::read_dir(self.root.join(folder)), folder)?.into_iter().flatten() {
-            let found = unless_missing(entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))), folder)?;
-            let Some((Ok(name), file_type)) = found.map(|(name, file_type)| (name.into_string(), file_type)) else {
+        for entry in
+            unless_missing(fs::read_dir(self.root.join(folder)), folder)?.into_iter().flatten()
+        {
+            let found = unless_missing(
+                entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))),
+                folder,
+            )?;
+            let Some((Ok(name), file_type)) =
+                found.map(|(name, file_type)| (name.into_string(), file_type))
+            else {
                 continue;
             };
             if !path::is_inside(&name) {
@@ -121,7 +136,10 @@ impl Tree for Folder {
         if !self.is_reachable(path)? {
             return Ok(None);
         }
-        let opened = match unless_missing(self.open(path).and_then(|file| Ok((file.metadata()?, file))), path) {
+        let opened = match unless_missing(
+            self.open(path).and_then(|file| Ok((file.metadata()?, file))),
+            path,
+        ) {
             Err(_) if self.node(path)? == Some(Node::Other) => return Err(not_a_file(path)),
             opened => opened?,
         };
@@ -138,7 +156,8 @@ impl Tree for Folder {
         if !self.is_reachable(path)? {
             return Ok(None);
         }
-        Ok(unless_missing(fs::symlink_metadata(self.root.join(path)), path)?.map(|found| node(found.file_type())))
+        Ok(unless_missing(fs::symlink_metadata(self.root.join(path)), path)?
+            .map(|found| node(found.file_type())))
     }
 
     fn files(&self, folder: &str) -> Result<Vec<String>> {
@@ -147,11 +166,20 @@ impl Tree for Folder {
             return Ok(files);
         }
         let walk = walkdir::WalkDir::new(self.root.join(folder)).into_iter();
-        for entry in walk.filter_entry(|entry| entry.file_name() != LOCAL && entry.file_name() != ".git") {
-            let Some(entry) = unless_missing(entry.map_err(io::Error::from), folder)? else { continue };
+        for entry in
+            walk.filter_entry(|entry| entry.file_name() != LOCAL && entry.file_name() != ".git")
+        {
+            let Some(entry) = unless_missing(entry.map_err(io::Error::from), folder)? else {
+                continue;
+            };
             if !entry.file_type().is_dir() {
                 files.extend(
-                    entry.path().strip_prefix(&self.root).ok().and_then(|path| path.to_str()).map(String::from),
+                    entry
+                        .path()
+                        .strip_prefix(&self.root)
+                        .ok()
+                        .and_then(|path| path.to_str())
+                        .map(String::from),
                 );
             }
         }

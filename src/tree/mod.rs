@@ -57,8 +57,10 @@ pub trait Tree: Sync {
     }
 
     fn text(&self, path: &str) -> Result<Option<String>> {
-        let not_text =
-            |_| Error::input("not-text", format!("{} is not UTF-8 text", shown(path))).hint("save it as UTF-8");
+        let not_text = |_| {
+            Error::input("not-text", format!("{} is not UTF-8 text", shown(path)))
+                .hint("save it as UTF-8")
+        };
         self.read(path)?.map(String::from_utf8).transpose().map_err(not_text)
     }
 }
@@ -71,14 +73,26 @@ pub fn changed(one: &dyn Tree, other: &dyn Tree) -> Result<Vec<String>> {
         if prints.as_ref().is_some_and(|(one, other)| one == other) {
             continue;
         }
-        let nodes = if path.is_empty() { [Some(Node::Folder); 2] } else { [one.node(&path)?, other.node(&path)?] };
+        let nodes = if path.is_empty() {
+            [Some(Node::Folder); 2]
+        } else {
+            [one.node(&path)?, other.node(&path)?]
+        };
         if nodes.contains(&Some(Node::Folder)) {
-            let names: BTreeSet<String> =
-                one.list(&path)?.into_iter().chain(other.list(&path)?).map(|entry| entry.name).collect();
+            let names: BTreeSet<String> = one
+                .list(&path)?
+                .into_iter()
+                .chain(other.list(&path)?)
+                .map(|entry| entry.name)
+                .collect();
             pending.extend(names.iter().map(|name| path::join(&path, name)));
         }
         let has_file = nodes.iter().flatten().any(|node| *node != Node::Folder);
-        if has_file && (nodes[0] != nodes[1] || prints.is_some() || one.read(&path).ok() != other.read(&path).ok()) {
+        if has_file
+            && (nodes[0] != nodes[1]
+                || prints.is_some()
+                || one.read(&path).ok() != other.read(&path).ok())
+        {
             changed.push(path);
         }
     }
@@ -107,8 +121,11 @@ pub fn within_limit(path: &str, size: u64) -> Result<()> {
 }
 
 pub fn not_a_file(path: &str) -> Error {
-    Error::input("not-a-file", format!("{} is a symbolic link or something else that is no plain file", shown(path)))
-        .hint("pmb follows no links; put the real file there")
+    Error::input(
+        "not-a-file",
+        format!("{} is a symbolic link or something else that is no plain file", shown(path)),
+    )
+    .hint("pmb follows no links; put the real file there")
 }
 
 /// A tree that notes what is asked of it, to show that a command's cost follows open work.

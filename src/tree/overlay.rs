@@ -72,7 +72,9 @@ impl<'a> Overlay<'a> {
     pub fn rename(&mut self, from: &str, to: &str) {
         let moved = match self.pending.insert(from.to_owned(), Pending::Gone) {
             None => Pending::Moved { origin: from.to_owned() },
-            Some(Pending::Written { origin: None, bytes }) => Pending::Written { origin: Some(from.to_owned()), bytes },
+            Some(Pending::Written { origin: None, bytes }) => {
+                Pending::Written { origin: Some(from.to_owned()), bytes }
+            }
             Some(pending) => pending,
         };
         self.pending.insert(to.to_owned(), moved);
@@ -94,7 +96,10 @@ impl Tree for Overlay<'_> {
         changed.dedup();
         entries.retain(|entry| changed.binary_search(&entry.name.as_str()).is_err());
         for name in changed {
-            entries.extend(self.node(&path::join(folder, name))?.map(|node| Entry { name: name.to_owned(), node }));
+            entries.extend(
+                self.node(&path::join(folder, name))?
+                    .map(|node| Entry { name: name.to_owned(), node }),
+            );
         }
         Ok(entries)
     }
@@ -115,7 +120,9 @@ impl Tree for Overlay<'_> {
             Some(Pending::Written { .. }) => Ok(Some(Node::File)),
             None if self.pending_below(path).next().is_none() => self.base.node(path),
             // A folder lasts as long as it holds something.
-            None if self.pending_below(path).any(|(_, pending)| *pending != Pending::Gone) => Ok(Some(Node::Folder)),
+            None if self.pending_below(path).any(|(_, pending)| *pending != Pending::Gone) => {
+                Ok(Some(Node::Folder))
+            }
             None => Ok((!self.list(path)?.is_empty()).then_some(Node::Folder)),
         }
     }

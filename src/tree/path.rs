@@ -24,8 +24,12 @@ pub fn below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
 
 /// Whether a path stays within the tree and out of pmb's and git's own folders.
 pub fn is_inside(path: &str) -> bool {
-    let reserved = |part: &[u8]| [super::LOCAL, ".git"].iter().any(|name| part.eq_ignore_ascii_case(name.as_bytes()));
-    path.as_bytes().split(|byte| *byte == b'/').all(|part| !matches!(part, b"" | b"." | b"..") && !reserved(part))
+    let reserved = |part: &[u8]| {
+        [super::LOCAL, ".git"].iter().any(|name| part.eq_ignore_ascii_case(name.as_bytes()))
+    };
+    path.as_bytes()
+        .split(|byte| *byte == b'/')
+        .all(|part| !matches!(part, b"" | b"." | b"..") && !reserved(part))
 }
 
 /// Where a relative link in the file `from` leads. It starts with `..` if that is outside the tree.
@@ -46,6 +50,7 @@ pub fn relative(from: &str, target: &str) -> String {
     let parts = |path| str::split(path, '/').filter(|part| !part.is_empty()).collect::<Vec<_>>();
     let (here, there) = (parts(parent(from)), parts(target));
     let shared = here.iter().zip(&there).take_while(|(a, b)| a == b).count();
-    let steps: Vec<&str> = here[shared..].iter().map(|_| "..").chain(there[shared..].iter().copied()).collect();
+    let steps: Vec<&str> =
+        here[shared..].iter().map(|_| "..").chain(there[shared..].iter().copied()).collect();
     if steps.is_empty() { ".".into() } else { steps.join("/") }
 }

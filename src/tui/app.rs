@@ -90,10 +90,14 @@ impl App {
     pub fn reload(&mut self, changes: Changes) {
         if changes.outdate_overview() {
             let selected = self.selection();
-            self.trouble = status::overview(&self.project, self.within).map(|fresh| self.overview = fresh).err();
+            self.trouble = status::overview(&self.project, self.within)
+                .map(|fresh| self.overview = fresh)
+                .err();
             self.arrange(selected);
         }
-        let output = |work: &status::Work| Some((work.id, status::tail(work.transcript.as_ref()?, OUTPUT_LINES)));
+        let output = |work: &status::Work| {
+            Some((work.id, status::tail(work.transcript.as_ref()?, OUTPUT_LINES)))
+        };
         self.output = self.overview.working().filter_map(output).collect();
     }
 
@@ -120,10 +124,13 @@ impl App {
     /// Builds the list anew. The cursor stays with its item, or else near where it was.
     fn arrange(&mut self, selected: Option<(Entry, Id)>) {
         self.entries = outline::entries(&self.overview, &self.folds, &self.filter);
-        let selectable = || self.entries.iter().enumerate().filter(|(_, entry)| entry.is_selectable());
+        let selectable =
+            || self.entries.iter().enumerate().filter(|(_, entry)| entry.is_selectable());
         let same_item = selected.and_then(|(old, id)| {
             let own = selectable().filter(|(_, entry)| entry.id(&self.overview) == Some(id));
-            own.min_by_key(|(_, entry)| std::mem::discriminant(*entry) != std::mem::discriminant(&old))
+            own.min_by_key(|(_, entry)| {
+                std::mem::discriminant(*entry) != std::mem::discriminant(&old)
+            })
         });
         let nearest = || selectable().min_by_key(|(at, _)| at.abs_diff(self.cursor));
         if same_item.is_none() {
@@ -177,7 +184,9 @@ impl App {
             KeyCode::Enter | KeyCode::Tab => self.focus = Focus::Detail,
             KeyCode::Left | KeyCode::Char('h') => self.fold(false),
             KeyCode::Right | KeyCode::Char('l') => self.fold(true),
-            KeyCode::Char(' ') => self.fold(matches!(self.entry(), Some(Entry::Milestone { unfolded: false, .. }))),
+            KeyCode::Char(' ') => {
+                self.fold(matches!(self.entry(), Some(Entry::Milestone { unfolded: false, .. })))
+            }
             KeyCode::Esc => {
                 self.filter.clear();
                 self.arrange(self.selection());
@@ -192,17 +201,30 @@ impl App {
             return;
         }
         let (cursor, aim) = (self.cursor, self.cursor.saturating_add_signed(lines));
-        let selectable = self.entries.iter().enumerate().filter(|(_, entry)| entry.is_selectable()).map(|(at, _)| at);
+        let selectable = self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| entry.is_selectable())
+            .map(|(at, _)| at);
         let onward = selectable.filter(|at| at.cmp(&cursor) == lines.cmp(&0));
-        (self.cursor, self.scroll) = (onward.min_by_key(|at| at.abs_diff(aim)).unwrap_or(cursor), 0);
+        (self.cursor, self.scroll) =
+            (onward.min_by_key(|at| at.abs_diff(aim)).unwrap_or(cursor), 0);
         self.look();
     }
 
     fn fold(&mut self, unfolded: bool) {
         let is_on_board = matches!(self.entry(), Some(Entry::Milestone { .. } | Entry::Item(_)));
-        let Some(milestone) = self.selected().and_then(Id::milestone).filter(|_| is_on_board) else { return };
+        let Some(milestone) = self.selected().and_then(Id::milestone).filter(|_| is_on_board)
+        else {
+            return;
+        };
         self.folds.insert(milestone, unfolded);
-        self.arrange(if unfolded { self.selection() } else { Some((Entry::Milestone { at: 0, unfolded }, milestone)) });
+        self.arrange(if unfolded {
+            self.selection()
+        } else {
+            Some((Entry::Milestone { at: 0, unfolded }, milestone))
+        });
     }
 
     fn begin_answer(&mut self) {
@@ -215,10 +237,11 @@ impl App {
     fn typing(&mut self, key: KeyEvent) {
         match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('u'), true) => self.type_in(String::clear),
-            (KeyCode::Char('w'), true) => {
-                self.type_in(|text| text.truncate(text.trim_end().rfind(' ').map_or(0, |at| at + 1)))
+            (KeyCode::Char('w'), true) => self
+                .type_in(|text| text.truncate(text.trim_end().rfind(' ').map_or(0, |at| at + 1))),
+            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => {
+                self.type_in(|text| _ = text.pop())
             }
-            (KeyCode::Backspace, _) | (KeyCode::Char('h'), true) => self.type_in(|text| _ = text.pop()),
             (KeyCode::Char(typed), false) => self.type_in(|text| text.push(typed)),
             (KeyCode::Enter, _) => self.submit(),
             (KeyCode::Esc, _) => {
@@ -245,9 +268,11 @@ impl App {
     /// A refused answer stays in the field, so that it need not be typed again.
     fn submit(&mut self) {
         if let Focus::Answer { id, text } = self.focus.clone() {
-            let answered = self.project.perform(&Operation::Answer { id, text }, project::Mode::Apply);
-            self.notice =
-                Some(answered.map(|_| format!("Answered {id}; `pmb loop-worker {}` takes it up.", id.workstream())));
+            let answered =
+                self.project.perform(&Operation::Answer { id, text }, project::Mode::Apply);
+            self.notice = Some(answered.map(|_| {
+                format!("Answered {id}; `pmb loop-worker {}` takes it up.", id.workstream())
+            }));
             self.reload(Changes::ALL);
         }
         if !matches!(self.notice, Some(Err(_))) {
@@ -259,7 +284,10 @@ impl App {
     fn file(&self) -> Option<PathBuf> {
         let path = match self.selected() {
             Some(id) => self.project.read(|board| board.file(id)).ok()??.path(),
-            None => self.need().filter(|need| need.kind == NeedKind::Broken).map(|_| config::FILE.to_owned())?,
+            None => self
+                .need()
+                .filter(|need| need.kind == NeedKind::Broken)
+                .map(|_| config::FILE.to_owned())?,
         };
         Some(self.project.store().root().join(path))
     }

@@ -43,7 +43,8 @@ impl Sheet {
         let indent = lead.content.width();
         let leads = [lead].into_iter().chain(std::iter::repeat(Span::raw(" ".repeat(indent))));
         let lines = wrap(text, self.width.saturating_sub(indent), usize::MAX);
-        self.lines.extend(leads.zip(lines).map(|(lead, line)| Line::from(vec![lead, span(style, line)])));
+        self.lines
+            .extend(leads.zip(lines).map(|(lead, line)| Line::from(vec![lead, span(style, line)])));
     }
 
     fn prose(&mut self, style: Style, text: &str) {
@@ -65,11 +66,19 @@ impl Sheet {
     fn run(&mut self, run: &Run) {
         self.prose(BOLD, &format!("The last run on {}", run.workstream));
         self.blank();
-        self.fact("state", theme::of_outcome(run.outcome), &format!("{} {}", run.outcome.word(), run.when()));
+        self.fact(
+            "state",
+            theme::of_outcome(run.outcome),
+            &format!("{} {}", run.outcome.word(), run.when()),
+        );
         self.fact("spent", PLAIN, &run.spending());
         self.fact("milestone", NAME, &commas(run.milestone));
         for shipped in &run.shipped {
-            self.fact("shipped", PLAIN, &format!("{} {} ({:.8})", shipped.id, shipped.title, shipped.commit));
+            self.fact(
+                "shipped",
+                PLAIN,
+                &format!("{} {} ({:.8})", shipped.id, shipped.title, shipped.commit),
+            );
         }
         self.fact("resume", NAME, &run.resume().unwrap_or_default());
     }
@@ -85,7 +94,10 @@ impl Sheet {
         self.blank();
         self.hanging(span(DIM, "$ "), NAME, &need.command);
         self.width += 2;
-        self.lines.iter_mut().skip(start).for_each(|line| line.spans.insert(0, span(theme::of_need(need.kind), "▎ ")));
+        self.lines
+            .iter_mut()
+            .skip(start)
+            .for_each(|line| line.spans.insert(0, span(theme::of_need(need.kind), "▎ ")));
     }
 
     fn item(&mut self, app: &App, shown: &Shown) {
@@ -94,18 +106,33 @@ impl Sheet {
         self.hanging(span(NAME, format!("{}  ", item.id)), BOLD, &item.title);
         app.need().into_iter().for_each(|need| self.need(need));
         self.blank();
-        let grade = shown.evidence.as_ref().map(|evidence| format!(", {}", evidence.grade)).unwrap_or_default();
+        let grade = shown
+            .evidence
+            .as_ref()
+            .map(|evidence| format!(", {}", evidence.grade))
+            .unwrap_or_default();
         self.fact("state", theme::of_state(state), &format!("{}{grade}", state.word()));
         if shown.stale_evidence {
-            self.fact("", WARN, "its criteria, verify or scope changed after the evidence was recorded");
+            self.fact(
+                "",
+                WARN,
+                "its criteria, verify or scope changed after the evidence was recorded",
+            );
         }
-        overview.working().filter(|work| work.id == item.id).for_each(|work| self.fact("now", PLAIN, &work.summary()));
+        overview
+            .working()
+            .filter(|work| work.id == item.id)
+            .for_each(|work| self.fact("now", PLAIN, &work.summary()));
         overview
             .leases
             .iter()
             .filter(|lease| lease.id == item.id)
             .for_each(|lease| self.fact("lease", PLAIN, &lease.summary()));
-        shown.waits.iter().filter(|_| state == State::Todo).for_each(|wait| self.fact("held", PLAIN, wait));
+        shown
+            .waits
+            .iter()
+            .filter(|_| state == State::Todo)
+            .for_each(|wait| self.fact("held", PLAIN, wait));
         self.fact("estimate", PLAIN, item.estimate.as_deref().unwrap_or_default());
         self.fact("depends", PLAIN, &commas(&item.depends_on));
         self.fact("scope", PLAIN, &commas(&shown.scope));
@@ -138,7 +165,10 @@ impl Sheet {
             if is_boundary && !text.trim().is_empty() {
                 for line in std::mem::take(&mut text).trim_end().lines() {
                     self.hanging(
-                        span(DIM, format!("{:>1$}", lead.take().unwrap_or_default(), lists.len() * 3)),
+                        span(
+                            DIM,
+                            format!("{:>1$}", lead.take().unwrap_or_default(), lists.len() * 3),
+                        ),
                         style,
                         line,
                     );
@@ -148,19 +178,27 @@ impl Sheet {
                 Event::Text(words) | Event::InlineHtml(words) => text.push_str(&words),
                 Event::Code(code) => text.push_str(&format!("`{code}`")),
                 Event::SoftBreak | Event::HardBreak => text.push(' '),
-                Event::TaskListMarker(ticked) => lead = Some(if ticked { "✓ " } else { "□ " }.into()),
+                Event::TaskListMarker(ticked) => {
+                    lead = Some(if ticked { "✓ " } else { "□ " }.into())
+                }
                 Event::End(TagEnd::TableCell) => text.push_str("  "),
                 Event::Start(Tag::Heading { .. } | Tag::TableHead) => style = BOLD,
                 Event::Start(Tag::CodeBlock(_)) => style = DIM,
                 Event::End(TagEnd::Heading(_) | TagEnd::TableHead) => style = PLAIN,
                 Event::Start(Tag::List(first)) => lists.push(first),
                 Event::Start(Tag::Item) => {
-                    let number =
-                        lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                    let number = lists
+                        .last_mut()
+                        .and_then(Option::as_mut)
+                        .map(|next| std::mem::replace(next, *next + 1));
                     lead = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
                 }
-                Event::End(end @ (TagEnd::List(_) | TagEnd::Paragraph | TagEnd::CodeBlock | TagEnd::Table)) => {
-                    lists.truncate(lists.len().saturating_sub(usize::from(matches!(end, TagEnd::List(_)))));
+                Event::End(
+                    end @ (TagEnd::List(_) | TagEnd::Paragraph | TagEnd::CodeBlock | TagEnd::Table),
+                ) => {
+                    lists.truncate(
+                        lists.len().saturating_sub(usize::from(matches!(end, TagEnd::List(_)))),
+                    );
                     style = PLAIN;
                     if lists.is_empty() {
                         self.blank();

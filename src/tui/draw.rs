@@ -36,7 +36,10 @@ pub fn draw(frame: &mut Frame, app: &mut App) {
     work(frame, app, lower);
     let bottom = ruled(frame, bottom, Borders::TOP);
     if let (Focus::Filter | Focus::Answer { .. }, Some(field)) = (&app.focus, footer.first()) {
-        frame.set_cursor_position((bottom.x.saturating_add(u16::try_from(field.width()).unwrap_or(0)), bottom.y));
+        frame.set_cursor_position((
+            bottom.x.saturating_add(u16::try_from(field.width()).unwrap_or(0)),
+            bottom.y,
+        ));
     }
     frame.render_widget(Paragraph::new(footer), bottom);
 }
@@ -51,7 +54,8 @@ fn ruled(frame: &mut Frame, area: Rect, side: Borders) -> Rect {
 /// The three answers: what needs a person, what shipped, and what it cost.
 fn header(app: &App, width: usize) -> Line<'static> {
     let overview = &app.overview;
-    let (needs, working, shipped) = (overview.needs.len(), overview.working().count(), overview.shipped());
+    let (needs, working, shipped) =
+        (overview.needs.len(), overview.working().count(), overview.shipped());
     let totals = [
         Some(match needs {
             0 => span(DIM, "nothing needs you"),
@@ -62,7 +66,8 @@ fn header(app: &App, width: usize) -> Line<'static> {
         (shipped > 0).then(|| span(GOOD, format!("{shipped} shipped"))),
         overview.cost().map(|cost| span(PLAIN, cost)),
     ];
-    let totals = totals.into_iter().flatten().flat_map(|total| [span(DIM, " · "), total]).skip(1).collect();
+    let totals =
+        totals.into_iter().flatten().flat_map(|total| [span(DIM, " · "), total]).skip(1).collect();
     let name = app.project.dir.file_name().unwrap_or_default().display();
     spread(vec![span(NAME.bold(), "pmb ")], span(BOLD, name), totals, width)
 }
@@ -70,11 +75,15 @@ fn header(app: &App, width: usize) -> Line<'static> {
 fn body(frame: &mut Frame, app: &mut App, area: Rect) {
     let margin = Margin::new(1, 0);
     if app.entries.is_empty() {
-        let why =
-            if app.filter.is_empty() { "No work is open. `pmb brainstorm` proposes some." } else { "Nothing matches." };
+        let why = if app.filter.is_empty() {
+            "No work is open. `pmb brainstorm` proposes some."
+        } else {
+            "Nothing matches."
+        };
         frame.render_widget(span(DIM, why), area.inner(margin));
     } else if area.width >= SIDE_BY_SIDE {
-        let [left, right] = Layout::horizontal([Constraint::Percentage(50), Constraint::Fill(1)]).areas(area);
+        let [left, right] =
+            Layout::horizontal([Constraint::Percentage(50), Constraint::Fill(1)]).areas(area);
         list(frame, app, left.inner(margin));
         let right = ruled(frame, right, Borders::LEFT);
         sheet(frame, app, right);
@@ -89,8 +98,10 @@ fn body(frame: &mut Frame, app: &mut App, area: Rect) {
 fn list(frame: &mut Frame, app: &mut App, area: Rect) {
     app.height = usize::from(area.height).max(1);
     let context = 2.min((app.height - 1) / 2);
-    app.top =
-        app.top.min(app.cursor.saturating_sub(context)).max((app.cursor + context + 1).saturating_sub(app.height));
+    app.top = app
+        .top
+        .min(app.cursor.saturating_sub(context))
+        .max((app.cursor + context + 1).saturating_sub(app.height));
     app.top = app.top.min(app.entries.len().saturating_sub(app.height));
     let in_view = app.entries.iter().enumerate().skip(app.top).take(app.height);
     let lines = in_view.map(|(at, entry)| {
@@ -110,14 +121,21 @@ fn sheet(frame: &mut Frame, app: &mut App, area: Rect) {
     app.height = usize::from(area.height).max(1);
     app.scroll = app.scroll.min(lines.len().saturating_sub(app.height));
     thumb(frame, area, app.scroll, lines.len());
-    frame.render_widget(Paragraph::new(lines.into_iter().skip(app.scroll).take(app.height).collect::<Vec<_>>()), area);
+    frame.render_widget(
+        Paragraph::new(lines.into_iter().skip(app.scroll).take(app.height).collect::<Vec<_>>()),
+        area,
+    );
 }
 
 /// Shows in the right margin which part of a longer text is in view.
 fn thumb(frame: &mut Frame, area: Rect, top: usize, lines: usize) {
     let margin = Rect { x: area.right(), width: 1, ..area }.intersection(frame.area());
     if lines > usize::from(area.height) && !margin.is_empty() {
-        let bar = Scrollbar::default().begin_symbol(None).end_symbol(None).track_symbol(None).thumb_symbol("▕");
+        let bar = Scrollbar::default()
+            .begin_symbol(None)
+            .end_symbol(None)
+            .track_symbol(None)
+            .thumb_symbol("▕");
         let mut state = ScrollbarState::new(lines - usize::from(area.height) + 1).position(top);
         frame.render_stateful_widget(bar.thumb_style(DIM), margin, &mut state);
     }
@@ -126,43 +144,67 @@ fn thumb(frame: &mut Frame, area: Rect, top: usize, lines: usize) {
 /// Each item that is being worked on, with the end of its agent's output.
 fn work(frame: &mut Frame, app: &App, area: Rect) {
     let width = usize::from(area.width);
-    let each = usize::from(area.height).saturating_sub(app.overview.working().count()) / app.output.len().max(1);
+    let each = usize::from(area.height).saturating_sub(app.overview.working().count())
+        / app.output.len().max(1);
     let lines = |work: &Work| {
         let left = vec![span(BUSY, State::Running.mark()), span(NAME, format!(" {} ", work.id))];
         let head = spread(left, span(BOLD, &work.title), vec![span(BUSY, work.summary())], width);
         let output = app.output.get(&work.id).map_or(&[][..], Vec::as_slice);
-        let shown =
-            output.iter().skip(output.len().saturating_sub(each)).map(|line| clip(line, width.saturating_sub(2)));
-        let padded =
-            shown.chain(std::iter::repeat(String::new())).take(if work.transcript.is_some() { each } else { 0 });
-        [head].into_iter().chain(padded.map(|line| Line::from(vec![span(DIM, "│ "), span(PLAIN, line)])))
+        let shown = output
+            .iter()
+            .skip(output.len().saturating_sub(each))
+            .map(|line| clip(line, width.saturating_sub(2)));
+        let padded = shown
+            .chain(std::iter::repeat(String::new()))
+            .take(if work.transcript.is_some() { each } else { 0 });
+        [head]
+            .into_iter()
+            .chain(padded.map(|line| Line::from(vec![span(DIM, "│ "), span(PLAIN, line)])))
     };
-    frame.render_widget(Paragraph::new(app.overview.working().flat_map(lines).collect::<Vec<_>>()), area);
+    frame.render_widget(
+        Paragraph::new(app.overview.working().flat_map(lines).collect::<Vec<_>>()),
+        area,
+    );
 }
 
 /// The field that is being typed in, then what went wrong or right, then the keys that work now.
 fn footer(app: &App, width: usize) -> Vec<Line<'static>> {
     let answer = app.need().is_some_and(|need| need.kind.takes_answer()).then_some(("a", "answer"));
     let (mut lines, keys): (_, Vec<_>) = match &app.focus {
-        Focus::Answer { id, text } => {
-            (vec![field(&format!("Answer {id}: "), text, width)], vec![("enter", "save"), ("esc", "cancel")])
+        Focus::Answer { id, text } => (
+            vec![field(&format!("Answer {id}: "), text, width)],
+            vec![("enter", "save"), ("esc", "cancel")],
+        ),
+        Focus::Filter => {
+            (vec![field("Filter: ", &app.filter, width)], vec![("enter", "keep"), ("esc", "clear")])
         }
-        Focus::Filter => (vec![field("Filter: ", &app.filter, width)], vec![("enter", "keep"), ("esc", "clear")]),
         Focus::Detail => (
             vec![],
-            answer.into_iter().chain([("↑↓", "scroll"), ("esc", "back"), ("e", "edit"), ("q", "quit")]).collect(),
+            answer
+                .into_iter()
+                .chain([("↑↓", "scroll"), ("esc", "back"), ("e", "edit"), ("q", "quit")])
+                .collect(),
         ),
         Focus::List => {
-            let filter = if app.filter.is_empty() { ("/", "filter") } else { ("esc", "clear filter") };
-            let keys = [("↑↓", "move"), ("enter", "read"), ("e", "edit"), filter, ("q", "quit"), ("←→", "fold")];
+            let filter =
+                if app.filter.is_empty() { ("/", "filter") } else { ("esc", "clear filter") };
+            let keys = [
+                ("↑↓", "move"),
+                ("enter", "read"),
+                ("e", "edit"),
+                filter,
+                ("q", "quit"),
+                ("←→", "fold"),
+            ];
             (vec![], answer.into_iter().chain(keys).collect())
         }
     };
     let notice = match (&app.notice, &app.trouble) {
         (Some(Ok(said)), _) => Some((GOOD, said.clone())),
-        (Some(Err(error)), _) | (_, Some(error)) => {
-            Some((BAD, error.hint.iter().fold(error.message.clone(), |said, hint| format!("{said}; {hint}"))))
-        }
+        (Some(Err(error)), _) | (_, Some(error)) => Some((
+            BAD,
+            error.hint.iter().fold(error.message.clone(), |said, hint| format!("{said}; {hint}")),
+        )),
         _ => app.overview.warnings.first().map(|warning| (WARN, warning.clone())),
     };
     if let Some((style, said)) = notice {
@@ -173,12 +215,20 @@ fn footer(app: &App, width: usize) -> Vec<Line<'static>> {
         used += key.width() + does.len() + 4;
         used <= width + 3
     });
-    lines.push(fitting.flat_map(|(key, does)| [span(BOLD, key), span(DIM, format!(" {does}   "))]).collect());
+    lines.push(
+        fitting
+            .flat_map(|(key, does)| [span(BOLD, key), span(DIM, format!(" {does}   "))])
+            .collect(),
+    );
     lines
 }
 
 /// A text field shows its end, where the cursor is.
 fn field(label: &str, text: &str, width: usize) -> Line<'static> {
-    let backwards = clip(&text.chars().rev().collect::<String>(), width.saturating_sub(label.width() + 1));
-    Line::from(vec![span(WARN.bold(), label), Span::raw(backwards.chars().rev().collect::<String>())])
+    let backwards =
+        clip(&text.chars().rev().collect::<String>(), width.saturating_sub(label.width() + 1));
+    Line::from(vec![
+        span(WARN.bold(), label),
+        Span::raw(backwards.chars().rev().collect::<String>()),
+    ])
 }

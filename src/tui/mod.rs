@@ -74,7 +74,8 @@ pub fn watch(project: &Project, within: Option<Id>) -> Result<Exit> {
     let watcher = Watcher::new(project)?;
     let mut app = App::new(project.clone(), within)?;
     let (sender, messages) = mpsc::channel();
-    let (changes, stops, editing) = (sender.clone(), sender.clone(), Arc::new(AtomicBool::new(false)));
+    let (changes, stops, editing) =
+        (sender.clone(), sender.clone(), Arc::new(AtomicBool::new(false)));
     watcher.follow(move |changed| changes.send(Message::Changed(changed)).is_ok());
     let in_editor = Arc::clone(&editing);
     process::terminal::on_stop(move |by_key| {
@@ -114,7 +115,9 @@ pub fn watch(project: &Project, within: Option<Id>) -> Result<Exit> {
                 app.reload(Changes::ALL);
                 read_at = Instant::now();
             }
-            Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return Ok(Exit::Interrupted),
+            Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => {
+                return Ok(Exit::Interrupted);
+            }
         }
     }
 }
@@ -122,17 +125,19 @@ pub fn watch(project: &Project, within: Option<Id>) -> Result<Exit> {
 /// Reads one event, and the next only when told to, so that it never takes a key that is meant for the editor.
 fn read_input(sender: Sender<Message>) -> Sender<()> {
     let (read_on, told) = mpsc::channel();
-    std::thread::spawn(move || while sender.send(Message::Input(event::read())).is_ok() && told.recv().is_ok() {});
+    std::thread::spawn(move || {
+        while sender.send(Message::Input(event::read())).is_ok() && told.recv().is_ok() {}
+    });
     read_on
 }
 
 fn edit(file: &Path) -> Result<()> {
-    let chosen = |name| std::env::var(name).ok().filter(|editor: &String| !editor.trim().is_empty());
+    let chosen =
+        |name| std::env::var(name).ok().filter(|editor: &String| !editor.trim().is_empty());
     let editor = chosen("VISUAL").or_else(|| chosen("EDITOR")).unwrap_or("vi".into());
     match process::interactive(&editor, [file])? {
         end if end.success() => Ok(()),
-        end => {
-            Err(Error::refused("editor-failed", format!("`{editor}` failed: {end}")).hint("set EDITOR to your editor"))
-        }
+        end => Err(Error::refused("editor-failed", format!("`{editor}` failed: {end}"))
+            .hint("set EDITOR to your editor")),
     }
 }

@@ -17,8 +17,14 @@ const FILES: [(&str, &str); 7] = [
         "---\ntitle: Choose a chunk size\nstatus: blocked\nestimate: 30m\n---\n## Objective\n\nSend large files in parts.\n\n\
          ## Decision needed\n\nHow large is a part?\n\n1. 5 MB, which the storage service takes as its least\n2. 64 MB\n",
     ),
-    ("w1/m1/t003.md", "---\ntitle: 中断したアップロードを再開する、ネットワークが戻ったときに\nstatus: todo\n---\n"),
-    ("w1/m1/t004.md", "---\ntitle: \"Show \\e[2Jprogress\"\nstatus: todo\ndepends_on: [t003]\n---\n"),
+    (
+        "w1/m1/t003.md",
+        "---\ntitle: 中断したアップロードを再開する、ネットワークが戻ったときに\nstatus: todo\n---\n",
+    ),
+    (
+        "w1/m1/t004.md",
+        "---\ntitle: \"Show \\e[2Jprogress\"\nstatus: todo\ndepends_on: [t003]\n---\n",
+    ),
 ];
 
 fn open() -> (tempfile::TempDir, App) {
@@ -67,7 +73,11 @@ fn a_running_agent_shows_its_cost_and_the_end_of_its_output() {
     let log = app.project.runs().unwrap().start("w1").unwrap();
     let (item, role) = (|| "w1/m1/t003".to_owned(), || "implement".to_owned());
     let transcript = log.transcript(&item(), role(), 2);
-    std::fs::write(&transcript, (1..=30).map(|line| format!("\x1b[31mline {line}\n")).collect::<String>()).unwrap();
+    std::fs::write(
+        &transcript,
+        (1..=30).map(|line| format!("\x1b[31mline {line}\n")).collect::<String>(),
+    )
+    .unwrap();
     let start = |attempt| Entry::AttemptStarted {
         item: item(),
         role: role(),
@@ -77,7 +87,14 @@ fn a_running_agent_shows_its_cost_and_the_end_of_its_output() {
     };
     let usage = crate::agent::Usage { cost: Some(0.4), ..Default::default() };
     log.record(start(1));
-    log.record(Entry::AttemptEnded { item: item(), role: role(), attempt: 1, usage, seconds: 9.0, failure: None });
+    log.record(Entry::AttemptEnded {
+        item: item(),
+        role: role(),
+        attempt: 1,
+        usage,
+        seconds: 9.0,
+        failure: None,
+    });
     log.record(start(2));
     app.reload(Changes::ALL);
     // Starts that lie ahead hold the clocks at nought.
@@ -91,9 +108,12 @@ fn a_running_agent_shows_its_cost_and_the_end_of_its_output() {
 #[test]
 fn the_filter_matches_ids_states_and_titles() {
     let (_scratch, mut app) = open();
-    for (filter, found) in
-        [("READY", "t003 中"), ("t001 retry", "t001 Retry"), ("logs", "001 Tidy"), ("zebra", "Nothing matches")]
-    {
+    for (filter, found) in [
+        ("READY", "t003 中"),
+        ("t001 retry", "t001 Retry"),
+        ("logs", "001 Tidy"),
+        ("zebra", "Nothing matches"),
+    ] {
         press(&mut app, &format!("/{filter}\n"));
         let shown = screen(&mut app, 60, 12);
         assert!(shown.contains(found) && !shown.contains("chunk"), "{shown}");
@@ -121,7 +141,10 @@ fn no_size_and_no_key_makes_it_panic_or_lose_its_place() {
     let (_scratch, mut app) = open();
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..400 {
-        press(&mut app, &random.choice("jjkgGhl /a\n\x1b\x1b".chars().collect::<Vec<_>>()).unwrap().to_string());
+        press(
+            &mut app,
+            &random.choice("jjkgGhl /a\n\x1b\x1b".chars().collect::<Vec<_>>()).unwrap().to_string(),
+        );
         screen(&mut app, random.u16(1..110), random.u16(0..14));
         assert!(app.entries.is_empty() || app.entry().is_some_and(|entry| entry.is_selectable()));
     }

@@ -40,14 +40,22 @@ pub fn span(style: Style, text: impl ToString) -> Span<'static> {
 }
 
 /// A line exactly `width` wide: `left`, then as much of the title as fits, and `right` at the edge if there is room.
-pub fn spread(mut left: Vec<Span<'static>>, title: Span, mut right: Vec<Span<'static>>, width: usize) -> Line<'static> {
+pub fn spread(
+    mut left: Vec<Span<'static>>,
+    title: Span,
+    mut right: Vec<Span<'static>>,
+    width: usize,
+) -> Line<'static> {
     const LEAST_TITLE: usize = 12;
     let cells = |spans: &[Span]| spans.iter().map(Span::width).sum::<usize>();
     if cells(&left) + title.width().min(LEAST_TITLE) + cells(&right) >= width {
         right.clear();
     }
     let room = width.saturating_sub(cells(&left) + cells(&right));
-    let title = Span::styled(clip(&title.content, room.saturating_sub(usize::from(!right.is_empty()))), title.style);
+    let title = Span::styled(
+        clip(&title.content, room.saturating_sub(usize::from(!right.is_empty()))),
+        title.style,
+    );
     let gap = Span::raw(" ".repeat(room.saturating_sub(title.width())));
     left.extend([title, gap].into_iter().chain(right));
     Line::from(left)

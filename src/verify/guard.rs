@@ -11,17 +11,29 @@ use crate::process::Spawn;
 const NOWHERE: &str = "/dev/null/only-pmb-may-push/";
 
 /// Addresses on this machine, which a project's tests may push to.
-const SCRATCH: [&str; 8] =
-    ["/", "./", "../", "file://", "http://127.0.0.1:", "http://localhost:", "git://127.0.0.1:", "git://localhost:"];
+const SCRATCH: [&str; 8] = [
+    "/",
+    "./",
+    "../",
+    "file://",
+    "http://127.0.0.1:",
+    "http://localhost:",
+    "git://127.0.0.1:",
+    "git://localhost:",
+];
 
 /// Guards a child that works in the repository around `dir`.
 pub fn guarded(spawn: Spawn, dir: &Path) -> Spawn {
-    let mut spawn = secrets::github_variables().fold(spawn, |spawn, (name, _)| spawn.env_remove(name));
+    let mut spawn =
+        secrets::github_variables().fold(spawn, |spawn, (name, _)| spawn.env_remove(name));
     // An empty folder would not do: gh would still find its login in the system's keyring.
     spawn = spawn.env("GH_CONFIG_DIR", "/dev/null");
-    let mut count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    let mut count: usize =
+        std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
     for (key, value) in push_rules(dir) {
-        spawn = spawn.env(format!("GIT_CONFIG_KEY_{count}"), key).env(format!("GIT_CONFIG_VALUE_{count}"), value);
+        spawn = spawn
+            .env(format!("GIT_CONFIG_KEY_{count}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{count}"), value);
         count = count.saturating_add(1);
     }
     spawn.env("GIT_CONFIG_COUNT", count.to_string())
@@ -51,8 +63,14 @@ fn remote_urls(dir: &Path) -> Result<Vec<(String, String)>, git2::Error> {
     let mut urls = Vec::new();
     git2::Repository::discover(dir)?.config()?.entries(None)?.for_each(|entry| {
         let key = String::from_utf8_lossy(entry.name_bytes());
-        if key.starts_with("remote.") && (key.ends_with(".url") || key.ends_with(".pushurl")) && entry.has_value() {
-            urls.push((key.into_owned(), String::from_utf8_lossy(entry.value_bytes()).into_owned()));
+        if key.starts_with("remote.")
+            && (key.ends_with(".url") || key.ends_with(".pushurl"))
+            && entry.has_value()
+        {
+            urls.push((
+                key.into_owned(),
+                String::from_utf8_lossy(entry.value_bytes()).into_owned(),
+            ));
         }
     })?;
     urls.retain(|(_, url)| !url.is_empty());
@@ -81,14 +99,20 @@ mod tests {
             (output.end.success(), String::from_utf8(output.stdout).unwrap())
         };
 
-        for target in ["origin", "split", "\"$ROOT/a.git\"", "\"file://$ROOT/a.git\"", "\"$ROOT/b.git\""] {
+        for target in
+            ["origin", "split", "\"$ROOT/a.git\"", "\"file://$ROOT/a.git\"", "\"$ROOT/b.git\""]
+        {
             let (passed, output) = run(&format!("git push --no-verify {target} HEAD:refs/heads/x"));
             assert!(!passed && output.contains(NOWHERE), "{target}: {output}");
         }
-        assert_eq!(run("git -C ../a.git for-each-ref; git -C ../b.git for-each-ref"), (true, String::new()));
+        assert_eq!(
+            run("git -C ../a.git for-each-ref; git -C ../b.git for-each-ref"),
+            (true, String::new())
+        );
         for url in ["https://example.invalid/a.git", "git@example.invalid:a.git", "alias:a.git"] {
-            let (_, output) =
-                run(&format!("git remote add new {url}; git remote get-url --push new; git remote rm new"));
+            let (_, output) = run(&format!(
+                "git remote add new {url}; git remote get-url --push new; git remote rm new"
+            ));
             assert!(output.starts_with(NOWHERE), "{url}: {output}");
         }
         let scratch = "git fetch -q origin && git clone -q . ../clone && cd ../clone &&

@@ -88,7 +88,9 @@ impl Checker {
     fn attempt(&self, step: &Step, alone: bool) -> Result<Outcome> {
         let mut tail = Tail::new(TAIL_BYTES);
         let (end, took) = match self.execute(step, alone, &mut tail) {
-            Ok((End::Interrupted, _)) | Err(Error { exit: Exit::Interrupted, .. }) => return Err(Error::interrupted()),
+            Ok((End::Interrupted, _)) | Err(Error { exit: Exit::Interrupted, .. }) => {
+                return Err(Error::interrupted());
+            }
             Ok(ended) => ended,
             Err(error) => {
                 tail.push(&format!("pmb: {error}"));
@@ -96,9 +98,18 @@ impl Checker {
             }
         };
         if end == End::TimedOut {
-            tail.push(&format!("pmb: ended at the time limit of {}", text::duration(self.deadline)));
+            tail.push(&format!(
+                "pmb: ended at the time limit of {}",
+                text::duration(self.deadline)
+            ));
         }
-        Ok(Outcome { command: step.run.clone(), end, passed: end.success(), tail: tail.text(), took })
+        Ok(Outcome {
+            command: step.run.clone(),
+            end,
+            passed: end.success(),
+            tail: tail.text(),
+            took,
+        })
     }
 
     fn execute(&self, step: &Step, alone: bool, tail: &mut Tail) -> Result<(End, Duration)> {
@@ -108,9 +119,13 @@ impl Checker {
         let dir = step.dir.as_ref().map_or_else(|| self.dir.clone(), |dir| self.dir.join(dir));
         if !dir.is_dir() {
             let name = step.dir.as_deref().unwrap_or(".");
-            return Err(Error::input("cannot-start", format!("the folder `{name}` does not exist")));
+            return Err(Error::input(
+                "cannot-start",
+                format!("the folder `{name}` does not exist"),
+            ));
         }
-        let _slots = self.slots.as_ref().map(|slots| slots.take(alone, &self.cancel)).transpose()?;
+        let _slots =
+            self.slots.as_ref().map(|slots| slots.take(alone, &self.cancel)).transpose()?;
         let spawn = Spawn::shell(script(&step.run)).inside(dir).merged().deadline(self.deadline);
         let mut spawn = self.env.iter().fold(spawn, |spawn, (name, value)| spawn.env(name, value));
         if let Some(ledger) = &self.ledger {
@@ -143,7 +158,8 @@ mod tests {
 
     fn run(step: Step) -> Outcome {
         let dir = tempfile::tempdir().unwrap();
-        let checker = Checker::new(dir.path(), &Limits::default()).slots(Slots::new(dir.path().join("slots"), 2));
+        let checker = Checker::new(dir.path(), &Limits::default())
+            .slots(Slots::new(dir.path().join("slots"), 2));
         checker.run(&step).unwrap()
     }
 
@@ -163,15 +179,21 @@ mod tests {
             assert_eq!((outcome.passed, outcome.end), (false, end), "{outcome:?}");
         }
         let limits = Limits { verify_time: Span(Duration::from_millis(50)), ..Limits::default() };
-        let outcome = Checker::new("/", &limits).run(&Step::new("trap 'exit 0' TERM; sleep 600")).unwrap();
+        let outcome =
+            Checker::new("/", &limits).run(&Step::new("trap 'exit 0' TERM; sleep 600")).unwrap();
         assert_eq!((outcome.passed, outcome.end), (false, End::TimedOut));
     }
 
     #[test]
     fn the_tail_is_the_clean_end_of_both_streams() {
         let secret = secrets::tests::github_token();
-        let outcome = run(Step::new(format!("seq 20000; printf '\\033[31mred\\033[0m\\n' >&2; echo {secret}")));
-        assert!(outcome.tail.ends_with("20000\nred\n[redacted]") && outcome.tail.len() <= TAIL_BYTES + 8);
+        let outcome = run(Step::new(format!(
+            "seq 20000; printf '\\033[31mred\\033[0m\\n' >&2; echo {secret}"
+        )));
+        assert!(
+            outcome.tail.ends_with("20000\nred\n[redacted]")
+                && outcome.tail.len() <= TAIL_BYTES + 8
+        );
     }
 
     #[test]

@@ -48,7 +48,11 @@ static RULES: [Rule; 14] = [
     rule("GitLab token", &["glpat-"], r"glpat-[\w-]{20,}"),
     rule("AWS access key", &["AKIA", "ASIA"], r"A[KS]IA[A-Z0-9]{16}\b"),
     rule("Anthropic key", &["sk-ant-"], r"sk-ant-[a-z]+[0-9]{2}-[\w-]{32,}"),
-    rule("OpenAI key", &["sk-"], r"sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{40,}|[A-Za-z0-9]{48}\b)"),
+    rule(
+        "OpenAI key",
+        &["sk-"],
+        r"sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{40,}|[A-Za-z0-9]{48}\b)",
+    ),
     rule("Google API key", &["AIza"], r"AIza[\w-]{35}"),
     rule("Slack token", &["xox"], r"xox[abeprs]-[0-9]{8,}-[A-Za-z0-9-]{16,}"),
     rule("Stripe key", &["k_live_"], "[sr]k_live_[A-Za-z0-9]{24,}"),
@@ -71,8 +75,10 @@ impl Rule {
         let regex = hinted.then(|| self.regex.get_or_init(compile).as_ref()).flatten();
         let matches = regex.into_iter().flat_map(move |regex| regex.find_iter(text.as_bytes()));
         matches.map(|found| found.range()).filter(move |range| {
-            let (before, secret) = (text.get(..range.start).unwrap_or_default(), text.get(range.clone()));
-            self.kind == PRIVATE_KEY || (starts_a_word(before) && !secret.is_some_and(is_placeholder))
+            let (before, secret) =
+                (text.get(..range.start).unwrap_or_default(), text.get(range.clone()));
+            self.kind == PRIVATE_KEY
+                || (starts_a_word(before) && !secret.is_some_and(is_placeholder))
         })
     }
 }
@@ -81,14 +87,25 @@ impl Rule {
 fn starts_a_word(before: &str) -> bool {
     let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'+';
     match before.as_bytes() {
-        [.., b'\\', _] | [.., b'%', _, _] | [.., b'[', _, b'm'] | [.., b'[' | b';', _, _, b'm'] => true,
+        [.., b'\\', _] | [.., b'%', _, _] | [.., b'[', _, b'm'] | [.., b'[' | b';', _, _, b'm'] => {
+            true
+        }
         bytes => !bytes.last().is_some_and(in_word),
     }
 }
 
 fn is_placeholder(token: &str) -> bool {
-    const WORDS: [&str; 9] =
-        ["example", "xxxxxx", "000000", "1234567", "abcdefg", "placeholder", "redacted", "dummy", "your"];
+    const WORDS: [&str; 9] = [
+        "example",
+        "xxxxxx",
+        "000000",
+        "1234567",
+        "abcdefg",
+        "placeholder",
+        "redacted",
+        "dummy",
+        "your",
+    ];
     // The token in GitHub's own documentation, without its prefix.
     const DOCUMENTED: &str = "16c7e42f292c6912e7710c838347ae178b4a";
     let lower = token.to_ascii_lowercase();
@@ -97,7 +114,9 @@ fn is_placeholder(token: &str) -> bool {
         ..6 => token.contains(word) || token.contains(&word.to_ascii_uppercase()),
         _ => lower.contains(word),
     };
-    WORDS.iter().any(holds) || lower.ends_with(DOCUMENTED) || token.bytes().collect::<HashSet<_>>().len() < 9
+    WORDS.iter().any(holds)
+        || lower.ends_with(DOCUMENTED)
+        || token.bytes().collect::<HashSet<_>>().len() < 9
 }
 
 /// The first secret in text that a change adds to `path`.
@@ -120,10 +139,12 @@ pub fn is_secret_file(path: &str) -> bool {
         "id_ecdsa",
         "id_ed25519",
     ];
-    const PUBLIC: [&str; 9] = ["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "ts"];
+    const PUBLIC: [&str; 9] =
+        ["example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "ts"];
     let path = format!("/{}", path.to_lowercase());
     let name = path.rsplit('/').next().unwrap_or_default();
-    let is_public = |variant: &str| variant.split(['.', '-', '_']).any(|word| PUBLIC.contains(&word));
+    let is_public =
+        |variant: &str| variant.split(['.', '-', '_']).any(|word| PUBLIC.contains(&word));
     NAMES.contains(&name)
         || name.strip_prefix(".env.").is_some_and(|variant| !is_public(variant))
         || path.ends_with("/.aws/credentials")
@@ -161,7 +182,11 @@ impl Redactor {
     pub fn new() -> Self {
         static LITERALS: OnceLock<Vec<String>> = OnceLock::new();
         // A short value is a stand-in or a flag, and would match ordinary words.
-        let values = || github_variables().filter_map(|(_, value)| value.into_string().ok()).filter(|v| v.len() >= 12);
+        let values = || {
+            github_variables()
+                .filter_map(|(_, value)| value.into_string().ok())
+                .filter(|v| v.len() >= 12)
+        };
         Self { literals: LITERALS.get_or_init(|| values().collect()).clone(), in_key: false }
     }
 
@@ -169,23 +194,30 @@ impl Redactor {
         if self.in_key {
             let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
             let last_word = line.split_whitespace().last().unwrap_or_default();
-            if last_word.len() >= 4 && last_word.chars().all(is_base64) && (last_word.len() >= 40 || last_word == line)
+            if last_word.len() >= 4
+                && last_word.chars().all(is_base64)
+                && (last_word.len() >= 40 || last_word == line)
             {
                 return REDACTED.into();
             }
             // Only blank lines and headers such as `Proc-Type: 4,ENCRYPTED` come before the body.
             self.in_key = last_word.is_empty() || line.contains(": ");
         }
-        self.in_key |= line.contains("PRIVATE KEY") && line.contains("-----BEGIN") && !line.contains("-----END");
+        self.in_key |= line.contains("PRIVATE KEY")
+            && line.contains("-----BEGIN")
+            && !line.contains("-----END");
         self.replace(line)
     }
 
     /// In the order of their starts.
     fn find(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
         let shaped = RULES.iter().filter(|_| text.len() >= 20);
-        let mut found: Vec<_> = shaped.flat_map(|rule| rule.find(text).map(|range| (range, rule.kind))).collect();
+        let mut found: Vec<_> =
+            shaped.flat_map(|rule| rule.find(text).map(|range| (range, rule.kind))).collect();
         for literal in &self.literals {
-            found.extend(text.match_indices(literal).map(|(at, _)| (at..at + literal.len(), "GitHub token")));
+            found.extend(
+                text.match_indices(literal).map(|(at, _)| (at..at + literal.len(), "GitHub token")),
+            );
         }
         found.sort_by_key(|(range, _)| range.start);
         found
@@ -253,12 +285,21 @@ pub(crate) mod tests {
 
     #[test]
     fn secrets_are_redacted_within_json_and_across_lines() {
-        let event = serde_json::json!({"output": format!("a\n{}\n{}", github_token(), key("\n"))}).to_string();
-        assert_eq!(redact(&event), r#"{"output":"a\n[redacted]\n[redacted]\n-----END RSA PRIVATE KEY-----"}"#);
+        let event = serde_json::json!({"output": format!("a\n{}\n{}", github_token(), key("\n"))})
+            .to_string();
+        assert_eq!(
+            redact(&event),
+            r#"{"output":"a\n[redacted]\n[redacted]\n-----END RSA PRIVATE KEY-----"}"#
+        );
         let mut redactor = Redactor { literals: vec!["an-odd-token".into()], in_key: false };
-        let lines: Vec<String> =
-            (key("\n") + "\nafter\nan-odd-token!").lines().map(|l| redactor.line(l).into()).collect();
-        assert_eq!(lines[1..], [REDACTED, REDACTED, REDACTED, "-----END RSA PRIVATE KEY-----", "after", "[redacted]!"]);
+        let lines: Vec<String> = (key("\n") + "\nafter\nan-odd-token!")
+            .lines()
+            .map(|l| redactor.line(l).into())
+            .collect();
+        assert_eq!(
+            lines[1..],
+            [REDACTED, REDACTED, REDACTED, "-----END RSA PRIVATE KEY-----", "after", "[redacted]!"]
+        );
     }
 
     #[test]
@@ -278,16 +319,23 @@ pub(crate) mod tests {
     #[test]
     fn files_and_variables_are_known_by_name() {
         assert!(
-            [".env", "api/.env.local", ".ENV.production", "a/id_rsa", ".aws/credentials"].map(is_secret_file)
+            [".env", "api/.env.local", ".ENV.production", "a/id_rsa", ".aws/credentials"]
+                .map(is_secret_file)
                 == [true; 5]
         );
         assert!(
-            [".env.example", ".env.local.sample", "id_rsa.pub", "src/env.rs", ".envrc"].map(is_secret_file)
+            [".env.example", ".env.local.sample", "id_rsa.pub", "src/env.rs", ".envrc"]
+                .map(is_secret_file)
                 == [false; 5]
         );
         assert!(
-            ["GH_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "HOMEBREW_GITHUB_API_TOKEN"].map(names_github_token) == [true; 3]
+            ["GH_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "HOMEBREW_GITHUB_API_TOKEN"]
+                .map(names_github_token)
+                == [true; 3]
         );
-        assert!(["GITHUB_PATH", "HIGH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"].map(names_github_token) == [false; 3]);
+        assert!(
+            ["GITHUB_PATH", "HIGH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"].map(names_github_token)
+                == [false; 3]
+        );
     }
 }

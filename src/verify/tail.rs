@@ -47,5 +47,8 @@ pub fn plain(line: &str) -> Cow<'_, str> {
         return line.into();
     }
     let stripped = anstream::adapter::strip_str(line).to_string();
-    text::printable(stripped.rsplit('\r').find(|state| !state.trim().is_empty()).unwrap_or_default()).into()
+    text::printable(
+        stripped.rsplit('\r').find(|state| !state.trim().is_empty()).unwrap_or_default(),
+    )
+    .into()
 }

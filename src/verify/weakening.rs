@@ -63,13 +63,24 @@ const DECLARATION: &str = r#"(?mx) ^[\ \t]* (?:
 
 /// Whether `path` is a test, or a file that tests use, by the customs of the common languages.
 pub fn is_test_path(path: &str) -> bool {
-    const FOLDERS: [&str; 9] =
-        ["test", "tests", "spec", "e2e", "__tests__", "testdata", "__snapshots__", "snapshots", "testsuite"];
-    const ENDINGS: [&str; 8] = ["_test", "_tests", "_spec", ".test", ".spec", "-test", "Test", "Tests"];
+    const FOLDERS: [&str; 9] = [
+        "test",
+        "tests",
+        "spec",
+        "e2e",
+        "__tests__",
+        "testdata",
+        "__snapshots__",
+        "snapshots",
+        "testsuite",
+    ];
+    const ENDINGS: [&str; 8] =
+        ["_test", "_tests", "_spec", ".test", ".spec", "-test", "Test", "Tests"];
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    folders.split('/').any(|folder| FOLDERS.contains(&folder.to_lowercase().as_str()) || folder.ends_with("Tests"))
-        || matches!(stem, "test" | "tests" | "conftest")
+    folders.split('/').any(|folder| {
+        FOLDERS.contains(&folder.to_lowercase().as_str()) || folder.ends_with("Tests")
+    }) || matches!(stem, "test" | "tests" | "conftest")
         || stem.starts_with("test_")
         || ENDINGS.iter().any(|ending| stem.ends_with(ending))
 }
@@ -81,17 +92,21 @@ pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
     let mut reasons = Vec::new();
 
     let any_removed = code().any(|change| !tests_in(&change.path, &change.removed).is_empty());
-    let mut arrived = tally(code().filter(|_| any_removed).flat_map(|change| tests_in(&change.path, &change.added)));
+    let mut arrived = tally(
+        code().filter(|_| any_removed).flat_map(|change| tests_in(&change.path, &change.added)),
+    );
     for FileDiff { path, deleted, removed, .. } in changes {
         let tests = if is_prose(path) { Vec::new() } else { tests_in(path, removed) };
         let lost: Vec<_> = tests.iter().filter(|name| !take(&mut arrived, name)).collect();
         if *deleted && is_test_path(path) {
-            let renamed = || !removed.is_empty() && changes.iter().any(|other| other.added == *removed);
+            let renamed =
+                || !removed.is_empty() && changes.iter().any(|other| other.added == *removed);
             if !lost.is_empty() || (tests.is_empty() && !renamed()) {
                 reasons.push(format!("deletes {path}"));
             }
         } else {
-            reasons.extend(lost.iter().map(|name| format!("removes the test `{name}` from {path}")));
+            reasons
+                .extend(lost.iter().map(|name| format!("removes the test `{name}` from {path}")));
         }
     }
 
@@ -103,9 +118,11 @@ pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
 
     // Without its attribute a Rust test is a function that nobody calls.
     let attributes = |text: &str| text.lines().filter(|line| line.trim() == "#[test]").count();
-    let net_loss = code().map(|c| attributes(&c.removed)).sum::<usize>() > code().map(|c| attributes(&c.added)).sum();
+    let net_loss = code().map(|c| attributes(&c.removed)).sum::<usize>()
+        > code().map(|c| attributes(&c.added)).sum();
     if reasons.is_empty() && net_loss {
-        let losers = code().filter(|change| attributes(&change.removed) > attributes(&change.added));
+        let losers =
+            code().filter(|change| attributes(&change.removed) > attributes(&change.added));
         reasons.extend(losers.map(|change| format!("removes #[test] in {}", change.path)));
     }
     reasons.dedup();
@@ -120,9 +137,15 @@ fn may_hold_tests(path: &str) -> bool {
 fn tests_in(path: &str, lines: &str) -> Vec<String> {
     static REGEX: LazyLock<Option<Regex>> =
         LazyLock::new(|| RegexBuilder::new(DECLARATION).unicode(false).build().ok());
-    let hinted = || ["test", "Test", "TEST", "it", "[Fact", "[Theory"].iter().any(|hint| lines.contains(hint));
-    let Some(regex) = (may_hold_tests(path) && hinted()).then(|| REGEX.as_ref()).flatten() else { return Vec::new() };
-    let names = regex.captures_iter(lines.as_bytes()).filter_map(|groups| groups.iter().skip(1).flatten().next());
+    let hinted = || {
+        ["test", "Test", "TEST", "it", "[Fact", "[Theory"].iter().any(|hint| lines.contains(hint))
+    };
+    let Some(regex) = (may_hold_tests(path) && hinted()).then(|| REGEX.as_ref()).flatten() else {
+        return Vec::new();
+    };
+    let names = regex
+        .captures_iter(lines.as_bytes())
+        .filter_map(|groups| groups.iter().skip(1).flatten().next());
     names.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect()
 }
 
@@ -134,7 +157,11 @@ fn skips_in<'a>(path: &'a str, lines: &'a str) -> impl Iterator<Item = String> +
             return None;
         }
         let name = skip.trim_end_matches(['(', ' ']);
-        Some(if name.contains('[') && !name.ends_with(']') { format!("{name}]") } else { name.to_owned() })
+        Some(if name.contains('[') && !name.ends_with(']') {
+            format!("{name}]")
+        } else {
+            name.to_owned()
+        })
     })
 }
 
@@ -160,7 +187,11 @@ mod tests {
     #[test]
     fn a_removed_test_is_named_unless_it_moved() {
         for (path, test, name) in [
-            ("src/a.rs", "    #[tokio::test]\r\n    #[should_panic]\r\n    async fn adds() {\r\n", "adds"),
+            (
+                "src/a.rs",
+                "    #[tokio::test]\r\n    #[should_panic]\r\n    async fn adds() {\r\n",
+                "adds",
+            ),
             ("test_a.py", "def test_adds():\n", "test_adds"),
             ("a_test.go", "func TestAdds(t *testing.T) {\n", "TestAdds"),
             ("a.test.ts", "  it('adds é', () => {\n", "adds é"),
@@ -168,7 +199,10 @@ mod tests {
             ("src/ATest.java", "  @Test\n  public void adds() {\n", "adds"),
             ("test/a.cc", "TEST_F(Sum, Adds) {\n", "Sum, Adds"),
         ] {
-            assert_eq!(weakened_tests(&[diff(path, test, "")]), [format!("removes the test `{name}` from {path}")]);
+            assert_eq!(
+                weakened_tests(&[diff(path, test, "")]),
+                [format!("removes the test `{name}` from {path}")]
+            );
             let gone = FileDiff { deleted: true, ..diff(path, test, "") };
             assert_eq!(weakened_tests(&[gone, diff(&format!("new/{path}"), "", test)]), [""; 0]);
         }
@@ -177,11 +211,17 @@ mod tests {
     #[test]
     fn deleting_and_skipping_are_reasons() {
         for (change, reason) in [
-            (FileDiff { deleted: true, ..diff("tests/a.sh", "exit 1\n", "") }, "deletes tests/a.sh"),
+            (
+                FileDiff { deleted: true, ..diff("tests/a.sh", "exit 1\n", "") },
+                "deletes tests/a.sh",
+            ),
             (diff("src/a.rs", "", "    #[ignore = \"slow\"]\n"), "adds #[ignore] in src/a.rs"),
             (diff("src/a.rs", "    #[test]\n", "    // #[test]\n"), "removes #[test] in src/a.rs"),
             (diff("a.spec.js", "it('a', f)\n", "it.skip('a', f)\n"), "adds it.skip in a.spec.js"),
-            (diff("tests/a.py", "", "@pytest.mark.skipif(True)\n"), "adds @pytest.mark.skip in tests/a.py"),
+            (
+                diff("tests/a.py", "", "@pytest.mark.skipif(True)\n"),
+                "adds @pytest.mark.skip in tests/a.py",
+            ),
         ] {
             assert_eq!(weakened_tests(&[change]), [reason]);
         }

@@ -21,7 +21,8 @@ pub fn wrap(text: &str, cells: usize, most: usize) -> Vec<String> {
     while lines.len() + 1 < most {
         let fits = fitting(rest, cells);
         let Some(after) = rest.strip_prefix(fits).filter(|after| !after.is_empty()) else { break };
-        let words = fits.rsplit_once(' ').map(|(words, _)| words).filter(|words| words.width() > cells / 2);
+        let words =
+            fits.rsplit_once(' ').map(|(words, _)| words).filter(|words| words.width() > cells / 2);
         let line = words.filter(|_| !after.starts_with(' ')).unwrap_or(fits);
         lines.push(line.trim_end().to_owned());
         rest = rest.strip_prefix(line).unwrap_or_default().trim_start();

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use crate::board::{self, Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, UNFINISHED, Wait};
+use crate::board::{
+    self, Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, UNFINISHED, Wait,
+};
 use crate::error::Result;
 use crate::tree::shown;
 
@@ -70,12 +72,17 @@ pub fn list(board: &Board, filter: Filter) -> Result<Items> {
     };
     let mut items = Vec::new();
     for scope in filter.within.map_or_else(|| board.workstreams(), |id| Ok(vec![id]))? {
-        if scope.kind() == Kind::Workstream && of_kind(Kind::Workstream) && filter.status.is_none() {
+        if scope.kind() == Kind::Workstream && of_kind(Kind::Workstream) && filter.status.is_none()
+        {
             items.extend(board.file(scope)?.as_ref().map(Summary::new));
         }
         if of_kind(Kind::Milestone) || of_kind(Kind::Task) {
             let milestones = board.map_milestones(Some(scope), shelves, |milestone| {
-                let tasks = milestone.tasks.iter().filter(wanted).map(|task| Summary::of_task(board, &milestone, task));
+                let tasks = milestone
+                    .tasks
+                    .iter()
+                    .filter(wanted)
+                    .map(|task| Summary::of_task(board, &milestone, task));
                 Some(&milestone.readme)
                     .filter(wanted)
                     .map(|readme| Ok(Summary::new(readme)))
@@ -88,7 +95,9 @@ pub fn list(board: &Board, filter: Filter) -> Result<Items> {
         if of_kind(Kind::Note) {
             items.extend(
                 board
-                    .map_notes(Some(scope), shelves, |note| Ok(Some(&note).filter(wanted).map(Summary::new)))?
+                    .map_notes(Some(scope), shelves, |note| {
+                        Ok(Some(&note).filter(wanted).map(Summary::new))
+                    })?
                     .into_iter()
                     .flatten(),
             );
@@ -118,13 +127,17 @@ pub struct Waiting {
 impl Waiting {
     /// The first reason why a task or note is not ready.
     pub fn of(board: &Board, milestone: Option<&Milestone>, item: &Item) -> Result<Option<Self>> {
-        let why = board.waits(milestone, item)?.into_iter().next().map(|wait| match (&wait, &item.flaw) {
-            (_, Some(flaw)) => format!("cannot be read: line {}: {}", flaw.line, flaw.message),
-            (Wait::Status(Status::Blocked), _) if item.question().is_some() => "waits for an answer".into(),
-            (Wait::Status(Status::Blocked), _) => {
-                item.blocked_reason().map_or_else(|| wait.to_string(), |reason| format!("{wait}: {reason}"))
+        let why = board.waits(milestone, item)?.into_iter().next().map(|wait| {
+            match (&wait, &item.flaw) {
+                (_, Some(flaw)) => format!("cannot be read: line {}: {}", flaw.line, flaw.message),
+                (Wait::Status(Status::Blocked), _) if item.question().is_some() => {
+                    "waits for an answer".into()
+                }
+                (Wait::Status(Status::Blocked), _) => item
+                    .blocked_reason()
+                    .map_or_else(|| wait.to_string(), |reason| format!("{wait}: {reason}")),
+                _ => wait.to_string(),
             }
-            _ => wait.to_string(),
         });
         Ok(why.map(|why| Self { id: item.id, why }))
     }
@@ -143,8 +156,13 @@ pub fn next(board: &Board, within: Option<Id>) -> Result<Next> {
                 ready.push(Summary { ready: true, ..Summary::new(task) });
             }
         }
-        let flaw = |item: &Item| item.flaw.as_ref().map(|flaw| Item::broken_file(&item.path(), flaw).message);
-        Ok((ready, milestone.tasks.iter().chain([&milestone.readme]).filter_map(flaw).collect::<Vec<_>>()))
+        let flaw = |item: &Item| {
+            item.flaw.as_ref().map(|flaw| Item::broken_file(&item.path(), flaw).message)
+        };
+        Ok((
+            ready,
+            milestone.tasks.iter().chain([&milestone.readme]).filter_map(flaw).collect::<Vec<_>>(),
+        ))
     })?;
     let mut next = Next::default();
     for (ready, broken) in found {
@@ -152,13 +170,14 @@ pub fn next(board: &Board, within: Option<Id>) -> Result<Next> {
         next.broken.extend(broken);
     }
     if next.items.is_empty() {
-        let reasons = board.map_milestones(within, UNFINISHED, |milestone| match milestone.shelf() {
-            Shelf::Open => milestone
-                .open_tasks()
-                .filter_map(|task| Waiting::of(board, Some(&milestone), task).transpose())
-                .collect(),
-            _ => Waiting::of(board, None, &milestone.readme).map(Vec::from_iter),
-        })?;
+        let reasons =
+            board.map_milestones(within, UNFINISHED, |milestone| match milestone.shelf() {
+                Shelf::Open => milestone
+                    .open_tasks()
+                    .filter_map(|task| Waiting::of(board, Some(&milestone), task).transpose())
+                    .collect(),
+                _ => Waiting::of(board, None, &milestone.readme).map(Vec::from_iter),
+            })?;
         next.waiting = reasons.concat();
     }
     Ok(next)

@@ -63,18 +63,26 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(project: &Project) -> Result<Self> {
-        let mut targets = vec![Target { path: project.store().root().to_owned(), subject: Subject::Board }];
+        let mut targets =
+            vec![Target { path: project.store().root().to_owned(), subject: Subject::Board }];
         if let Ok(Some(repo)) = project.repo() {
             let (state, own_dir) = (project.state_dir()?, repo.raw().path().to_owned());
             let refs = ["refs", "packed-refs", "reftable"].map(|name| repo.common_dir.join(name));
-            targets.extend(["runs", "latest"].map(|name| Target { path: state.join(name), subject: Subject::Runs }));
             targets.extend(
-                refs.into_iter().chain([own_dir.join("HEAD")]).map(|path| Target { path, subject: Subject::Refs }),
+                ["runs", "latest"]
+                    .map(|name| Target { path: state.join(name), subject: Subject::Runs }),
+            );
+            targets.extend(
+                refs.into_iter()
+                    .chain([own_dir.join("HEAD")])
+                    .map(|path| Target { path, subject: Subject::Refs }),
             );
         }
         let (sender, events) = mpsc::channel();
         // By default reads are events too, so each reload would bring on the next.
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        let config = notify::Config::default()
+            .with_event_kinds(EventKindMask::CORE)
+            .with_follow_symlinks(false);
         let mut notify = RecommendedWatcher::new(sender, config).map_err(cannot_watch)?;
         targets.iter().try_for_each(|target| arm(&mut notify, &target.path))?;
         let runs = project.runs().unwrap_or_else(|_| Runs::new(project.store().root().join(LOCAL)));
@@ -85,8 +93,10 @@ impl Watcher {
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Option<Changes>> {
         let started = Instant::now();
         loop {
-            let left = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(started.elapsed()));
-            let first = self.events.recv_timeout(if self.in_flight > 0 { left.min(PROBE) } else { left });
+            let left =
+                timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(started.elapsed()));
+            let first =
+                self.events.recv_timeout(if self.in_flight > 0 { left.min(PROBE) } else { left });
             let mut changes = match first {
                 Ok(first) => self.burst(first)?,
                 Err(mpsc::RecvTimeoutError::Timeout) => Changes::default(),
@@ -120,7 +130,8 @@ impl Watcher {
     fn burst(&mut self, first: notify::Result<Event>) -> Result<Changes> {
         let (started, mut changes) = (Instant::now(), Changes::default());
         let mut replaced = vec![false; self.targets.len()];
-        let more = || (started.elapsed() < LONGEST_BURST).then(|| self.events.recv_timeout(QUIET).ok())?;
+        let more =
+            || (started.elapsed() < LONGEST_BURST).then(|| self.events.recv_timeout(QUIET).ok())?;
         for event in [first].into_iter().chain(std::iter::from_fn(more)) {
             let event = match event {
                 Ok(event) if !event.need_rescan() => event,
@@ -133,7 +144,9 @@ impl Watcher {
             };
             let moves = matches!(
                 event.kind,
-                EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
+                EventKind::Create(_)
+                    | EventKind::Remove(_)
+                    | EventKind::Modify(ModifyKind::Name(_))
             );
             for (target, replaced) in self.targets.iter().zip(&mut replaced) {
                 for path in &event.paths {
@@ -155,11 +168,13 @@ impl Watcher {
 
 impl Target {
     fn note(&self, path: &Path, changes: &mut Changes) {
-        let has_extension = |wanted: &str| path.extension().is_some_and(|extension| extension == wanted);
+        let has_extension =
+            |wanted: &str| path.extension().is_some_and(|extension| extension == wanted);
         match self.subject {
             // The lock and the journal change with every operation, even one that changes nothing.
             Subject::Board => {
-                changes.board |= !path.starts_with(self.path.join(LOCAL)) || path.ends_with("closed-issues")
+                changes.board |=
+                    !path.starts_with(self.path.join(LOCAL)) || path.ends_with("closed-issues")
             }
             Subject::Runs if has_extension("log") => changes.output = true,
             Subject::Runs => changes.runs = true,
@@ -175,7 +190,8 @@ fn arm(notify: &mut RecommendedWatcher, target: &Path) -> Result<()> {
     for _ in 0..20 {
         let found = (above(), target.is_dir());
         let parent = found.0.map(|folder| (folder, RecursiveMode::NonRecursive));
-        let mut watches = parent.into_iter().chain(found.1.then_some((target, RecursiveMode::Recursive)));
+        let mut watches =
+            parent.into_iter().chain(found.1.then_some((target, RecursiveMode::Recursive)));
         match watches.try_for_each(|(path, mode)| notify.watch(path, mode)) {
             Err(error) if is_out_of_watches(&error) => return Err(cannot_watch(error)),
             Ok(()) if found == (above(), target.is_dir()) => break,
@@ -190,6 +206,7 @@ fn is_out_of_watches(error: &notify::Error) -> bool {
 }
 
 fn cannot_watch(cause: impl std::fmt::Display) -> Error {
-    Error::refused("cannot-watch", format!("cannot follow the board's files: {cause}"))
-        .hint("on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl")
+    Error::refused("cannot-watch", format!("cannot follow the board's files: {cause}")).hint(
+        "on Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl",
+    )
 }

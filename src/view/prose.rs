@@ -9,12 +9,15 @@ impl Shown {
     pub fn prose(&self) -> String {
         let sections = markdown::sections(&self.body, 0);
         let last = |name: &str| sections.iter().rfind(|section| section.is(name));
-        let lines = |section: &Section| self.body.get(section.body.clone()).unwrap_or_default().lines();
-        let only =
-            |section: &&Section, start: &str| lines(section).all(|line| line.is_empty() || line.starts_with(start));
+        let lines =
+            |section: &Section| self.body.get(section.body.clone()).unwrap_or_default().lines();
+        let only = |section: &&Section, start: &str| {
+            lines(section).all(|line| line.is_empty() || line.starts_with(start))
+        };
         let drawn = [
             last(heading::DECISION).filter(|_| self.question.is_some()),
-            last(heading::EVIDENCE).filter(|section| self.evidence.is_some() && only(section, "- **")),
+            last(heading::EVIDENCE)
+                .filter(|section| self.evidence.is_some() && only(section, "- **")),
             last("Tasks").filter(|section| !self.tasks.is_empty() && only(section, "|")),
         ];
         let title = sections.first().filter(|first| first.level == 1 && first.start == 0);

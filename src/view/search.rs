@@ -45,12 +45,17 @@ pub fn search(board: &Board, phrase: &str, within: Option<Id>, context: usize) -
         Some(id) => vec![board.item(id)?.id.workstream()],
         None => board.workstreams()?,
     };
-    let mut units = board::filter_map(&workstreams, |id| board.children(*id, &Shelf::ALL).map(Some))?.concat();
+    let mut units =
+        board::filter_map(&workstreams, |id| board.children(*id, &Shelf::ALL).map(Some))?.concat();
     units.retain(|unit| within.is_none_or(|id| id.contains(*unit) || unit.contains(id)));
-    let mut items: Vec<Hit> =
-        board::filter_map(&units, |unit| search.unit(*unit).map(Some))?.into_iter().flatten().collect();
+    let mut items: Vec<Hit> = board::filter_map(&units, |unit| search.unit(*unit).map(Some))?
+        .into_iter()
+        .flatten()
+        .collect();
     let found = items.iter().map(|hit| hit.summary.id).collect();
-    for readme in workstreams.into_iter().filter_map(|id| search.matching(Place::new(id, Shelf::Open))) {
+    for readme in
+        workstreams.into_iter().filter_map(|id| search.matching(Place::new(id, Shelf::Open)))
+    {
         items.extend(search.hit(&readme, Summary::new(&readme), &found));
     }
     items.sort_by_key(|hit| hit.summary.id);
@@ -66,9 +71,15 @@ fn pattern(phrase: &str) -> Result<Regex> {
         return Err(bad());
     }
     // Markdown and YAML put a backslash before some punctuation.
-    let spelt =
-        |c: char| format!("{}{}", if c.is_ascii_punctuation() { r"\\?" } else { "" }, regex::escape(&c.to_string()));
-    let words: Vec<String> = phrase.split_whitespace().map(|word| word.chars().map(spelt).collect()).collect();
+    let spelt = |c: char| {
+        format!(
+            "{}{}",
+            if c.is_ascii_punctuation() { r"\\?" } else { "" },
+            regex::escape(&c.to_string())
+        )
+    };
+    let words: Vec<String> =
+        phrase.split_whitespace().map(|word| word.chars().map(spelt).collect()).collect();
     RegexBuilder::new(&words.join(r"\s+")).case_insensitive(true).build().map_err(|_| bad())
 }
 
@@ -82,7 +93,8 @@ struct Search<'a> {
 impl Search<'_> {
     /// The hits in a milestone or a note.
     fn unit(&self, id: Id) -> Result<Vec<Hit>> {
-        let items: Vec<Item> = self.board.places(id)?.into_iter().filter_map(|place| self.matching(place)).collect();
+        let items: Vec<Item> =
+            self.board.places(id)?.into_iter().filter_map(|place| self.matching(place)).collect();
         let found = items.iter().map(|item| item.id).collect();
         // Only what is still to do needs its siblings, to tell whether it is ready or under way.
         let is_todo = items.iter().any(|item| item.status == Status::Todo);
@@ -110,20 +122,29 @@ impl Search<'_> {
 
     /// A row or an index line only repeats its item, so it does not count if that item was `found` itself.
     fn hit(&self, item: &Item, summary: Summary, found: &HashSet<Id>) -> Option<Hit> {
-        let repeats: Vec<Range<usize>> =
-            listed_in(item).into_iter().filter(|(id, _)| found.contains(id)).map(|(_, line)| line).collect();
+        let repeats: Vec<Range<usize>> = listed_in(item)
+            .into_iter()
+            .filter(|(id, _)| found.contains(id))
+            .map(|(_, line)| line)
+            .collect();
         let is_repeat = |at: usize| {
-            repeats.get(repeats.partition_point(|line| line.end <= at)).is_some_and(|line| line.contains(&at))
+            repeats
+                .get(repeats.partition_point(|line| line.end <= at))
+                .is_some_and(|line| line.contains(&at))
         };
         let spans = self.pattern.find_iter(item.text.as_bytes()).map(|found| found.range());
         let spans: Vec<Range<usize>> = spans.filter(|span| !is_repeat(span.start)).collect();
-        (!spans.is_empty()).then(|| Hit { summary, matches: excerpts(&item.text, &spans, self.context) })
+        (!spans.is_empty())
+            .then(|| Hit { summary, matches: excerpts(&item.text, &spans, self.context) })
     }
 }
 
 fn listed_in(readme: &Item) -> Vec<(Id, Range<usize>)> {
     match readme.id.kind() {
-        Kind::Workstream => index_lines(readme.id, &readme.text).into_iter().map(|line| (line.id, line.line)).collect(),
+        Kind::Workstream => index_lines(readme.id, &readme.text)
+            .into_iter()
+            .map(|line| (line.id, line.line))
+            .collect(),
         Kind::Milestone => {
             let rows = Table::parse(readme.id, &readme.text, readme.body).rows.into_iter();
             rows.map(|row| (readme.id.child(Kind::Task, row.number), row.line)).collect()
@@ -137,14 +158,21 @@ fn excerpts(source: &str, spans: &[Range<usize>], context: usize) -> Vec<Excerpt
     let index_at = |offset: usize| lines.partition_point(|line| line.next <= offset);
     let mut shown = BTreeSet::new();
     for span in spans {
-        let first = index_at(span.start).saturating_sub(context).max(shown.last().map_or(0, |last| last + 1));
-        shown.extend(first..index_at(span.end - 1).saturating_add(context).saturating_add(1).min(lines.len()));
+        let first = index_at(span.start)
+            .saturating_sub(context)
+            .max(shown.last().map_or(0, |last| last + 1));
+        shown.extend(
+            first
+                ..index_at(span.end - 1).saturating_add(context).saturating_add(1).min(lines.len()),
+        );
     }
     let excerpt = |index: usize| {
         let line = lines.get(index)?;
         let later = spans.iter().skip(spans.partition_point(|span| span.end <= line.start));
         let here = later.take_while(|span| span.start < line.end());
-        let spans = here.map(|span| span.start.saturating_sub(line.start)..span.end.min(line.end()) - line.start);
+        let spans = here.map(|span| {
+            span.start.saturating_sub(line.start)..span.end.min(line.end()) - line.start
+        });
         Some(Excerpt { line: index + 1, text: line.text.to_owned(), spans: spans.collect() })
     };
     shown.into_iter().filter_map(excerpt).collect()
@@ -156,7 +184,11 @@ impl Excerpt {
         let part = |range: Range<usize>| self.text.get(range).unwrap_or_default();
         let first = self.spans.first().map_or(0, |span| span.start);
         let is_long = self.text.chars().nth(width).is_some();
-        let mut done = part(0..first).char_indices().nth_back(width / 3).filter(|_| is_long).map_or(0, |(at, _)| at);
+        let mut done = part(0..first)
+            .char_indices()
+            .nth_back(width / 3)
+            .filter(|_| is_long)
+            .map_or(0, |(at, _)| at);
         let mut pieces = Vec::from_iter((done > 0).then(|| ("…".to_owned(), false)));
         let mut room = width;
         let ends = self.spans.iter().flat_map(|span| [(span.start, false), (span.end, true)]);

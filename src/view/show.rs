@@ -44,11 +44,16 @@ pub fn show(project: &Project, id: Id) -> Result<Shown> {
         let waits = if is_work { board.waits(milestone.as_ref(), &item)? } else { Vec::new() };
         let own_tasks = milestone.iter().filter(|_| id.kind() == Kind::Milestone);
         let tasks = own_tasks
-            .flat_map(|milestone| milestone.tasks.iter().map(|task| Summary::of_task(board, milestone, task)))
+            .flat_map(|milestone| {
+                milestone.tasks.iter().map(|task| Summary::of_task(board, milestone, task))
+            })
             .collect::<Result<_>>()?;
         let evidence = item.evidence();
         let shown = Shown {
-            summary: Summary { ready: is_work && id.kind() == Kind::Task && waits.is_empty(), ..Summary::new(&item) },
+            summary: Summary {
+                ready: is_work && id.kind() == Kind::Task && waits.is_empty(),
+                ..Summary::new(&item)
+            },
             waits: waits
                 .iter()
                 .filter(|wait| !matches!(wait, board::Wait::Status(_)))
@@ -78,6 +83,9 @@ pub fn show(project: &Project, id: Id) -> Result<Shown> {
 fn shipping_commit(project: &Project, place: Place) -> Option<String> {
     let repo = (place.shelf == Shelf::Done).then(|| project.repo().ok())???;
     let archived = path::join(&project.board_path(), &place.path());
-    let mut tips = [repo.tip("HEAD")].into_iter().chain(std::iter::once_with(|| project.upstream_tip())).flatten();
+    let mut tips = [repo.tip("HEAD")]
+        .into_iter()
+        .chain(std::iter::once_with(|| project.upstream_tip()))
+        .flatten();
     tips.find_map(|tip| repo.introduced(tip, &archived)).map(|commit| commit.to_string())
 }

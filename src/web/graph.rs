@@ -43,13 +43,22 @@ pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Va
     if graph.nodes.is_empty() || graph.nodes.len() > MOST_NODES || graph.edges.len() > MOST_EDGES {
         return None;
     }
-    let fullest =
-        graph.nodes.iter().map(|one| graph.nodes.iter().filter(|node| node.depth == one.depth).count()).max()?;
+    let fullest = graph
+        .nodes
+        .iter()
+        .map(|one| graph.nodes.iter().filter(|node| node.depth == one.depth).count())
+        .max()?;
     let box_width = (COLUMN / fullest).saturating_sub(GAP.0).clamp(WIDTHS.0, WIDTHS.1);
-    let mut spots: Vec<Spot> =
-        graph.nodes.iter().map(|node| Spot { row: node.depth, width: box_width, x: 0, above: vec![] }).collect();
-    let index: HashMap<Id, usize> = graph.nodes.iter().enumerate().map(|(at, node)| (node.summary.id, at)).collect();
-    let route = |edge: &Edge| Some((*edge, route(&mut spots, *index.get(&edge.from)?, *index.get(&edge.to)?)?));
+    let mut spots: Vec<Spot> = graph
+        .nodes
+        .iter()
+        .map(|node| Spot { row: node.depth, width: box_width, x: 0, above: vec![] })
+        .collect();
+    let index: HashMap<Id, usize> =
+        graph.nodes.iter().enumerate().map(|(at, node)| (node.summary.id, at)).collect();
+    let route = |edge: &Edge| {
+        Some((*edge, route(&mut spots, *index.get(&edge.from)?, *index.get(&edge.to)?)?))
+    };
     let mut routes: Vec<(Edge, Vec<usize>)> = graph.edges.iter().filter_map(route).collect();
     routes.sort_by_key(|(edge, _)| edge.critical);
     let width = place(&mut spots);
@@ -90,12 +99,19 @@ fn route(spots: &mut Vec<Spot>, from: usize, to: usize) -> Option<Vec<usize>> {
 fn place(spots: &mut [Spot]) -> usize {
     let mut rows = vec![Vec::new(); spots.iter().map(|spot| spot.row + 1).max().unwrap_or(0)];
     spots.iter().enumerate().for_each(|(at, spot)| rows[spot.row].push(at));
-    let room = |spots: &[Spot], row: &[usize]| row.iter().map(|at| spots[*at].width + GAP.0).sum::<usize>();
+    let room = |spots: &[Spot], row: &[usize]| {
+        row.iter().map(|at| spots[*at].width + GAP.0).sum::<usize>()
+    };
     let width = GAP.0 + rows.iter().map(|row| room(spots, row)).max().unwrap_or(0);
     for row in &mut rows {
         let wish = |spots: &[Spot], at: usize| {
             let above = &spots[at].above;
-            above.iter().map(|above| spots[*above].x).sum::<usize>().checked_div(above.len()).unwrap_or(width / 2)
+            above
+                .iter()
+                .map(|above| spots[*above].x)
+                .sum::<usize>()
+                .checked_div(above.len())
+                .unwrap_or(width / 2)
         };
         row.sort_by_key(|at| wish(spots, *at));
         let (mut free_from, mut needed) = (GAP.0, room(spots, row));
@@ -103,7 +119,8 @@ fn place(spots: &mut [Spot]) -> usize {
         let wishes: Vec<(usize, usize)> = row.iter().map(|at| (*at, wish(spots, *at))).collect();
         for group in wishes.chunk_by(|a, b| a.1 == b.1) {
             let (members, wishes): (Vec<usize>, Vec<usize>) = group.iter().copied().unzip();
-            let start = wishes.first().unwrap_or(&0).saturating_sub((room(spots, &members) - GAP.0) / 2);
+            let start =
+                wishes.first().unwrap_or(&0).saturating_sub((room(spots, &members) - GAP.0) / 2);
             free_from = start.min(width - needed).max(free_from);
             for at in members {
                 spots[at].x = free_from + spots[at].width / 2;

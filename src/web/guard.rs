@@ -33,12 +33,18 @@ pub async fn guard(request: Request, next: Next) -> Response {
 /// A site can point its own name at 127.0.0.1, so the name must be ours. The port is free, for SSH tunnels.
 fn refusal(headers: &HeaderMap) -> Option<&'static str> {
     let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
     if !["127.0.0.1", "localhost", "[::1]"].iter().any(|ours| name.eq_ignore_ascii_case(ours)) {
         return Some("pmb serves only 127.0.0.1 and localhost.\n");
     }
-    let is_ours = |origin: &HeaderValue| origin.as_bytes().eq_ignore_ascii_case(format!("http://{host}").as_bytes());
-    (!headers.get_all(header::ORIGIN).iter().all(is_ours)).then_some("pmb takes no requests from other sites.\n")
+    let is_ours = |origin: &HeaderValue| {
+        origin.as_bytes().eq_ignore_ascii_case(format!("http://{host}").as_bytes())
+    };
+    (!headers.get_all(header::ORIGIN).iter().all(is_ours))
+        .then_some("pmb takes no requests from other sites.\n")
 }
 
 /// Hashes are compared, so that the time taken says nothing of the token.

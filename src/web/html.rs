@@ -3,35 +3,53 @@
 //! Only the parser's own elements come out: raw HTML becomes text, an image becomes a link, and a link is kept only
 //! if it leads to the web, to a mailbox or to an item of the board.
 
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, html};
+use pulldown_cmark::{
+    Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd, html,
+};
 
 use crate::board::Place;
 use crate::tree::path;
 
 /// `from` is the file that relative links start from, within the board.
 pub fn render(source: &str, from: &str) -> String {
-    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let mut links_kept = Vec::new();
     let events = Parser::new_ext(source, options).filter_map(|event| match event {
-        Event::Html(raw) | Event::InlineHtml(raw) => (!is_comment(&raw)).then_some(Event::Text(raw)),
+        Event::Html(raw) | Event::InlineHtml(raw) => {
+            (!is_comment(&raw)).then_some(Event::Text(raw))
+        }
         Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
         Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
-        Event::Start(Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id }) => {
+        Event::Start(
+            Tag::Link { link_type, dest_url, title, id }
+            | Tag::Image { link_type, dest_url, title, id },
+        ) => {
             let target = target(&dest_url, from).filter(|_| !links_kept.contains(&true));
             links_kept.push(target.is_some());
-            target.map(|target| Event::Start(Tag::Link { link_type, dest_url: target.into(), title, id }))
+            target.map(|target| {
+                Event::Start(Tag::Link { link_type, dest_url: target.into(), title, id })
+            })
         }
-        Event::End(TagEnd::Link | TagEnd::Image) => links_kept.pop()?.then_some(Event::End(TagEnd::Link)),
+        Event::End(TagEnd::Link | TagEnd::Image) => {
+            links_kept.pop()?.then_some(Event::End(TagEnd::Link))
+        }
         // Alignment would be a style attribute, and a language a class of the author's choosing.
-        Event::Start(Tag::Table(columns)) => Some(Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))),
-        Event::Start(Tag::CodeBlock(_)) => Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))),
+        Event::Start(Tag::Table(columns)) => {
+            Some(Event::Start(Tag::Table(vec![Alignment::None; columns.len()])))
+        }
+        Event::Start(Tag::CodeBlock(_)) => {
+            Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)))
+        }
         Event::Start(Tag::Heading { level, .. }) => Some(Event::Start(Tag::Heading {
             level: level.max(HeadingLevel::H2),
             id: None,
             classes: vec![],
             attrs: vec![],
         })),
-        Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(level.max(HeadingLevel::H2)))),
+        Event::End(TagEnd::Heading(level)) => {
+            Some(Event::End(TagEnd::Heading(level.max(HeadingLevel::H2))))
+        }
         event => Some(event),
     });
     let mut html = String::new();
@@ -40,7 +58,10 @@ pub fn render(source: &str, from: &str) -> String {
 }
 
 fn is_comment(raw: &str) -> bool {
-    raw.trim().strip_prefix("<!--").and_then(|rest| rest.strip_suffix("-->")).is_some_and(|said| !said.contains("-->"))
+    raw.trim()
+        .strip_prefix("<!--")
+        .and_then(|rest| rest.strip_suffix("-->"))
+        .is_some_and(|said| !said.contains("-->"))
 }
 
 fn target(link: &str, from: &str) -> Option<String> {
@@ -51,7 +72,8 @@ fn target(link: &str, from: &str) -> Option<String> {
             .then(|| link.to_owned());
     }
     let file = path::resolve(from, link.split('#').next().filter(|file| !file.is_empty())?);
-    let place = Place::of(&file).or_else(|| Place::of(&path::join(file.trim_end_matches('/'), "README.md")))?;
+    let place = Place::of(&file)
+        .or_else(|| Place::of(&path::join(file.trim_end_matches('/'), "README.md")))?;
     Some(format!("/item/{}", place.id))
 }
 
@@ -64,9 +86,15 @@ mod tests {
         for (source, html) in [
             ("<script>go()</script>", "<p>&lt;script&gt;go()&lt;/script&gt;</p>\n"),
             ("a <img src=x onerror=go()>", "<p>a &lt;img src=x onerror=go()&gt;</p>\n"),
-            ("[a](javascript:go()) [b](JaVa&#115;cript:go()) [c](data:text/html,x)", "<p>a b c</p>\n"),
+            (
+                "[a](javascript:go()) [b](JaVa&#115;cript:go()) [c](data:text/html,x)",
+                "<p>a b c</p>\n",
+            ),
             ("<javascript:go()> [a](//example.com) [b](/answer)", "<p>javascript:go() a b</p>\n"),
-            ("![a](https://example.com/a.png)", "<p><a href=\"https://example.com/a.png\">a</a></p>\n"),
+            (
+                "![a](https://example.com/a.png)",
+                "<p><a href=\"https://example.com/a.png\">a</a></p>\n",
+            ),
             (
                 "[![a](https://example.com/a)](https://example.com/b)",
                 "<p><a href=\"https://example.com/b\">a</a></p>\n",
@@ -80,6 +108,9 @@ mod tests {
     #[test]
     fn links_to_items_lead_to_their_pages() {
         let html = render("[a](done/t001.md#steps) [b](../m2/) [c](notes.txt)", "w1/m1/README.md");
-        assert_eq!(html, "<p><a href=\"/item/w1/m1/t001\">a</a> <a href=\"/item/w1/m2\">b</a> c</p>\n");
+        assert_eq!(
+            html,
+            "<p><a href=\"/item/w1/m1/t001\">a</a> <a href=\"/item/w1/m2\">b</a> c</p>\n"
+        );
     }
 }

@@ -24,18 +24,31 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
     }
     let shown = overview.show(project, id)?;
     let item = &shown.summary;
-    let of_milestone = |board: &Board| Ok((graph_of(board, overview, id)?, board.item(id)?.labelled("Goal")));
-    let (graph, goal) = (id.kind() == Kind::Milestone).then(|| project.read(of_milestone)).transpose()?.unzip();
+    let of_milestone =
+        |board: &Board| Ok((graph_of(board, overview, id)?, board.item(id)?.labelled("Goal")));
+    let (graph, goal) =
+        (id.kind() == Kind::Milestone).then(|| project.read(of_milestone)).transpose()?.unzip();
     let mut attempts = project.runs()?.attempts(&id.to_string());
     attempts.reverse();
     let work = overview.working().find(|work| work.id == id);
-    let is_live = |attempt: &Attempt| work.is_some_and(|work| work.transcript.as_ref() == Some(&attempt.transcript));
+    let is_live = |attempt: &Attempt| {
+        work.is_some_and(|work| work.transcript.as_ref() == Some(&attempt.transcript))
+    };
     let file = path::below(&item.path, BOARD).unwrap_or_default();
     let task = |task: &Summary| {
         let (title, estimate) = (task.title.clone(), task.estimate.clone());
-        pages::row(&Row { id: task.id, title, state: overview.state_of(task), estimate, evidence: None })
+        pages::row(&Row {
+            id: task.id,
+            title,
+            state: overview.state_of(task),
+            estimate,
+            evidence: None,
+        })
     };
-    let cost = shown.evidence.as_ref().filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
+    let cost = shown
+        .evidence
+        .as_ref()
+        .filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
     let values = json!({
         "item": shown,
         "goal": goal,
@@ -59,7 +72,8 @@ pub fn page(site: &Site, now: &Snapshot, id: Id) -> Result<Page> {
 /// Tasks that are done on the milestone's branch count as done, so the critical path is the work that is left.
 fn graph_of(board: &Board, overview: &Overview, id: Id) -> Result<Graph> {
     let mut ahead = Overlay::new(board.tree());
-    let is_verified = |task: &&Item| overview.row(task.id).is_some_and(|row| row.state == State::Verified);
+    let is_verified =
+        |task: &&Item| overview.row(task.id).is_some_and(|row| row.state == State::Verified);
     for task in board.milestone_of(id)?.tasks.iter().filter(is_verified) {
         if let Ok(done) = front::set(&task.text, "status", "done") {
             ahead.write(&task.path(), done);

@@ -42,8 +42,11 @@ impl Server {
     /// Listens on the loopback address, and on no other.
     pub fn bind(project: Project, port: Option<u16>) -> Result<Self> {
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let listener = port.map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind).map_err(cannot_listen)?;
-        let (port, watcher) = (listener.local_addr().map_err(cannot_listen)?.port(), Watcher::new(&project)?);
+        let listener = port
+            .map_or_else(|| bind(USUAL_PORT).or_else(|_| bind(0)), bind)
+            .map_err(cannot_listen)?;
+        let (port, watcher) =
+            (listener.local_addr().map_err(cannot_listen)?.port(), Watcher::new(&project)?);
         Ok(Self { listener, port, site: Arc::new(Site::new(project)?), watcher })
     }
 
@@ -55,10 +58,14 @@ impl Server {
     /// Serves until a signal ends pmb, or the files can no longer be followed.
     pub fn run(self) -> Result<()> {
         let Self { listener, site, mut watcher, .. } = self;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(cannot_listen)?;
         listener.set_nonblocking(true).map_err(cannot_listen)?;
-        let listener =
-            runtime.block_on(async { tokio::net::TcpListener::from_std(listener) }).map_err(cannot_listen)?;
+        let listener = runtime
+            .block_on(async { tokio::net::TcpListener::from_std(listener) })
+            .map_err(cannot_listen)?;
         let router = routes::router(Arc::clone(&site));
         std::thread::spawn(move || runtime.block_on(axum::serve(listener, router).into_future()));
         loop {

@@ -11,7 +11,11 @@ use crate::view::search::{self, Hit};
 use crate::view::status::{self, Need, Overview, Progress, Row, Run, State, Work, Workstream};
 
 /// The first `most` of a list as values, and how many are left out.
-pub fn first<T>(all: impl IntoIterator<Item = T>, most: usize, value: impl FnMut(T) -> Value) -> Value {
+pub fn first<T>(
+    all: impl IntoIterator<Item = T>,
+    most: usize,
+    value: impl FnMut(T) -> Value,
+) -> Value {
     let mut all = all.into_iter();
     let shown: Vec<Value> = all.by_ref().take(most).map(value).collect();
     json!({ "shown": shown, "more": all.count() })
@@ -28,7 +32,8 @@ pub fn row(row: &Row) -> Value {
 /// One cell for each task, or a fixed number of cells if they are many.
 pub fn progress(milestone: &Progress) -> Value {
     let bar = milestone.bar(milestone.total.clamp(1, 30));
-    let cells: Vec<State> = bar.into_iter().flat_map(|(state, cells)| std::iter::repeat_n(state, cells)).collect();
+    let cells: Vec<State> =
+        bar.into_iter().flat_map(|(state, cells)| std::iter::repeat_n(state, cells)).collect();
     json!({ "cells": cells, "fraction": milestone.fraction() })
 }
 
@@ -61,7 +66,8 @@ fn card(overview: &Overview, milestone: &Progress) -> Value {
     let finished = milestone.tasks.iter().filter(|task| task.state.is_finished());
     let hidden = (milestone.tasks.len() - open).saturating_sub(ROWS.saturating_sub(open));
     let hidden: Vec<Id> = finished.take(hidden).map(|task| task.id).collect();
-    let lease = overview.leases.iter().find(|lease| lease.id == milestone.id && lease.holder.is_some());
+    let lease =
+        overview.leases.iter().find(|lease| lease.id == milestone.id && lease.holder.is_some());
     json!({
         "id": milestone.id, "title": milestone.title, "status": milestone.status, "progress": progress(milestone),
         "hidden": hidden.len(), "tasks": first(milestone.tasks.iter().filter(|task| !hidden.contains(&task.id)), ROWS, row),
@@ -78,7 +84,8 @@ pub fn board(overview: &Overview, within: Option<Id>) -> Page {
         None => (if is_crowded { 3 } else { 36 }, 8),
     };
     let workstream = |workstream: &Workstream| {
-        let milestones = || overview.milestones.iter().filter(|milestone| workstream.id.contains(milestone.id));
+        let milestones =
+            || overview.milestones.iter().filter(|milestone| workstream.id.contains(milestone.id));
         let later = milestones().skip(cards).filter(|_| within.is_some());
         let notes = overview.notes.iter().filter(|note| workstream.id.contains(note.id));
         json!({
@@ -87,10 +94,18 @@ pub fn board(overview: &Overview, within: Option<Id>) -> Page {
             "later": first(later, lines, |later| json!({ "id": later.id, "title": later.title, "fraction": later.fraction() })),
         })
     };
-    let open =
-        || overview.milestones.iter().map(|milestone| milestone.id).chain(overview.notes.iter().map(|note| note.id));
-    let (busy, idle): (Vec<_>, Vec<_>) =
-        overview.workstreams.iter().filter(|own| is_in(own.id)).partition(|own| open().any(|id| own.id.contains(id)));
+    let open = || {
+        overview
+            .milestones
+            .iter()
+            .map(|milestone| milestone.id)
+            .chain(overview.notes.iter().map(|note| note.id))
+    };
+    let (busy, idle): (Vec<_>, Vec<_>) = overview
+        .workstreams
+        .iter()
+        .filter(|own| is_in(own.id))
+        .partition(|own| open().any(|id| own.id.contains(id)));
     let values = json!({
         "within": within,
         "glance": {
@@ -109,7 +124,11 @@ pub fn board(overview: &Overview, within: Option<Id>) -> Page {
 pub fn inbox(overview: &Overview, answered: Option<Id>) -> Page {
     let answered = answered.filter(|id| overview.need(*id).is_none());
     let answered = answered.map(|id| json!({ "id": id, "workstream": id.workstream() }));
-    Page::new("inbox.html", "Inbox", json!({ "needs": first(&overview.needs, 100, need), "answered": answered }))
+    Page::new(
+        "inbox.html",
+        "Inbox",
+        json!({ "needs": first(&overview.needs, 100, need), "answered": answered }),
+    )
 }
 
 pub fn search(project: &Project, phrase: &str) -> Result<Page> {
@@ -123,6 +142,7 @@ pub fn search(project: &Project, phrase: &str) -> Result<Page> {
         let state = state(State::of(summary.status, summary.ready));
         json!({ "id": summary.id, "title": summary.title, "state": state, "excerpts": excerpts })
     };
-    let values = json!({ "query": phrase.trim(), "total": hits.len(), "hits": first(&hits, 100, hit) });
+    let values =
+        json!({ "query": phrase.trim(), "total": hits.len(), "hits": first(&hits, 100, hit) });
     Ok(Page::new("search.html", "Search", values))
 }

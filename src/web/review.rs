@@ -15,8 +15,11 @@ use crate::view::status::{State, ago};
 /// With no revisions given, it shows the last commit that changed the board and all that is not committed yet.
 pub fn page(project: &Project, asked: &Asked) -> Result<Page> {
     let (repo, commits) = (project.require_repo()?, board_commits(project, 12)?);
-    let usual = || commits.first().map_or("HEAD".into(), |(commit, _)| format!("{}~1", git::short(*commit)));
-    let from = Some(asked.from.trim()).filter(|from| !from.is_empty()).map_or_else(usual, String::from);
+    let usual = || {
+        commits.first().map_or("HEAD".into(), |(commit, _)| format!("{}~1", git::short(*commit)))
+    };
+    let from =
+        Some(asked.from.trim()).filter(|from| !from.is_empty()).map_or_else(usual, String::from);
     let to = asked.to.trim();
     let range = if to.is_empty() { from.clone() } else { format!("{from}..{to}") };
     let (diff, error) = match project.range(Some(&range)).and_then(|range| project.diff(range)) {

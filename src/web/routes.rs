@@ -45,15 +45,22 @@ pub fn router(site: Arc<Site>) -> Router {
             respond(site, move |site, now| build(site, now, &asked))
         })
     };
-    let asset =
-        |kind: &'static str, file: template::Template| get(async move || ([(header::CONTENT_TYPE, kind)], file.source));
+    let asset = |kind: &'static str, file: template::Template| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], file.source))
+    };
     let item = |State(site): Shared, Path(id): Path<String>| {
         respond(site, move |site, now| item::page(site, now, id.parse()?))
     };
-    let nowhere = || Error::input("not-found", "there is no such page").hint("the board and the search are above");
+    let nowhere = || {
+        Error::input("not-found", "there is no such page")
+            .hint("the board and the search are above")
+    };
     Router::new()
         .route("/", page(|_, now, _| Ok(pages::board(&now.overview, None))))
-        .route("/inbox", page(|_, now, asked| Ok(pages::inbox(&now.overview, Id::parse(&asked.answered)))))
+        .route(
+            "/inbox",
+            page(|_, now, asked| Ok(pages::inbox(&now.overview, Id::parse(&asked.answered)))),
+        )
         .route("/search", page(|site, _, asked| pages::search(&site.project, &asked.q)))
         .route("/diff", page(|site, _, asked| review::page(&site.project, asked)))
         .route("/stats", page(|site, now, _| now.stats(&site.project).map(measures::page)))
@@ -70,10 +77,15 @@ pub fn router(site: Arc<Site>) -> Router {
 
 /// Files are read off the thread that serves, so a slow page holds up no other.
 async fn blocking(work: impl FnOnce() -> Response + Send + 'static) -> Response {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())
 }
 
-async fn respond(site: Arc<Site>, build: impl FnOnce(&Site, &Snapshot) -> Result<Page> + Send + 'static) -> Response {
+async fn respond(
+    site: Arc<Site>,
+    build: impl FnOnce(&Site, &Snapshot) -> Result<Page> + Send + 'static,
+) -> Response {
     blocking(move || {
         let now = site.snapshot();
         match build(&site, &now).and_then(|page| site.render(&now, page)) {
@@ -118,7 +130,8 @@ fn record(site: &Site, form: &Answer) -> Result<Id> {
         return Err(Error::refused("bad-token", "a change needs this server's token")
             .hint("open the link that `pmb serve` printed; each start makes a new token"));
     }
-    let operation = Operation::Answer { id: form.id.parse()?, text: form.text.replace("\r\n", "\n") };
+    let operation =
+        Operation::Answer { id: form.id.parse()?, text: form.text.replace("\r\n", "\n") };
     let changed = site.project.perform(&operation, Mode::Apply)?;
     site.refresh();
     Ok(changed.id)

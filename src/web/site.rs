@@ -71,7 +71,13 @@ impl Page {
 
 impl Snapshot {
     fn new(overview: Overview, trouble: Option<Error>) -> Arc<Self> {
-        Arc::new(Self { version: process::token(), overview, trouble, taken: Instant::now(), stats: OnceLock::new() })
+        Arc::new(Self {
+            version: process::token(),
+            overview,
+            trouble,
+            taken: Instant::now(),
+            stats: OnceLock::new(),
+        })
     }
 
     /// Measured at the first request, and kept until something changes.
@@ -88,7 +94,13 @@ impl Site {
             templates.add_template(name.trim_start_matches("web/"), source).map_err(bad_page)?;
         }
         let latest = watch::Sender::new(Snapshot::new(status::overview(&project, None)?, None));
-        Ok(Self { project, token: process::token(), latest, refreshing: Mutex::default(), templates })
+        Ok(Self {
+            project,
+            token: process::token(),
+            latest,
+            refreshing: Mutex::default(),
+            templates,
+        })
     }
 
     /// Reads the overview again, and tells every open page.
@@ -110,7 +122,8 @@ impl Site {
 
     pub fn render(&self, snapshot: &Snapshot, page: Page) -> Result<String> {
         let overview = &snapshot.overview;
-        let trouble = snapshot.trouble.iter().map(|error| format!("This may be out of date: {error}"));
+        let trouble =
+            snapshot.trouble.iter().map(|error| format!("This may be out of date: {error}"));
         let values = json!({
             "project": self.project.dir.file_name().unwrap_or_default().to_string_lossy(),
             "section": page.template.trim_end_matches(".html"),
@@ -121,7 +134,10 @@ impl Site {
             "warnings": trouble.chain(overview.warnings.iter().cloned()).collect::<Vec<_>>(),
             "page": page.values,
         });
-        self.templates.get_template(page.template).and_then(|template| template.render(Serde(values))).map_err(bad_page)
+        self.templates
+            .get_template(page.template)
+            .and_then(|template| template.render(Serde(values)))
+            .map_err(bad_page)
     }
 }
 

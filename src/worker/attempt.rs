@@ -96,8 +96,9 @@ impl Session<'_> {
         let parcel = self.parcel(start, id)?;
         let task = parcel.task(id)?;
         if task.facts.task_type == TaskType::Dangerous && !is_approved(task) {
-            let background =
-                Some(format!("Answer yes to let it start. If it should not run, use `pmb pm drop {id} --reason …`."));
+            let background = Some(format!(
+                "Answer yes to let it start. If it should not run, use `pmb pm drop {id} --reason …`."
+            ));
             let question = Question {
                 question: format!("This task is marked dangerous: {}. May it run?", task.title),
                 background,
@@ -117,7 +118,16 @@ impl Session<'_> {
             (prepared.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), red_before)
         });
         let red_before = prepared.and(red_before)?;
-        let mut bench = Bench { session: self, parcel: &parcel, task, worktree, start, tree, red_before, history };
+        let mut bench = Bench {
+            session: self,
+            parcel: &parcel,
+            task,
+            worktree,
+            start,
+            tree,
+            red_before,
+            history,
+        };
         let attempted = bench.work();
         // An interruption can leave files that no round has staged.
         if attempted.is_err() && bench.worktree.is_occupied() {
@@ -128,7 +138,13 @@ impl Session<'_> {
     }
 
     /// Work that breaks setup is the agent's to mend; it hears of that from the checks.
-    fn prepare_for_attempt(&self, worktree: &Worktree, id: Id, start: Oid, tree: Oid) -> Result<()> {
+    fn prepare_for_attempt(
+        &self,
+        worktree: &Worktree,
+        id: Id,
+        start: Oid,
+        tree: Oid,
+    ) -> Result<()> {
         if tree == self.repo.tree_id(start)? {
             self.prepare_or_stop(worktree, id, start, tree)
         } else {
@@ -147,9 +163,14 @@ impl Session<'_> {
         let tree = self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])?;
         if task.facts.separate_tests && history.attempts == 0 {
             // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
-            let tests = self.repo.changed_paths(start, tree)?.into_iter().filter(|file| verify::is_test_path(file));
+            let tests = self
+                .repo
+                .changed_paths(start, tree)?
+                .into_iter()
+                .filter(|file| verify::is_test_path(file));
             history.tests = Some((tree, tests.collect()));
-            history.test_doubts = vec!["It was resumed, so its tests may not have been written apart.".into()];
+            history.test_doubts =
+                vec!["It was resumed, so its tests may not have been written apart.".into()];
         }
         Ok(tree)
     }
@@ -172,7 +193,8 @@ impl Bench<'_> {
                     text::count(self.history.attempts as usize, "attempt"),
                     reasons.next().map_or("", String::as_str)
                 );
-                let reason = [first].into_iter().chain(reasons.cloned()).collect::<Vec<_>>().join("\n\n");
+                let reason =
+                    [first].into_iter().chain(reasons.cloned()).collect::<Vec<_>>().join("\n\n");
                 return Ok(Attempted::Stuck(Stuck::Blocked { reason, failed: true }));
             }
             if !std::mem::take(&mut is_prepared) {
@@ -183,7 +205,11 @@ impl Bench<'_> {
                 Round::Over(attempted) => return Ok(attempted),
                 Round::Continued(feedback) => self.history.feedback = feedback,
                 Round::Rejected(reasons) => {
-                    session.emit(Event::Rejected { id, attempt: self.history.attempts, reasons: reasons.clone() });
+                    session.emit(Event::Rejected {
+                        id,
+                        attempt: self.history.attempts,
+                        reasons: reasons.clone(),
+                    });
                     self.history.failures += 1;
                     self.history.feedback = reasons;
                 }
@@ -196,7 +222,9 @@ impl Bench<'_> {
         let (session, id) = (self.session, self.task.id);
         let unfinished = session.saved.unfinished(id);
         let work = match attempted {
-            Ok(Attempted::Proven(proof)) => Some(proof.commit).filter(|commit| *commit != self.start),
+            Ok(Attempted::Proven(proof)) => {
+                Some(proof.commit).filter(|commit| *commit != self.start)
+            }
             _ => self.commit_privately(self.tree)?,
         };
         match (work, attempted) {
@@ -205,7 +233,9 @@ impl Bench<'_> {
                 session.notice(format!("the last attempt at {id} is kept in {name}"));
                 session.repo.delete_ref(&unfinished)?;
             }
-            (Some(work), _) if self.is_scripted() && attempted.is_err() => drop(session.saved.keep(id, work)?),
+            (Some(work), _) if self.is_scripted() && attempted.is_err() => {
+                drop(session.saved.keep(id, work)?)
+            }
             (Some(work), _) => session.repo.set_ref(&unfinished, work)?,
             (None, _) => {}
         }
@@ -216,7 +246,13 @@ impl Bench<'_> {
     pub fn commit_privately(&self, tree: Oid) -> Result<Option<Oid>> {
         let repo = self.session.repo;
         (tree != repo.tree_id(self.start)?)
-            .then(|| repo.private_commit(tree, &[self.start], &format!("Unfinished work on {}", self.task.id)))
+            .then(|| {
+                repo.private_commit(
+                    tree,
+                    &[self.start],
+                    &format!("Unfinished work on {}", self.task.id),
+                )
+            })
             .transpose()
     }
 
@@ -241,20 +277,27 @@ impl Bench<'_> {
             Acted::Reported(agent, report) => (agent, *report),
         };
         self.history.decisions.extend(
-            report.decisions.iter().filter(|new| !self.history.decisions.contains(new)).cloned().collect::<Vec<_>>(),
+            report
+                .decisions
+                .iter()
+                .filter(|new| !self.history.decisions.contains(new))
+                .cloned()
+                .collect::<Vec<_>>(),
         );
         let summary = markdown::escape(&text::one_line(&report.summary));
         let stuck = |stuck| Ok(Round::Over(Attempted::Stuck(stuck)));
         match report.outcome {
-            _ if !report.premise_still_valid => {
-                stuck(Stuck::Blocked { reason: format!("its premise no longer holds: {summary}"), failed: false })
-            }
+            _ if !report.premise_still_valid => stuck(Stuck::Blocked {
+                reason: format!("its premise no longer holds: {summary}"),
+                failed: false,
+            }),
             Outcome::NeedsDecision | Outcome::Blocked if !report.open_questions.is_empty() => {
                 stuck(Stuck::Asks(report.open_questions))
             }
-            Outcome::NeedsDecision => {
-                stuck(Stuck::Asks(vec![Question { question: report.summary, ..Question::default() }]))
-            }
+            Outcome::NeedsDecision => stuck(Stuck::Asks(vec![Question {
+                question: report.summary,
+                ..Question::default()
+            }])),
             _ if !report.test_disputes.is_empty()
                 && self.history.tests.is_some()
                 && self.session.config.review != Review::Never =>
@@ -266,7 +309,10 @@ impl Bench<'_> {
             Outcome::Partial => {
                 let left = vec![format!(
                     "It was not finished: {}",
-                    report.remaining.as_ref().map_or(summary, |left| markdown::escape(&text::one_line(left)))
+                    report
+                        .remaining
+                        .as_ref()
+                        .map_or(summary, |left| markdown::escape(&text::one_line(left)))
                 )];
                 self.history.partials += 1;
                 Ok(if self.tree != before && self.history.partials <= FREE_PARTIALS {
@@ -297,8 +343,10 @@ impl Bench<'_> {
             attempt: self.history.attempts,
             agent: "script".into(),
         });
-        let limits =
-            crate::config::Limits { verify_time: session.config.limits.task_time, ..session.config.limits.clone() };
+        let limits = crate::config::Limits {
+            verify_time: session.config.limits.task_time,
+            ..session.config.limits.clone()
+        };
         let checker = Checker::new(self.worktree.project_dir(), &limits)
             .ledger(session.ledger.clone())
             .cancel(session.cancel.clone());
@@ -308,7 +356,8 @@ impl Bench<'_> {
             .env("PMB_ATTEMPT", "1")
             .run_once(&Step::new(command))?;
         self.history.bill.time += began.elapsed();
-        let summary = format!("Ran {}.", markdown::code(&text::shorten(&text::one_line(command), 200)));
+        let summary =
+            format!("Ran {}.", markdown::code(&text::shorten(&text::one_line(command), 200)));
         Ok(match outcome.end {
             end if end.killed_for_memory() => Acted::OutOfMemory,
             end if end.success() => Acted::Reported(None, Box::new(Report::done(summary))),
@@ -324,13 +373,27 @@ impl Bench<'_> {
             feedback: history.feedback.clone(),
             resumed: self.tree != session.repo.tree_id(self.start)? && history.tests.is_none(),
             writes_tests: self.writes_tests(),
-            frozen: history.tests.iter().flat_map(|(_, files)| files.iter().map(|file| session.here(file))).collect(),
+            frozen: history
+                .tests
+                .iter()
+                .flat_map(|(_, files)| files.iter().map(|file| session.here(file)))
+                .collect(),
         };
-        let brief = session.with_sources(self.start, |sources| sources.brief(self.parcel, self.task, &progress))?;
-        let in_its_folder =
-            |gate: &Step| gate.dir.as_ref().map_or_else(|| gate.run.clone(), |dir| format!("cd {dir} && {}", gate.run));
-        let checks: Vec<String> =
-            self.task.facts.verify.iter().cloned().chain(session.config.gates.iter().map(in_its_folder)).collect();
+        let brief = session
+            .with_sources(self.start, |sources| sources.brief(self.parcel, self.task, &progress))?;
+        let in_its_folder = |gate: &Step| {
+            gate.dir
+                .as_ref()
+                .map_or_else(|| gate.run.clone(), |dir| format!("cd {dir} && {}", gate.run))
+        };
+        let checks: Vec<String> = self
+            .task
+            .facts
+            .verify
+            .iter()
+            .cloned()
+            .chain(session.config.gates.iter().map(in_its_folder))
+            .collect();
         let turn = Turn {
             item: self.task,
             role: Role::Implement,
@@ -345,9 +408,9 @@ impl Bench<'_> {
         Ok(match (reply.failure, agent::answer(&reply.message)) {
             (Some(Failure::OutOfMemory), _) => Acted::OutOfMemory,
             (Some(failure), _) => Acted::Failed(as_markdown(&failure.to_string())),
-            (None, Err(reason)) => {
-                Acted::Failed(as_markdown(&format!("the agent gave no report that can be used: {reason}")))
-            }
+            (None, Err(reason)) => Acted::Failed(as_markdown(&format!(
+                "the agent gave no report that can be used: {reason}"
+            ))),
             (None, Ok(report)) => Acted::Reported(Some(name), Box::new(report)),
         })
     }
@@ -360,7 +423,11 @@ impl Bench<'_> {
         let mut tree = repo.with_paths_from(staged, self.start, &[session.project.board_path()])?;
         let mut violations = Vec::new();
         for (path, aside) in submodules {
-            session.notice(format!("what {} changed within {path} is kept in {}", self.task.id, aside.display()));
+            session.notice(format!(
+                "what {} changed within {path} is kept in {}",
+                self.task.id,
+                aside.display()
+            ));
             violations.push(format!(
                 "{} is a submodule, and pmb cannot commit within one; that change was undone.",
                 markdown::code(&path)
@@ -368,15 +435,20 @@ impl Bench<'_> {
         }
         let stashed = session.taken_from_stash(stash, self.tree, tree)?;
         if !stashed.is_empty() {
-            violations.push("It took files from `git stash`, which is the user's; that change was undone.".into());
+            violations.push(
+                "It took files from `git stash`, which is the user's; that change was undone."
+                    .into(),
+            );
             tree = repo.with_paths_from(tree, self.tree, &stashed)?;
         }
         if self.task.facts.task_type == TaskType::Research {
             tree = repo.tree_id(self.start)?;
         }
         if let Some((tests, frozen)) = &self.history.tests {
-            let edited: Vec<&String> =
-                frozen.iter().filter(|file| repo.entry(tree, file) != repo.entry(*tests, file)).collect();
+            let edited: Vec<&String> = frozen
+                .iter()
+                .filter(|file| repo.entry(tree, file) != repo.entry(*tests, file))
+                .collect();
             violations.extend(edited.iter().map(|file| {
                 format!(
                     "{} is a test that you may not edit; that change was undone.",
@@ -387,9 +459,14 @@ impl Bench<'_> {
         }
         let found = session.inspect(self.parcel, self.task, self.start, tree)?;
         self.tree = repo.with_paths_from(tree, self.start, &found.forbidden)?;
-        if let Some(whole) = (self.tree != staged).then(|| self.commit_privately(staged)).transpose()?.flatten() {
+        if let Some(whole) =
+            (self.tree != staged).then(|| self.commit_privately(staged)).transpose()?.flatten()
+        {
             let name = session.saved.keep(self.task.id, whole)?;
-            session.notice(format!("{} changed files that it may not; they are set aside in {name}", self.task.id));
+            session.notice(format!(
+                "{} changed files that it may not; they are set aside in {name}",
+                self.task.id
+            ));
             self.worktree.vacate()?;
             self.worktree.lay(self.start, self.tree)?;
             self.worktree.occupy(self.task.id, self.start)?;

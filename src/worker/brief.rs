@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::jobs::Parcel;
-use crate::board::{self, ANTI_GOALS, Board, Dependency, Id, Item, Kind, Status, TaskType, heading};
+use crate::board::{
+    self, ANTI_GOALS, Board, Dependency, Id, Item, Kind, Status, TaskType, heading,
+};
 use crate::config::Config;
 use crate::error::Result;
 use crate::git::{self, Oid, Repo};
@@ -53,7 +55,13 @@ pub fn brief_of(project: &Project, id: Id) -> Result<String> {
     project.read(|board| {
         let parcel = Parcel::read(board, board::expect_kind(id, &[Kind::Task, Kind::Note])?)?;
         let task = parcel.task(id)?.clone().intact()?;
-        let sources = Sources { project, config: &config, board, commits: head.zip(head), conventions: &conventions };
+        let sources = Sources {
+            project,
+            config: &config,
+            board,
+            commits: head.zip(head),
+            conventions: &conventions,
+        };
         sources.brief(
             &parcel,
             &task,
@@ -91,7 +99,9 @@ pub fn conventions_in(repo: &Repo, commit: Oid) -> Vec<String> {
 
 /// The folders at the start of a glob that hold no wildcard; all of a plain path.
 pub fn fixed_part(glob: &str) -> &str {
-    glob.find(['*', '?', '[', '{']).map_or(glob, |wildcard| path::parent(&glob[..wildcard])).trim_end_matches('/')
+    glob.find(['*', '?', '[', '{'])
+        .map_or(glob, |wildcard| path::parent(&glob[..wildcard]))
+        .trim_end_matches('/')
 }
 
 impl Sources<'_> {
@@ -124,8 +134,9 @@ impl Sources<'_> {
             json!({"id": readme.id, "title": readme.title, "goal": readme.labelled("Goal"), "request": readme.section("Request"), "done_when": readme.done_when(), "remarks": remarks})
         });
         let places = self.places(task);
-        let anti_goals =
-            own.text(ANTI_GOALS)?.filter(|text| text.replace("\r\n", "\n") != template!("DO_NOT_DO.md").source);
+        let anti_goals = own
+            .text(ANTI_GOALS)?
+            .filter(|text| text.replace("\r\n", "\n") != template!("DO_NOT_DO.md").source);
         let mut values = json!({
             "task": {
                 "id": task.id, "title": task.title, "path": shown(&task.path()), "text": text::without_bom(&task.text).replace("\r\n", "\n"),
@@ -149,7 +160,8 @@ impl Sources<'_> {
     /// Where in the repository a task works, by its scope and its `## Files`.
     fn places(&self, task: &Item) -> Vec<String> {
         let hinted = markdown::list_items(task.section("Files").unwrap_or_default());
-        let hinted = hinted.iter().filter_map(|item| item.split('`').nth(1).or(item.split(' ').next()));
+        let hinted =
+            hinted.iter().filter_map(|item| item.split('`').nth(1).or(item.split(' ').next()));
         let named = task
             .facts
             .scope
@@ -162,8 +174,13 @@ impl Sources<'_> {
 
     /// What its dependencies delivered. A closing task is about the whole milestone, so it hears of all its work.
     fn delivered(&self, parcel: &Parcel, task: &Item) -> Result<Vec<Value>> {
-        let mut ids: Vec<Id> =
-            task.facts.depends_on.iter().chain(&task.facts.after).filter_map(Dependency::id).collect();
+        let mut ids: Vec<Id> = task
+            .facts
+            .depends_on
+            .iter()
+            .chain(&task.facts.after)
+            .filter_map(Dependency::id)
+            .collect();
         if task.facts.closing.is_some() || task.id.kind() == Kind::Milestone {
             ids = parcel.tasks().iter().map(|task| task.id).collect();
         }
@@ -175,20 +192,27 @@ impl Sources<'_> {
             .unwrap_or_default();
         let by_task: Vec<(Oid, String)> = commits
             .into_iter()
-            .filter_map(|commit| Some((commit, git::trailer(&repo?.message(commit), TASK_TRAILER)?.to_owned())))
+            .filter_map(|commit| {
+                Some((commit, git::trailer(&repo?.message(commit), TASK_TRAILER)?.to_owned()))
+            })
             .collect();
         let mut delivered = Vec::new();
         for id in ids.into_iter().take(100) {
-            let Some(item) = self.board.file(id)?.filter(|item| item.status == Status::Done) else { continue };
+            let Some(item) = self.board.file(id)?.filter(|item| item.status == Status::Done) else {
+                continue;
+            };
             let changed = by_task
                 .iter()
                 .filter(|(_, name)| *name == id.to_string())
                 .filter_map(|(commit, _)| repo?.own_paths(*commit).ok())
                 .flatten();
-            let files: Vec<String> =
-                changed.filter(|file| path::below(file, &self.project.board_path()).is_none()).take(30).collect();
-            let deliverable =
-                item.latest(heading::DELIVERABLE, &[]).map(|body| text::shorten(item.text[body].trim(), LONGEST_QUOTE));
+            let files: Vec<String> = changed
+                .filter(|file| path::below(file, &self.project.board_path()).is_none())
+                .take(30)
+                .collect();
+            let deliverable = item
+                .latest(heading::DELIVERABLE, &[])
+                .map(|body| text::shorten(item.text[body].trim(), LONGEST_QUOTE));
             delivered.push(json!({"id": id, "title": item.title, "summary": item.evidence().and_then(|evidence| evidence.summary), "files": files, "deliverable": deliverable}));
         }
         Ok(delivered)
@@ -197,10 +221,14 @@ impl Sources<'_> {
     fn recent_commits(&self, places: &[String]) -> Vec<String> {
         /// A file that is new has no commits, and looking for them must not take the whole history.
         const DEPTH: usize = 200;
-        let Some((repo, (_, base))) = self.project.repo().ok().flatten().zip(self.commits) else { return Vec::new() };
-        let places: Vec<&String> = places.iter().filter(|place| repo.entry(base, place).is_some()).collect();
-        let line = std::iter::successors(Some(base), |commit| repo.parents(*commit).first().copied())
-            .take(if places.is_empty() { 0 } else { DEPTH });
+        let Some((repo, (_, base))) = self.project.repo().ok().flatten().zip(self.commits) else {
+            return Vec::new();
+        };
+        let places: Vec<&String> =
+            places.iter().filter(|place| repo.entry(base, place).is_some()).collect();
+        let line =
+            std::iter::successors(Some(base), |commit| repo.parents(*commit).first().copied())
+                .take(if places.is_empty() { 0 } else { DEPTH });
         let touches = |commit: &Oid| {
             places.iter().any(|place| {
                 repo.entry(*commit, place)
@@ -209,13 +237,20 @@ impl Sources<'_> {
         };
         line.filter(touches)
             .take(5)
-            .map(|commit| format!("{} {}", git::short(commit), repo.message(commit).lines().next().unwrap_or_default()))
+            .map(|commit| {
+                format!(
+                    "{} {}",
+                    git::short(commit),
+                    repo.message(commit).lines().next().unwrap_or_default()
+                )
+            })
             .collect()
     }
 
     /// Those above or within the task's places are quoted. If it has no places, the nested ones are named.
     fn conventions(&self, places: &[String]) -> Vec<Value> {
-        let within = |inner: &str, outer: &str| outer.is_empty() || path::below(inner, outer).is_some();
+        let within =
+            |inner: &str, outer: &str| outer.is_empty() || path::below(inner, outer).is_some();
         let files: Box<dyn Tree> = match self.project.repo().ok().flatten().zip(self.commits) {
             Some((repo, (start, _))) => Box::new(repo.tree(start, "")),
             None => Box::new(Folder::new(&self.project.dir)),
@@ -225,8 +260,11 @@ impl Sources<'_> {
             let folder = path::parent(file);
             let applies = within(&self.project.prefix(), folder)
                 || places.iter().any(|place| within(place, folder) || within(folder, place));
-            let Some(text) =
-                files.text(file).ok().flatten().filter(|text| !text.trim().is_empty() && !quoted.contains(text))
+            let Some(text) = files
+                .text(file)
+                .ok()
+                .flatten()
+                .filter(|text| !text.trim().is_empty() && !quoted.contains(text))
             else {
                 continue;
             };

@@ -30,7 +30,9 @@ impl Unit<'_> {
     /// A moment without the network should not end a night's run. With `--wait`, nor does an hour.
     fn fetch_patiently(&self) -> Result<Oid> {
         let session = self.session;
-        let mut pauses = [1, 4].into_iter().chain(std::iter::repeat_n(30, if session.options.wait { 240 } else { 0 }));
+        let mut pauses = [1, 4]
+            .into_iter()
+            .chain(std::iter::repeat_n(30, if session.options.wait { 240 } else { 0 }));
         loop {
             // Held throughout, so that no renewal falls between the fetch and the look at what it brought.
             let mut branch = self.branch();
@@ -38,7 +40,9 @@ impl Unit<'_> {
             drop(branch);
             match (fetched, pauses.next()) {
                 (Err(error), Some(pause)) if error.code == "fetch-failed" => {
-                    session.emit(Event::Waiting { why: format!("{} does not answer", session.base.name()) });
+                    session.emit(Event::Waiting {
+                        why: format!("{} does not answer", session.base.name()),
+                    });
                     session.cancel.sleep(Duration::from_secs(pause))?;
                 }
                 (fetched, _) => return fetched,
@@ -57,10 +61,9 @@ impl Unit<'_> {
         }
         let branch = self.branch().name.clone();
         let was_there = || {
-            session
-                .repo
-                .merge_base(base, tip)
-                .is_some_and(|fork| session.status_at(fork, id).is_ok_and(|status| status.is_some()))
+            session.repo.merge_base(base, tip).is_some_and(|fork| {
+                session.status_at(fork, id).is_ok_and(|status| status.is_some())
+            })
         };
         let withdrawn = match session.status_at(base, id)? {
             status if status == session.status_at(tip, id)? => None,
@@ -89,12 +92,14 @@ impl Unit<'_> {
             tree = self.reopened(tree, id, &format!("its definition of done changed on {name}"))?;
         }
         self.commit(tree, Some(base), &format!("chore(pm): bring {name} into {id}"))?;
-        for task in after
-            .tasks()
-            .iter()
-            .filter(|task| !task.status.is_closed() && before.task(task.id).is_ok_and(|old| old.status == Status::Done))
-        {
-            session.emit(Event::Reopened { id: task.id, reason: format!("the plan changed on {name}") });
+        for task in after.tasks().iter().filter(|task| {
+            !task.status.is_closed()
+                && before.task(task.id).is_ok_and(|old| old.status == Status::Done)
+        }) {
+            session.emit(Event::Reopened {
+                id: task.id,
+                reason: format!("the plan changed on {name}"),
+            });
         }
         Ok(())
     }
@@ -119,8 +124,10 @@ impl Unit<'_> {
 
     pub fn reopened(&self, tree: Oid, id: Id, reason: &str) -> Result<Oid> {
         locked(&self.session.tally).verified.retain(|task| task.id != id);
-        self.session
-            .emit(Event::Reopened { id, reason: markdown::paragraphs(reason).into_iter().next().unwrap_or_default() });
+        self.session.emit(Event::Reopened {
+            id,
+            reason: markdown::paragraphs(reason).into_iter().next().unwrap_or_default(),
+        });
         self.session.edited(tree, |editor| pm::reopen(editor, id, reason).map(drop))
     }
 
@@ -139,30 +146,42 @@ impl Unit<'_> {
                 .into_iter()
                 .filter(|file| path::below(file, &board).is_none())
                 .collect();
-            commits.extend(Id::parse(&name).and_then(|id| parcel.task(id).ok()).map(|task| (task, commit, files)));
+            commits.extend(
+                Id::parse(&name)
+                    .and_then(|id| parcel.task(id).ok())
+                    .map(|task| (task, commit, files)),
+            );
         }
-        let unexplained =
-            combined.code_conflicts.iter().find(|file| !commits.iter().any(|(_, _, files)| files.contains(file)));
+        let unexplained = combined
+            .code_conflicts
+            .iter()
+            .find(|file| !commits.iter().any(|(_, _, files)| files.contains(file)));
         if let Some(file) = unexplained {
             let message = format!(
                 "its branch {} conflicts with {} in {file}, which was renamed there or which no task changed",
                 self.branch().name,
                 session.base.name()
             );
-            return Err(Error::person("board-conflict", message)
-                .hint("merge the base into that branch by hand, push it, and run the same command"));
+            return Err(Error::person("board-conflict", message).hint(
+                "merge the base into that branch by hand, push it, and run the same command",
+            ));
         }
-        let (mut reverted, mut redo) = (BTreeSet::from_iter(combined.code_conflicts.iter().cloned()), Vec::new());
-        while let Some(position) =
-            commits.iter().position(|(_, _, files)| files.iter().any(|file| reverted.contains(file)))
+        let (mut reverted, mut redo) =
+            (BTreeSet::from_iter(combined.code_conflicts.iter().cloned()), Vec::new());
+        while let Some(position) = commits
+            .iter()
+            .position(|(_, _, files)| files.iter().any(|file| reverted.contains(file)))
         {
             let (task, commit, files) = commits.remove(position);
             // A script cannot finish half of its work, so all of it goes.
             reverted.extend(files.into_iter().filter(|_| task.facts.run.is_some()));
             redo.push((task.id, commit));
         }
-        let files = text::commas(combined.code_conflicts.iter().map(|file| markdown::code(&session.here(file))));
-        let mut tree = session.repo.with_paths_from(combined.tree, base, &Vec::from_iter(reverted))?;
+        let files = text::commas(
+            combined.code_conflicts.iter().map(|file| markdown::code(&session.here(file))),
+        );
+        let mut tree =
+            session.repo.with_paths_from(combined.tree, base, &Vec::from_iter(reverted))?;
         for (id, commit) in redo {
             if session.status_at(tree, id)? == Some(Status::Done) {
                 let reason = format!(

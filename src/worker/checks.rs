@@ -41,7 +41,11 @@ impl Failed {
     pub fn describe(&self) -> String {
         let Outcome { command, end, tail, .. } = &self.outcome;
         let first = format!("{} failed ({end})", markdown::code(&text::one_line(command)));
-        if tail.trim().is_empty() { first } else { format!("{first}\n\n{}", markdown::fenced(tail)) }
+        if tail.trim().is_empty() {
+            first
+        } else {
+            format!("{first}\n\n{}", markdown::fenced(tail))
+        }
     }
 }
 
@@ -57,7 +61,12 @@ pub enum Memory {
 impl Session<'_> {
     /// The files outside the board that differ, from the project folder.
     pub fn changed_here(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
-        Ok(self.repo.changed_paths(self.code(old)?, self.code(new)?)?.iter().map(|file| self.here(file)).collect())
+        Ok(self
+            .repo
+            .changed_paths(self.code(old)?, self.code(new)?)?
+            .iter()
+            .map(|file| self.here(file))
+            .collect())
     }
 
     /// A path of the repository, from the project folder.
@@ -88,18 +97,29 @@ impl Session<'_> {
     /// Whether each of a task's own checks fails without its work.
     pub fn red_before(&self, commit: Oid, checks: &[Check]) -> Result<Vec<bool>> {
         let failed = self.check_as(commit, checks, Memory::Trusted, true)?;
-        Ok(checks.iter().map(|check| failed.iter().any(|failed| failed.outcome.command == check.step.run)).collect())
+        Ok(checks
+            .iter()
+            .map(|check| failed.iter().any(|failed| failed.outcome.command == check.step.run))
+            .collect())
     }
 
-    fn check_as(&self, commit: Oid, checks: &[Check], memory: Memory, before: bool) -> Result<Vec<Failed>> {
+    fn check_as(
+        &self,
+        commit: Oid,
+        checks: &[Check],
+        memory: Memory,
+        before: bool,
+    ) -> Result<Vec<Failed>> {
         let code = self.code(commit)?;
         let key = |check: &Check| (code, format!("{:?} {}", check.step.dir, check.step.run));
         let mut seen = std::collections::HashSet::new();
         let due: Vec<&Check> = checks.iter().filter(|check| seen.insert(key(check))).collect();
         // All or none, since one command may build what the next one reads.
-        let remembered =
-            memory == Memory::Trusted && due.iter().all(|check| locked(&self.passes).contains(&key(check)));
-        let Some(mut previous) = due.first().copied().filter(|_| !remembered) else { return Ok(Vec::new()) };
+        let remembered = memory == Memory::Trusted
+            && due.iter().all(|check| locked(&self.passes).contains(&key(check)));
+        let Some(mut previous) = due.first().copied().filter(|_| !remembered) else {
+            return Ok(Vec::new());
+        };
         let worktree = self.clean_rooms.take()?;
         if let Some(failed) = self.prepare(&worktree, previous.id, commit, commit)? {
             return Ok(vec![failed]);
@@ -135,10 +155,18 @@ impl Session<'_> {
     }
 
     /// Runs one command, once the repository's other loops leave room for it.
-    pub fn run_step(&self, worktree: &Worktree, id: Id, step: &Step, before: bool) -> Result<Option<Failed>> {
+    pub fn run_step(
+        &self,
+        worktree: &Worktree,
+        id: Id,
+        step: &Step,
+        before: bool,
+    ) -> Result<Option<Failed>> {
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
-        let slots =
-            Slots::new(self.repo.common_dir.join("pmb/check-slots"), self.config.check_jobs.unwrap_or_else(cores));
+        let slots = Slots::new(
+            self.repo.common_dir.join("pmb/check-slots"),
+            self.config.check_jobs.unwrap_or_else(cores),
+        );
         let outcome = self.checker(worktree).slots(slots).run(step)?;
         self.emit(Event::Check {
             id,

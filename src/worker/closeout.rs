@@ -39,20 +39,34 @@ pub struct Closing {
 impl Session<'_> {
     /// Every done task's `verify`, the milestone's own, and the gates.
     pub fn closing_checks(&self, parcel: &Parcel, base: Oid, tip: Oid) -> Result<Vec<Check>> {
-        let items = parcel.tasks().iter().filter(|task| task.status != Status::Dropped).chain([&parcel.item]);
+        let items = parcel
+            .tasks()
+            .iter()
+            .filter(|task| task.status != Status::Dropped)
+            .chain([&parcel.item]);
         let own = items.flat_map(|item| Check::own(item.id, &item.facts.verify));
         Ok(own.chain(self.gates(&self.shipping_config()?, parcel.item.id, base, tip)?).collect())
     }
 
     /// Makes a commit for the base as a person would, with hooks and signing. Gives a hook's words if it refuses.
-    pub fn commit_with_hooks(&self, id: Id, parent: Oid, tree: Oid, message: &str) -> Result<Result<Oid, String>> {
+    pub fn commit_with_hooks(
+        &self,
+        id: Id,
+        parent: Oid,
+        tree: Oid,
+        message: &str,
+    ) -> Result<Result<Oid, String>> {
         if !self.repo.has_commit_hooks() {
             return self.repo.commit_tree(tree, &[parent], message).map(Ok);
         }
         let worktree = self.clean_rooms.take()?;
         self.prepare_or_stop(&worktree, id, parent, tree)?;
-        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"].map(String::from);
-        let output = worktree.git().input(message).attempt(&[worktree.hook_settings(), commit.into()].concat())?;
+        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]
+            .map(String::from);
+        let output = worktree
+            .git()
+            .input(message)
+            .attempt(&[worktree.hook_settings(), commit.into()].concat())?;
         if output.end.success() {
             worktree.head().map(Ok)
         } else {
@@ -69,14 +83,16 @@ impl Session<'_> {
     pub fn refused(&self, id: Id, words: &str) -> Error {
         let base = self.base.name();
         if self.base.mode == ShipMode::Local {
-            let message = format!("{id} is finished, but your checkout of {base} cannot take it:\n{words}");
+            let message =
+                format!("{id} is finished, but your checkout of {base} cannot take it:\n{words}");
             return Error::person("checkout-in-the-way", message)
                 .hint(format!("its work is kept on its branch; commit or move those files, then run `pmb ship {id}`"));
         }
         let hint = format!(
             "its work is kept, and the next run ships it first; if {base} is protected, run `pmb ship {id} --ship pr`"
         );
-        Error::person("push-refused", format!("{id} is finished, but {base} refused it:\n{words}")).hint(hint)
+        Error::person("push-refused", format!("{id} is finished, but {base} refused it:\n{words}"))
+            .hint(hint)
     }
 }
 
@@ -116,16 +132,28 @@ impl Unit<'_> {
                     Judgement::Withheld(reason) => {
                         return self.give_up(&parcel, &Stuck::Blocked { reason, failed: true });
                     }
-                    Judgement::Escalated(question) => return self.give_up(&parcel, &Stuck::Asks(vec![question])),
+                    Judgement::Escalated(question) => {
+                        return self.give_up(&parcel, &Stuck::Asks(vec![question]));
+                    }
                 }
             }
             self.archive(closing, &parcel, &checks, acceptance)?;
         }
         session.stage(closer, "verified");
-        if session.base.mode == ShipMode::Pr { self.offer().map(Some) } else { self.ship(closing, base, &checks) }
+        if session.base.mode == ShipMode::Pr {
+            self.offer().map(Some)
+        } else {
+            self.ship(closing, base, &checks)
+        }
     }
 
-    fn review_whole(&self, closing: &mut Closing, parcel: &Parcel, base: Oid, tip: Oid) -> Result<Judgement> {
+    fn review_whole(
+        &self,
+        closing: &mut Closing,
+        parcel: &Parcel,
+        base: Oid,
+        tip: Oid,
+    ) -> Result<Judgement> {
         let (session, closer) = (self.session, parcel.closer());
         let worktree = session.workshops.take()?;
         session.prepare_or_stop(&worktree, closer.id, tip, tip)?;
@@ -180,9 +208,18 @@ impl Unit<'_> {
         let tree = session.edited(self.tip(), |editor| {
             add_notes(editor, self.id, &findings)?;
             // A Closeout that was done early has not seen the rest, so the evidence goes to the milestone itself.
-            pm::done(editor, if closer.status == Status::Done { self.id } else { closer.id }, evidence).map(drop)
+            pm::done(
+                editor,
+                if closer.status == Status::Done { self.id } else { closer.id },
+                evidence,
+            )
+            .map(drop)
         })?;
-        self.commit(tree, None, &format!("chore(pm): close out {}\n\n{SHIP_TRAILER}: {}", self.id, self.id))
+        self.commit(
+            tree,
+            None,
+            &format!("chore(pm): close out {}\n\n{SHIP_TRAILER}: {}", self.id, self.id),
+        )
     }
 
     fn ship(&self, closing: &mut Closing, base: Oid, checks: &[Check]) -> Result<Option<Ended>> {
@@ -193,13 +230,17 @@ impl Unit<'_> {
                 .hint(format!("its work is kept; see `commit_template` and your hooks, then run `pmb ship {id}`"))
         })?;
         // A gate may read the board too, and a hook may have changed the code.
-        let gates: Vec<Check> = checks.iter().filter(|check| check.gate && closing.races == 0).cloned().collect();
+        let gates: Vec<Check> =
+            checks.iter().filter(|check| check.gate && closing.races == 0).cloned().collect();
         let changed_by_hook = session.code(commit)? != session.code(tip)?;
-        if let Some(failed) =
-            session.check(commit, if changed_by_hook { checks } else { &gates }, Memory::Ignored)?.first()
+        if let Some(failed) = session
+            .check(commit, if changed_by_hook { checks } else { &gates }, Memory::Ignored)?
+            .first()
         {
-            let message =
-                format!("{id} is finished, but on its final commit, with the archived board, {}", failed.describe());
+            let message = format!(
+                "{id} is finished, but on its final commit, with the archived board, {}",
+                failed.describe()
+            );
             return Err(Error::person("commit-refused", message).hint(format!(
                 "its work is kept; have that check leave .pm out, or mend your hooks, then run `pmb ship {id}`"
             )));
@@ -212,7 +253,8 @@ impl Unit<'_> {
             }
             // Board edits made in the checkout during the run are in the way until they are committed.
             Advanced::Refused(_)
-                if session.base.mode == ShipMode::Local && session.base.checkout.commit_board_edits()? > 0 => {}
+                if session.base.mode == ShipMode::Local
+                    && session.base.checkout.commit_board_edits()? > 0 => {}
             Advanced::Refused(words) => return Err(session.refused(id, &words)),
             Advanced::Moved => session.back_off(closing.races)?,
         }
@@ -228,36 +270,60 @@ impl Unit<'_> {
     }
 
     fn message(&self, parcel: &Parcel) -> Result<String> {
-        let done =
-            parcel.milestone.iter().flat_map(|milestone| &milestone.tasks).filter(|task| task.status == Status::Done);
+        let done = parcel
+            .milestone
+            .iter()
+            .flat_map(|milestone| &milestone.tasks)
+            .filter(|task| task.status == Status::Done);
         let lines: String = done
             .map(|task| {
                 format!(
                     "- {} {}{}\n",
                     task.id.name(),
                     self.session.title_in_commit(&text::shorten(&task.title, 72)),
-                    task.evidence().map(|evidence| format!(" ({})", evidence.grade)).unwrap_or_default()
+                    task.evidence()
+                        .map(|evidence| format!(" ({})", evidence.grade))
+                        .unwrap_or_default()
                 )
             })
             .collect();
-        let parts = [self.session.subject(&parcel.item)?, lines, format!("{SHIP_TRAILER}: {}", self.id)];
-        Ok(parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
+        let parts =
+            [self.session.subject(&parcel.item)?, lines, format!("{SHIP_TRAILER}: {}", self.id)];
+        Ok(parts
+            .iter()
+            .map(|part| part.trim_end())
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n"))
     }
 
     /// A task whose check has been broken by later work is not done. Any other failure needs a task of its own.
-    fn mend_check(&self, closing: &mut Closing, parcel: &Parcel, failed: &Failed) -> Result<Option<Ended>> {
+    fn mend_check(
+        &self,
+        closing: &mut Closing,
+        parcel: &Parcel,
+        failed: &Failed,
+    ) -> Result<Option<Ended>> {
         let session = self.session;
-        let reason = format!("with all of {} together, on a clean checkout, {}", self.id, failed.describe());
+        let reason =
+            format!("with all of {} together, on a clean checkout, {}", self.id, failed.describe());
         if session.options.ship_only {
             return Err(Error::refused("check-failed", reason)
                 .hint(format!("`pmb loop-worker {}` has it mended", self.id.workstream())));
         }
-        let broken = parcel.task(failed.id).ok().filter(|task| task.status == Status::Done && !task.is_closeout());
+        let broken = parcel
+            .task(failed.id)
+            .ok()
+            .filter(|task| task.status == Status::Done && !task.is_closeout());
         match broken {
             Some(task) if task.facts.run.is_none() && self.may_mend(closing, parcel) => {
                 closing.failures += 1;
                 self.commit(
-                    self.reopened(self.tip(), task.id, &session.keep_output_local(task.id, &reason)?)?,
+                    self.reopened(
+                        self.tip(),
+                        task.id,
+                        &session.keep_output_local(task.id, &reason)?,
+                    )?,
                     None,
                     &format!("chore(pm): reopen {}", task.id),
                 )
@@ -270,7 +336,11 @@ impl Unit<'_> {
                 vec![failed.outcome.command.clone()]
                     .into_iter()
                     .filter(|command| {
-                        parcel.tasks().iter().chain([&parcel.item]).any(|item| item.facts.verify.contains(command))
+                        parcel
+                            .tasks()
+                            .iter()
+                            .chain([&parcel.item])
+                            .any(|item| item.facts.verify.contains(command))
                     })
                     .collect(),
             ),
@@ -285,9 +355,16 @@ impl Unit<'_> {
             && agent_for(&session.config, &parcel.item, Role::Implement).is_ok()
     }
 
-    fn mend(&self, closing: &mut Closing, parcel: &Parcel, reason: &str, verify: Vec<String>) -> Result<Option<Ended>> {
+    fn mend(
+        &self,
+        closing: &mut Closing,
+        parcel: &Parcel,
+        reason: &str,
+        verify: Vec<String>,
+    ) -> Result<Option<Ended>> {
         if !self.may_mend(closing, parcel) || parcel.milestone.is_none() {
-            return self.give_up(parcel, &Stuck::Blocked { reason: reason.to_owned(), failed: true });
+            return self
+                .give_up(parcel, &Stuck::Blocked { reason: reason.to_owned(), failed: true });
         }
         closing.failures += 1;
         let objective = format!(
@@ -302,8 +379,9 @@ impl Unit<'_> {
             ..NewTask::default()
         };
         let (session, open) = (self.session, self.open_again("its closeout failed")?);
-        let (tree, added) =
-            ship::edit_board(session.project, &session.config, open, |editor| pm::add_task(editor, self.id, &task))?;
+        let (tree, added) = ship::edit_board(session.project, &session.config, open, |editor| {
+            pm::add_task(editor, self.id, &task)
+        })?;
         session.keep_output_local(added, reason)?;
         self.commit(tree, None, &format!("chore(pm): add a task to {}", self.id)).map(|()| None)
     }
@@ -327,7 +405,11 @@ impl Unit<'_> {
         if closer != self.id {
             return Ok(None);
         }
-        self.session.need(closer, "is blocked, because its closeout failed", Some(format!("pmb pm unblock {closer}")));
+        self.session.need(
+            closer,
+            "is blocked, because its closeout failed",
+            Some(format!("pmb pm unblock {closer}")),
+        );
         Ok(Some(Ended::NeedsPerson))
     }
 }

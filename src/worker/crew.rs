@@ -67,13 +67,18 @@ impl Session<'_> {
     pub fn call(&self, turn: &Turn, bill: &mut Bill) -> Result<(String, Reply)> {
         let mut pauses = (0..).map(|round| Duration::from_secs(30 << u32::min(round, 5)));
         loop {
-            let fallback = self.config.fallback.as_deref().filter(|_| turn.is_last || locked(&self.spent).fallen_back);
+            let fallback = self
+                .config
+                .fallback
+                .as_deref()
+                .filter(|_| turn.is_last || locked(&self.spent).fallen_back);
             let agent = fallback.map_or_else(
                 || agent_for(&self.config, turn.item, turn.role),
                 |name| Agent::resolve(&self.config, Some(name), None),
             )?;
             let reply = self.run_agent(&agent, turn, bill)?;
-            let Some(failure) = reply.failure.clone().filter(|failure| !failure.spends_attempt()) else {
+            let Some(failure) = reply.failure.clone().filter(|failure| !failure.spends_attempt())
+            else {
                 return Ok((name_of(&agent), reply));
             };
             let resume = "no attempt was spent; run the same command to resume";
@@ -84,14 +89,19 @@ impl Session<'_> {
                     return Err(Error::person("agent-login", format!("{}: {failure}", agent.name))
                         .hint(format!("log it in; {resume}")));
                 }
-                _ if fallback.is_none() && self.config.fallback.as_ref().is_some_and(|name| *name != agent.name) => {
+                _ if fallback.is_none()
+                    && self.config.fallback.as_ref().is_some_and(|name| *name != agent.name) =>
+                {
                     self.notice(format!("{}: {failure}, so the fallback takes over", agent.name));
                     locked(&self.spent).fallen_back = true;
                     continue;
                 }
                 Failure::NoCredit => {
-                    return Err(Error::person("agent-credit", format!("{}: {failure}", agent.name))
-                        .hint(format!("top it up; {resume}")));
+                    return Err(Error::person(
+                        "agent-credit",
+                        format!("{}: {failure}", agent.name),
+                    )
+                    .hint(format!("top it up; {resume}")));
                 }
                 _ if !self.options.wait => {
                     return Err(Error::busy("usage-limit", format!("{}: {failure}", agent.name))
@@ -106,7 +116,11 @@ impl Session<'_> {
             };
             let pause = pause.or_else(|| pauses.next()).unwrap_or_default();
             self.emit(Event::Waiting {
-                why: format!("{}: {failure}; trying again in {}", agent.name, crate::text::duration(pause)),
+                why: format!(
+                    "{}: {failure}; trying again in {}",
+                    agent.name,
+                    crate::text::duration(pause)
+                ),
             });
             self.cancel.sleep(pause)?;
             locked(&self.spent).fallen_back = false;
@@ -172,7 +186,10 @@ impl Session<'_> {
             return Err(self.over_budget());
         }
         if spent.runs >= limits.agent_runs {
-            let message = format!("this run has used its {} agent runs (`limits.agent_runs`)", limits.agent_runs);
+            let message = format!(
+                "this run has used its {} agent runs (`limits.agent_runs`)",
+                limits.agent_runs
+            );
             return Err(Error::busy("run-limit", message)
                 .hint("no work is lost; run the same command to go on, or raise the limit"));
         }
@@ -181,7 +198,9 @@ impl Session<'_> {
     }
 
     fn over_budget(&self) -> Error {
-        let message = format!("this run has spent its ${} (`limits.run_cost`)", self.config.limits.run_cost);
-        Error::busy("run-limit", message).hint("no work is lost; run the same command to go on, or raise the limit")
+        let message =
+            format!("this run has spent its ${} (`limits.run_cost`)", self.config.limits.run_cost);
+        Error::busy("run-limit", message)
+            .hint("no work is lost; run the same command to go on, or raise the limit")
     }
 }

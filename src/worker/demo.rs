@@ -19,7 +19,10 @@ const FILES: [(&str, &str); 4] = [
     ("tally.sh", template!("demo/tally.sh").source),
     ("commands/lines.sh", "wc -l < \"$1\"\n"),
     ("poem.txt", "the quick brown fox\njumps over the lazy\n\ndog"),
-    ("README.md", "# tally\n\nCounts things in a text file: `sh tally.sh COMMAND FILE`.\n\n- lines\n"),
+    (
+        "README.md",
+        "# tally\n\nCounts things in a text file: `sh tally.sh COMMAND FILE`.\n\n- lines\n",
+    ),
 ];
 
 pub struct Demo {
@@ -53,13 +56,20 @@ impl Demo {
             .and_then(|made| made.keep().canonicalize())
             .or_cannot("create a folder in", temporary)?;
         let dir = scratch.join("tally");
-        FILES
-            .iter()
-            .try_for_each(|(path, text)| Installed::default().write_new(&scratch, &format!("tally/{path}"), text))?;
+        FILES.iter().try_for_each(|(path, text)| {
+            Installed::default().write_new(&scratch, &format!("tally/{path}"), text)
+        })?;
         let git = Git::new(&dir);
         // None of the user's identity, keys or hooks has a part in a throwaway repository.
         for (repository, bare) in [(".", "--no-bare"), ("../remote.git", "--bare")] {
-            git.run(&["init", "--quiet", "--initial-branch=main", "--template=", bare, repository])?;
+            git.run(&[
+                "init",
+                "--quiet",
+                "--initial-branch=main",
+                "--template=",
+                bare,
+                repository,
+            ])?;
             for (key, value) in [
                 ("user.name", "pmb demo"),
                 ("user.email", "demo@example.invalid"),
@@ -73,8 +83,9 @@ impl Demo {
         }
         git.run(&["remote", "add", "origin", &scratch.join("remote.git").to_string_lossy()])?;
 
-        let agent_keys =
-            agent.map(|name| format!("agent: {0}\nreviewer: {0}\n", yaml::scalar(name, false))).unwrap_or_default();
+        let agent_keys = agent
+            .map(|name| format!("agent: {0}\nreviewer: {0}\n", yaml::scalar(name, false)))
+            .unwrap_or_default();
         let settings = format!(
             "{agent_keys}gates: ['sh tally.sh lines poem.txt']\nsetup: []\ncopy: []\nclosing: [closeout]\nship: push\nbase: main\nnotify: 'true'\n"
         );
@@ -104,7 +115,8 @@ impl Demo {
         Ok(Outcome {
             event: "demo",
             scripted: report.agent_runs == 0,
-            evidence: task.and_then(|task| Some((task.id, task.section(heading::EVIDENCE)?.to_owned()))),
+            evidence: task
+                .and_then(|task| Some((task.id, task.section(heading::EVIDENCE)?.to_owned()))),
             repository: self.project.dir,
             remote: self.scratch.join("remote.git"),
             report,

@@ -21,7 +21,10 @@ impl Unit<'_> {
     /// Works on tasks until none runs and none can start. After an error, the running ones finish and nothing new starts.
     pub fn drive(&self) -> Result<()> {
         let session = self.session;
-        let mut run = Run::<Box<Proof>>::new(session.jobs(), std::mem::take(&mut locked(&session.tally).recent));
+        let mut run = Run::<Box<Proof>>::new(
+            session.jobs(),
+            std::mem::take(&mut locked(&session.tally).recent),
+        );
         let (mut stop, mut stuck) = (None, HashMap::<Id, Stuck>::new());
         let mut actions = run.step(Event::Planned(self.jobs()?));
         let (results, inbox) = mpsc::channel();
@@ -30,16 +33,18 @@ impl Unit<'_> {
                 for action in actions.drain(..) {
                     let results = results.clone();
                     match action {
-                        Action::Start(id) => {
-                            drop(scope.spawn(move || results.send(Done::Attempt(id, surviving(|| self.start(id))))))
-                        }
-                        Action::Integrate(id, proof) => {
-                            drop(scope.spawn(move || results.send(self.written(|| self.integrate(id, &proof)))))
-                        }
+                        Action::Start(id) => drop(scope.spawn(move || {
+                            results.send(Done::Attempt(id, surviving(|| self.start(id))))
+                        })),
+                        Action::Integrate(id, proof) => drop(scope.spawn(move || {
+                            results.send(self.written(|| self.integrate(id, &proof)))
+                        })),
                         Action::Block(id) => {
                             let why = stuck.remove(&id);
                             scope.spawn(move || {
-                                results.send(self.written(|| why.map_or(Ok(()), |why| self.block(id, &why))))
+                                results.send(
+                                    self.written(|| why.map_or(Ok(()), |why| self.block(id, &why))),
+                                )
                             });
                         }
                         Action::GiveUp => drop(stop.get_or_insert_with(too_many_failures)),
@@ -48,9 +53,13 @@ impl Unit<'_> {
                 }
                 let Ok(done) = inbox.recv() else { return };
                 let event = match done {
-                    Done::Attempt(id, Ok(Attempted::Proven(proof))) => Event::Proven { id, size: proof.lines, proof },
+                    Done::Attempt(id, Ok(Attempted::Proven(proof))) => {
+                        Event::Proven { id, size: proof.lines, proof }
+                    }
                     Done::Attempt(id, Ok(Attempted::OutOfMemory)) => {
-                        session.notice(format!("{id} was killed, probably for lack of memory; it runs again alone"));
+                        session.notice(format!(
+                            "{id} was killed, probably for lack of memory; it runs again alone"
+                        ));
                         Event::OutOfMemory(id)
                     }
                     Done::Attempt(id, Ok(Attempted::Stuck(why))) => {
@@ -80,9 +89,9 @@ impl Unit<'_> {
         locked(&session.tally).recent = run.recent;
         match stop {
             Some(error) if error.code == "too-many-failures" => {
-                locked(&session.tally)
-                    .needs
-                    .extend(session.with_board(self.tip(), |board| self.parcel()?.needs(board, session.options))?);
+                locked(&session.tally).needs.extend(session.with_board(self.tip(), |board| {
+                    self.parcel()?.needs(board, session.options)
+                })?);
                 Err(error)
             }
             stop => stop.map_or(Ok(()), Err),

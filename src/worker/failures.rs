@@ -10,13 +10,19 @@ use crate::{markdown, text};
 
 /// A reason as the board may have it: without its fenced blocks, which are where output is.
 pub fn without_output(reason: &str) -> String {
-    let lines = markdown::prose_lines(reason, 0).map(|line| line.text).filter(|line| !line.trim().is_empty());
+    let lines = markdown::prose_lines(reason, 0)
+        .map(|line| line.text)
+        .filter(|line| !line.trim().is_empty());
     text::printable(&lines.collect::<Vec<_>>().join("\n\n"))
 }
 
 impl Session<'_> {
     fn failure_file(&self, id: Id) -> Result<PathBuf> {
-        Ok(self.project.state_dir()?.join("failures").join(format!("{}.md", id.to_string().replace('/', "-"))))
+        Ok(self
+            .project
+            .state_dir()?
+            .join("failures")
+            .join(format!("{}.md", id.to_string().replace('/', "-"))))
     }
 
     /// Saves a reason that has output in it, and gives it [`without_output`].

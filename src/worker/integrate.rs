@@ -80,7 +80,9 @@ impl Unit<'_> {
             session.repo.reapplied(proof.commit, tip)?
         };
         if !merged.conflicts.is_empty() {
-            let files = text::commas(merged.conflicts.iter().map(|file| markdown::code(&session.here(file))));
+            let files = text::commas(
+                merged.conflicts.iter().map(|file| markdown::code(&session.here(file))),
+            );
             let repeated = locked(&self.histories)
                 .get_mut(&task.id)
                 .is_some_and(|history| std::mem::replace(&mut history.conflicted, true));
@@ -98,16 +100,22 @@ impl Unit<'_> {
             .map(|()| None);
         }
         let tree = session.repo.with_paths_from(merged.tree, tip, &board)?;
-        let together = session.repo.private_commit(tree, &[tip], "Work together with the branch")?;
-        let checks =
-            [Check::own(task.id, &task.facts.verify), session.gates(&session.config, task.id, proof.start, together)?]
-                .concat();
+        let together =
+            session.repo.private_commit(tree, &[tip], "Work together with the branch")?;
+        let checks = [
+            Check::own(task.id, &task.facts.verify),
+            session.gates(&session.config, task.id, proof.start, together)?,
+        ]
+        .concat();
         let failed = session.check(together, &checks, Memory::Trusted)?;
         if failed.is_empty() {
             return Ok(Some(tree));
         }
         let reasons = failed.iter().map(|failed| {
-            format!("It passes alone, but together with what was done meanwhile {}", Failed::describe(failed))
+            format!(
+                "It passes alone, but together with what was done meanwhile {}",
+                Failed::describe(failed)
+            )
         });
         self.send_back(task.id, reasons.collect(), 1).map(|()| None)
     }
@@ -130,8 +138,10 @@ impl Unit<'_> {
         let session = self.session;
         let written = match why {
             Stuck::Blocked { reason, .. } => session.keep_output_local(id, reason)?,
-            Stuck::Asks(questions) => template!("question.md")
-                .render(&session.project.tree_at(self.tip())?, serde_json::json!({ "questions": questions }))?,
+            Stuck::Asks(questions) => template!("question.md").render(
+                &session.project.tree_at(self.tip())?,
+                serde_json::json!({ "questions": questions }),
+            )?,
         };
         let on_branch = session.with_board(self.tip(), |board| board.item(id))?;
         let edit = |editor: &mut Editor| {
@@ -141,11 +151,16 @@ impl Unit<'_> {
                 Some(Status::Done) => drop(pm::reopen(editor, id, "it has to be done again")?),
                 _ => {}
             }
-            if matches!(why, Stuck::Asks(_)) { pm::ask(editor, id, &written) } else { pm::block(editor, id, &written) }
-                .map(drop)
+            if matches!(why, Stuck::Asks(_)) {
+                pm::ask(editor, id, &written)
+            } else {
+                pm::block(editor, id, &written)
+            }
+            .map(drop)
         };
         let message = format!("chore(pm): block {id}");
-        let on_base = session.base.mode != ShipMode::Pr && self.write_on_base(id, &message, &edit)?;
+        let on_base =
+            session.base.mode != ShipMode::Pr && self.write_on_base(id, &message, &edit)?;
         if on_base {
             session.follow()?;
             if id == self.id { self.merge_base() } else { self.bring_in_base() }?;
@@ -154,25 +169,34 @@ impl Unit<'_> {
         }
         locked(&self.histories).remove(&id);
         session.stage(id, "blocked");
-        session
-            .emit(Event::Blocked { id, reason: markdown::paragraphs(&written).into_iter().next().unwrap_or_default() });
+        session.emit(Event::Blocked {
+            id,
+            reason: markdown::paragraphs(&written).into_iter().next().unwrap_or_default(),
+        });
         self.update_draft()
     }
 
-    fn write_on_base(&self, id: Id, message: &str, edit: &dyn Fn(&mut Editor) -> Result<()>) -> Result<bool> {
+    fn write_on_base(
+        &self,
+        id: Id,
+        message: &str,
+        edit: &dyn Fn(&mut Editor) -> Result<()>,
+    ) -> Result<bool> {
         let session = self.session;
         let mut complaint = format!("{} keeps moving", session.base.name());
         for round in 0..super::closeout::MOST_RACES {
             let Ok(from) = session.base.fetch() else { return Ok(false) };
             // What the base has closed, or somebody has in hand there, is blocked on the branch.
             let is_open = session.status_at(from, self.id)? == Some(Status::Todo);
-            if !is_open || session.status_at(from, id)?.is_some_and(|status| status != Status::Todo) {
+            if !is_open || session.status_at(from, id)?.is_some_and(|status| status != Status::Todo)
+            {
                 return Ok(false);
             }
-            let advanced = match session.commit_with_hooks(id, from, session.edited(from, edit)?, message)? {
-                Ok(commit) => self.branch().advance_base(from, commit)?,
-                Err(refusal) => Advanced::Refused(refusal),
-            };
+            let advanced =
+                match session.commit_with_hooks(id, from, session.edited(from, edit)?, message)? {
+                    Ok(commit) => self.branch().advance_base(from, commit)?,
+                    Err(refusal) => Advanced::Refused(refusal),
+                };
             match advanced {
                 Advanced::Done => return Ok(true),
                 Advanced::Moved => session.back_off(round)?,
@@ -195,12 +219,15 @@ fn add_found_work(editor: &mut Editor, task: &Item, proof: &Proof) -> Result<()>
     let may_grow = task.facts.closing.is_none() && markdown::marks(&task.text, FOUND_BY).is_empty();
     let mut findings = proof.findings.clone();
     for new in proof.new_tasks.iter().take(MOST_ADDED) {
-        let (Some(title), Some(milestone)) = (as_title(&new.title), task.id.milestone().filter(|_| may_grow)) else {
+        let (Some(title), Some(milestone)) =
+            (as_title(&new.title), task.id.milestone().filter(|_| may_grow))
+        else {
             findings.push(Finding { title: new.title.clone(), why: new.objective.clone() });
             continue;
         };
         if editor.board().milestone_of(milestone)?.tasks.iter().all(|other| other.title != title) {
-            let estimate = new.estimate.clone().filter(|estimate| text::parse_duration(estimate).is_some());
+            let estimate =
+                new.estimate.clone().filter(|estimate| text::parse_duration(estimate).is_some());
             let objective = Some(markdown::contained(&text::printable(&new.objective)));
             let context = Some(format!("Found while working on {}.", task.id));
             let id = pm::add_task(
@@ -208,7 +235,9 @@ fn add_found_work(editor: &mut Editor, task: &Item, proof: &Proof) -> Result<()>
                 milestone,
                 &NewTask { title, estimate, objective, context, ..NewTask::default() },
             )?;
-            editor.draft.edit(id, |item| Ok(markdown::with_mark(&item.text, FOUND_BY, &task.id.to_string())))?;
+            editor.draft.edit(id, |item| {
+                Ok(markdown::with_mark(&item.text, FOUND_BY, &task.id.to_string()))
+            })?;
         }
     }
     add_notes(editor, task.id, &findings)
@@ -219,7 +248,8 @@ pub fn add_notes(editor: &mut Editor, source: Id, findings: &[Finding]) -> Resul
     if findings.is_empty() {
         return Ok(());
     }
-    let mut known = editor.board().map_notes(Some(source.workstream()), UNFINISHED, |note| Ok(note.title))?;
+    let mut known =
+        editor.board().map_notes(Some(source.workstream()), UNFINISHED, |note| Ok(note.title))?;
     for finding in findings.iter().take(MOST_ADDED) {
         if let Some(title) = as_title(&finding.title).filter(|title| !known.contains(title)) {
             let why = Some(text::printable(&finding.why))
@@ -239,5 +269,6 @@ pub fn add_notes(editor: &mut Editor, source: Id, findings: &[Finding]) -> Resul
 }
 
 fn as_title(said: &str) -> Option<String> {
-    Some(text::shorten(&text::printable(&text::one_line(said)), 200)).filter(|title| pm::title(title).is_ok())
+    Some(text::shorten(&text::printable(&text::one_line(said)), 200))
+        .filter(|title| pm::title(title).is_ok())
 }

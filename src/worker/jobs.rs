@@ -31,17 +31,24 @@ impl Parcel {
     pub fn take_progress(&mut self, branch: &Board) {
         let tasks = self.milestone.iter_mut().flat_map(|milestone| &mut milestone.tasks);
         tasks
-            .filter(|task| task.status == Status::Todo && branch.status(task.id) == Ok(Some(Status::Done)))
+            .filter(|task| {
+                task.status == Status::Todo && branch.status(task.id) == Ok(Some(Status::Done))
+            })
             .for_each(|task| task.status = Status::Done);
     }
 
     pub fn tasks(&self) -> &[Item] {
-        self.milestone.as_ref().map_or(std::slice::from_ref(&self.item), |milestone| &milestone.tasks)
+        self.milestone
+            .as_ref()
+            .map_or(std::slice::from_ref(&self.item), |milestone| &milestone.tasks)
     }
 
     pub fn task(&self, id: Id) -> Result<&Item> {
         let own = || Some(&self.item).filter(|note| note.id == id);
-        self.milestone.as_ref().map_or_else(own, |milestone| milestone.task(id)).ok_or_else(|| board::not_found(id))
+        self.milestone
+            .as_ref()
+            .map_or_else(own, |milestone| milestone.task(id))
+            .ok_or_else(|| board::not_found(id))
     }
 
     /// The item that takes the closeout's evidence, or its block.
@@ -56,11 +63,15 @@ impl Parcel {
     /// All that is open but the closeout, which pmb does itself.
     pub fn open_work(&self) -> impl Iterator<Item = &Item> {
         let closeout = self.milestone.as_ref().map(|_| self.closer().id);
-        self.tasks().iter().filter(move |task| !task.status.is_closed() && Some(task.id) != closeout)
+        self.tasks()
+            .iter()
+            .filter(move |task| !task.status.is_closed() && Some(task.id) != closeout)
     }
 
     pub fn is_scripted(&self) -> bool {
-        self.tasks().iter().all(|task| task.is_closeout() || task.status == Status::Dropped || task.facts.run.is_some())
+        self.tasks().iter().all(|task| {
+            task.is_closeout() || task.status == Status::Dropped || task.facts.run.is_some()
+        })
     }
 
     pub fn needs_closeout_review(&self, config: &Config) -> bool {
@@ -88,9 +99,12 @@ impl Parcel {
     }
 
     pub fn jobs(&self, board: &Board, options: &Options) -> Result<Vec<Job>> {
-        let ids = |dependencies: &[Dependency]| dependencies.iter().filter_map(Dependency::id).collect();
+        let ids =
+            |dependencies: &[Dependency]| dependencies.iter().filter_map(Dependency::id).collect();
         let job = |task: &Item| {
-            let wanted = options.includes(task.id) && !options.ship_only && task.facts.task_type != TaskType::Manual;
+            let wanted = options.includes(task.id)
+                && !options.ship_only
+                && task.facts.task_type != TaskType::Manual;
             let scope = Scope::new(&task.facts.scope).map_err(|error| error.at(task.id))?;
             Ok(Job {
                 id: task.id,
@@ -134,16 +148,22 @@ impl Parcel {
             if task.status == Status::Todo && waits.iter().any(by_sibling) {
                 continue;
             }
-            let (id, why) = (task.id, Waiting::of(board, milestone, task)?.map(|waiting| waiting.why));
+            let (id, why) =
+                (task.id, Waiting::of(board, milestone, task)?.map(|waiting| waiting.why));
             let (why, command) = match (task.status, why) {
                 (Status::Blocked, why) => {
-                    match task.question().and_then(|question| crate::markdown::paragraphs(question).into_iter().next())
-                    {
-                        Some(question) => (format!("asks: {question}"), Some(format!("pmb pm answer {id} \"…\""))),
+                    match task.question().and_then(|question| {
+                        crate::markdown::paragraphs(question).into_iter().next()
+                    }) {
+                        Some(question) => {
+                            (format!("asks: {question}"), Some(format!("pmb pm answer {id} \"…\"")))
+                        }
                         None => (why.unwrap_or_default(), Some(format!("pmb pm unblock {id}"))),
                     }
                 }
-                (Status::InProgress, _) => ("is claimed by somebody".into(), Some(format!("pmb pm unclaim {id}"))),
+                (Status::InProgress, _) => {
+                    ("is claimed by somebody".into(), Some(format!("pmb pm unclaim {id}")))
+                }
                 (_, Some(why)) => (why, None),
                 (_, None) if task.facts.task_type == TaskType::Manual => {
                     ("is for a person".into(), Some(format!("pmb pm done {id} --evidence \"…\"")))
@@ -165,9 +185,22 @@ impl Parcel {
 
 /// Whether a dangerous task has been answered with a plain yes. Anything else is asked again.
 pub fn is_approved(task: &Item) -> bool {
-    const YES: [&str; 11] =
-        ["yes", "y", "ok", "okay", "approve", "approved", "confirm", "confirmed", "proceed", "go ahead", "do it"];
+    const YES: [&str; 11] = [
+        "yes",
+        "y",
+        "ok",
+        "okay",
+        "approve",
+        "approved",
+        "confirm",
+        "confirmed",
+        "proceed",
+        "go ahead",
+        "do it",
+    ];
     let answer = task.answer().unwrap_or_default().to_lowercase();
     answer == "go"
-        || YES.iter().any(|yes| answer.strip_prefix(yes).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric)))
+        || YES.iter().any(|yes| {
+            answer.strip_prefix(yes).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
+        })
 }

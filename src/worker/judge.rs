@@ -38,7 +38,9 @@ impl Bench<'_> {
         let (session, task) = (self.session, self.task);
         session.stage(task.id, "verifying");
         if self.is_research() && report.deliverable.is_none() {
-            return Ok(Round::Rejected(vec!["A research task needs a `deliverable` in its report.".into()]));
+            return Ok(Round::Rejected(vec![
+                "A research task needs a `deliverable` in its report.".into(),
+            ]));
         }
         let commit = match self.commit()? {
             Ok(commit) => commit,
@@ -50,23 +52,27 @@ impl Bench<'_> {
             self.tree = session.repo.with_paths_from(self.tree, self.start, &found.forbidden)?;
             return Ok(Round::Rejected(found.violations));
         }
-        let checks =
-            [Check::own(task.id, &task.facts.verify), session.gates(&session.config, task.id, self.start, commit)?]
-                .concat();
+        let checks = [
+            Check::own(task.id, &task.facts.verify),
+            session.gates(&session.config, task.id, self.start, commit)?,
+        ]
+        .concat();
         let failed = session.check(commit, &checks, Memory::Trusted)?;
         if !failed.is_empty() {
             let idle = (commit == self.start && !self.is_research())
                 .then(|| "No file was changed. Files that git ignores do not count.".to_owned());
             return Ok(Round::Rejected(failed.iter().map(Failed::describe).chain(idle).collect()));
         }
-        let (grade, Acceptance { reviewer, criteria, findings }) = match self.grade(commit, found.doubts, &report)? {
-            Continue(graded) => graded,
-            Break(round) => return Ok(round),
-        };
+        let (grade, Acceptance { reviewer, criteria, findings }) =
+            match self.grade(commit, found.doubts, &report)? {
+                Continue(graded) => graded,
+                Break(round) => return Ok(round),
+            };
         let red_before = self.red_before.iter().copied().map(Some).chain(std::iter::repeat(None));
         let evidence = Evidence {
             checks: checks.iter().zip(red_before).map(|(check, red)| check.passed(red)).collect(),
-            summary: Some(text::shorten(&text::printable(&report.summary), 2000)).filter(|summary| !summary.is_empty()),
+            summary: Some(text::shorten(&text::printable(&report.summary), 2000))
+                .filter(|summary| !summary.is_empty()),
             agent,
             attempts: Some(self.history.attempts),
             cost: self.history.bill.cost,
@@ -108,28 +114,42 @@ impl Bench<'_> {
             doubts.push("Its `verify` passes without the work too.".into());
         }
         let unless_doubted = |weaker| if doubts.is_empty() { Grade::Verified } else { weaker };
-        let (unreviewed, reviewed) = (unless_doubted(Grade::Attested), unless_doubted(Grade::Reviewed));
-        let may_change_nothing = self.is_research() || self.is_scripted() || task.facts.closing.is_some();
+        let (unreviewed, reviewed) =
+            (unless_doubted(Grade::Attested), unless_doubted(Grade::Reviewed));
+        let may_change_nothing =
+            self.is_research() || self.is_scripted() || task.facts.closing.is_some();
         if review == Review::Never && !changed && !may_change_nothing {
             return Ok(Break(Round::Rejected(vec![
                 "No file was changed, and no check shows that none had to be.".into(),
             ])));
         }
-        if self.is_scripted() || review == Review::Never || (review == Review::Auto && doubts.is_empty()) {
+        if self.is_scripted()
+            || review == Review::Never
+            || (review == Review::Auto && doubts.is_empty())
+        {
             return Ok(Continue((unreviewed, Acceptance::default())));
         }
-        doubts.extend(doubts.is_empty().then(|| "This project has every task reviewed.".to_owned()));
+        doubts
+            .extend(doubts.is_empty().then(|| "This project has every task reviewed.".to_owned()));
         let claim = [Some(report.summary.as_str()), report.deliverable.as_deref()]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
             .join("\n\n");
-        Ok(match self.review(commit, json!({"reasons": doubts, "report": claim}), &task.criteria())? {
-            Judgement::Accepted(accepted) => Continue((reviewed, accepted)),
-            Judgement::Rework(reasons) => Break(Round::Rejected(reasons)),
-            Judgement::Withheld(reason) => Break(Round::Rejected(vec![reason])),
-            Judgement::Escalated(question) => Break(Round::Over(Attempted::Stuck(Stuck::Asks(vec![question])))),
-        })
+        Ok(
+            match self.review(
+                commit,
+                json!({"reasons": doubts, "report": claim}),
+                &task.criteria(),
+            )? {
+                Judgement::Accepted(accepted) => Continue((reviewed, accepted)),
+                Judgement::Rework(reasons) => Break(Round::Rejected(reasons)),
+                Judgement::Withheld(reason) => Break(Round::Rejected(vec![reason])),
+                Judgement::Escalated(question) => {
+                    Break(Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))))
+                }
+            },
+        )
     }
 
     /// The first half of `tests: separate` is through once there are tests, and they fail.
@@ -141,14 +161,19 @@ impl Bench<'_> {
         let own = Check::own(self.task.id, &self.task.facts.verify);
         self.red_before = session.red_before(commit, &own)?;
         if !own.is_empty() && !self.red_before.contains(&true) {
-            return Ok(Round::Rejected(vec!["The tests pass before the work is done, so they prove nothing.".into()]));
+            return Ok(Round::Rejected(vec![
+                "The tests pass before the work is done, so they prove nothing.".into(),
+            ]));
         }
-        let is_test = |file: &String| verify::is_test_path(file) || repo.entry(self.start, file).is_none();
+        let is_test =
+            |file: &String| verify::is_test_path(file) || repo.entry(self.start, file).is_none();
         let (frozen, mixed): (Vec<String>, Vec<String>) =
             repo.changed_paths(self.start, commit)?.into_iter().partition(is_test);
         self.history.test_doubts = mixed
             .iter()
-            .map(|file| format!("Tests were written into {file}, which the implementer could edit too."))
+            .map(|file| {
+                format!("Tests were written into {file}, which the implementer could edit too.")
+            })
             .collect();
         self.history.tests = Some((self.tree, frozen));
         Ok(Round::Continued(Vec::new()))
@@ -159,8 +184,10 @@ impl Bench<'_> {
         Ok(match self.review(commit, json!({"disputes": report.test_disputes}), &[])? {
             Judgement::Accepted(_) => {
                 self.history.tests = Some((self.tree, Vec::new()));
-                self.history.test_doubts =
-                    vec!["Its tests were disputed, and the implementer was allowed to change them.".into()];
+                self.history.test_doubts = vec![
+                    "Its tests were disputed, and the implementer was allowed to change them."
+                        .into(),
+                ];
                 self.history.partials += 1;
                 let allowed =
                     vec!["The reviewer agrees with your objection. Correct the tests, and finish the task.".into()];
@@ -174,11 +201,18 @@ impl Bench<'_> {
                 Round::Rejected([vec!["The tests stand as they are.".into()], reasons].concat())
             }
             Judgement::Withheld(reason) => Round::Rejected(vec![reason]),
-            Judgement::Escalated(question) => Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))),
+            Judgement::Escalated(question) => {
+                Round::Over(Attempted::Stuck(Stuck::Asks(vec![question])))
+            }
         })
     }
 
-    fn review(&mut self, commit: Oid, about: serde_json::Value, criteria: &[Criterion]) -> Result<Judgement> {
+    fn review(
+        &mut self,
+        commit: Oid,
+        about: serde_json::Value,
+        criteria: &[Criterion],
+    ) -> Result<Judgement> {
         // The work is in a ref before the worktree is let go; whatever a reviewer writes is nobody's work.
         if commit != self.start {
             self.session.repo.set_ref(&self.session.saved.unfinished(self.task.id), commit)?;
@@ -202,7 +236,8 @@ impl Bench<'_> {
         if self.tree == session.repo.tree_id(self.start)? || !session.repo.has_commit_hooks() {
             return Ok(Ok(self.commit_privately(self.tree)?.unwrap_or(self.start)));
         }
-        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"].map(String::from);
+        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
+            .map(String::from);
         let spawn = self
             .worktree
             .git()
@@ -212,18 +247,28 @@ impl Bench<'_> {
             .merged()
             .deadline(session.config.limits.verify_time.0.max(Duration::from_secs(10)));
         let mut said = Tail::new(8 << 10);
-        let end = spawn.tracked(&session.ledger).cancelled_by(&session.cancel).supervise(|line| {
-            said.push(line.text);
-            Flow::Continue
-        })?;
+        let end =
+            spawn.tracked(&session.ledger).cancelled_by(&session.cancel).supervise(|line| {
+                said.push(line.text);
+                Flow::Continue
+            })?;
         session.unless_interrupted()?;
         if !end.success() {
-            return Ok(Err(format!("A git hook refused the commit ({end})\n\n{}", markdown::fenced(&said.text()))));
+            return Ok(Err(format!(
+                "A git hook refused the commit ({end})\n\n{}",
+                markdown::fenced(&said.text())
+            )));
         }
         // A hook may have formatted the work. What it left is what gets checked.
         let commit = self.worktree.head()?;
-        self.tree = session.repo.with_paths_from(commit, self.start, &[session.project.board_path()])?;
-        let untouched = self.tree == session.repo.tree_id(commit)? && session.repo.parents(commit) == [self.start];
-        Ok(Ok(if untouched { commit } else { self.commit_privately(self.tree)?.unwrap_or(self.start) }))
+        self.tree =
+            session.repo.with_paths_from(commit, self.start, &[session.project.board_path()])?;
+        let untouched = self.tree == session.repo.tree_id(commit)?
+            && session.repo.parents(commit) == [self.start];
+        Ok(Ok(if untouched {
+            commit
+        } else {
+            self.commit_privately(self.tree)?.unwrap_or(self.start)
+        }))
     }
 }

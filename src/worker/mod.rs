@@ -85,11 +85,18 @@ impl Options {
 
     fn validate(&self) -> Result<()> {
         board::expect_kind(self.workstream, &[Kind::Workstream]).map_err(|error| {
-            error.hint(format!("run `pmb loop-worker {} --only {}`", self.workstream.workstream(), self.workstream))
+            error.hint(format!(
+                "run `pmb loop-worker {} --only {}`",
+                self.workstream.workstream(),
+                self.workstream
+            ))
         })?;
         match self.only.iter().find(|id| !self.workstream.contains(**id)) {
-            Some(id) => Err(Error::input("usage", format!("--only names {id}, which is not in {}", self.workstream))
-                .hint("one loop works on one workstream")),
+            Some(id) => Err(Error::input(
+                "usage",
+                format!("--only names {id}, which is not in {}", self.workstream),
+            )
+            .hint("one loop works on one workstream")),
             None => Ok(()),
         }
     }
@@ -121,7 +128,9 @@ pub fn run(project: &Project, options: &Options, listener: Listener) -> Result<R
         let report = session.finish(worked.as_ref().err());
         worked.map(|()| report)
     });
-    log.record(Entry::RunEnded { exit: ended.as_ref().map_or_else(|error| error.exit, |report| report.exit) as i32 });
+    log.record(Entry::RunEnded {
+        exit: ended.as_ref().map_or_else(|error| error.exit, |report| report.exit) as i32,
+    });
     ended
 }
 
@@ -134,19 +143,29 @@ impl Session<'_> {
             board.ids(Kind::Note, Some(self.options.workstream), &[Shelf::Open])
         })?;
         while self.options.milestones.is_none_or(|most| self.shipped_milestones() < most) {
-            let Some(id) = self.queue(&inbox)?.into_iter().find(|id| !passed.contains(id)) else { break };
+            let Some(id) = self.queue(&inbox)?.into_iter().find(|id| !passed.contains(id)) else {
+                break;
+            };
             self.unless_interrupted()?;
             passed.insert(id);
             match self.work_on(id)? {
                 Ended::Held(holder) if self.options.wait && !self.options.keep_going => {
                     self.emit(Event::Waiting { why: format!("{id} is held by {holder}") });
-                    process::sleep((self.config.limits.lease.0 / 10).min(std::time::Duration::from_secs(30)))?;
+                    process::sleep(
+                        (self.config.limits.lease.0 / 10).min(std::time::Duration::from_secs(30)),
+                    )?;
                     self.base.fetch()?;
                     passed.remove(&id);
                 }
-                Ended::Held(holder) if self.options.keep_going => self.note_busy(format!("{id} is held by {holder}")),
-                Ended::Held(holder) => return Err(lease_held(format!("{id} is held by {holder}"), &self.config)),
-                Ended::NeedsPerson if id.kind() == Kind::Milestone && !self.options.keep_going => break,
+                Ended::Held(holder) if self.options.keep_going => {
+                    self.note_busy(format!("{id} is held by {holder}"))
+                }
+                Ended::Held(holder) => {
+                    return Err(lease_held(format!("{id} is held by {holder}"), &self.config));
+                }
+                Ended::NeedsPerson if id.kind() == Kind::Milestone && !self.options.keep_going => {
+                    break;
+                }
                 _ => {}
             }
         }
@@ -168,6 +187,8 @@ fn lease_held(message: String, config: &crate::config::Config) -> Error {
 
 impl Report {
     fn exit_for(&self, error: Option<&Error>) -> Exit {
-        error.map_or(if self.needs.is_empty() { Exit::Success } else { Exit::Person }, |error| error.exit)
+        error.map_or(if self.needs.is_empty() { Exit::Success } else { Exit::Person }, |error| {
+            error.exit
+        })
     }
 }

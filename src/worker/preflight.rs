@@ -33,10 +33,9 @@ impl Session<'_> {
         self.repo.merge_tree(self.base.tip()?, self.base.tip()?)?;
         self.require_usable_config()?;
         for root in self.home.of_workstream(self.options.workstream) {
-            Worktree::at(self.project, root)?
-                .rescue()?
-                .into_iter()
-                .for_each(|name| self.notice(format!("what an earlier run left unfinished is kept in {name}")));
+            Worktree::at(self.project, root)?.rescue()?.into_iter().for_each(|name| {
+                self.notice(format!("what an earlier run left unfinished is kept in {name}"))
+            });
         }
         self.retire_shipped_branches()?;
         self.base.checkout.board_edits()?.refuse_newly_done()?;
@@ -49,9 +48,13 @@ impl Session<'_> {
         if forecast.tasks > 0 {
             self.try_commit_message()?;
         }
-        let (agent, reviewer) = (forecast.agents.first().map(name_of), forecast.reviewer.as_ref().map(name_of));
-        self.log.record(Entry::RunStarted { agent: forecast.agents.first().map(|agent| agent.name.clone()) });
-        let (workstream, tasks, agent_runs) = (self.options.workstream, forecast.tasks, forecast.agent_runs);
+        let (agent, reviewer) =
+            (forecast.agents.first().map(name_of), forecast.reviewer.as_ref().map(name_of));
+        self.log.record(Entry::RunStarted {
+            agent: forecast.agents.first().map(|agent| agent.name.clone()),
+        });
+        let (workstream, tasks, agent_runs) =
+            (self.options.workstream, forecast.tasks, forecast.agent_runs);
         self.emit(Event::Started {
             workstream,
             agent,
@@ -81,14 +84,19 @@ impl Session<'_> {
             self.follow()?;
         }
         if self.status_at(self.effective_base()?, self.options.workstream)?.is_none() {
-            let message = format!("{} is in your checkout, but git does not take it", self.options.workstream);
+            let message = format!(
+                "{} is in your checkout, but git does not take it",
+                self.options.workstream
+            );
             return Err(Error::input("board-ignored", message)
                 .hint("the board must be committed; see that no .gitignore matches .pm"));
         }
         for &id in &self.options.only {
             let unit = id.milestone().unwrap_or(id);
             match self.status_at(self.effective_base()?, unit)? {
-                Some(Status::Blocked) => self.need(unit, "is blocked", Some(format!("pmb pm unblock {unit}"))),
+                Some(Status::Blocked) => {
+                    self.need(unit, "is blocked", Some(format!("pmb pm unblock {unit}")))
+                }
                 Some(Status::Dropped) if self.options.ship_only => {
                     return Err(Error::refused("closed", format!("{unit} is dropped"))
                         .hint(format!("`pmb pm reopen {unit} --reason …` opens it again")));
@@ -105,16 +113,22 @@ impl Session<'_> {
             return Ok(());
         }
         let values = serde_json::json!({"id": format!("{}/m1", self.options.workstream), "title": "try a commit"});
-        let subject = crate::template::render("commit_template", &self.config.commit_template, values)?;
+        let subject =
+            crate::template::render("commit_template", &self.config.commit_template, values)?;
         let file = self.log.dir().join("COMMIT_EDITMSG");
         std::fs::write(&file, format!("{subject}\n")).or_cannot("write", &file)?;
         for (hook, source) in [("prepare-commit-msg", Some("message")), ("commit-msg", None)] {
             let name = file.to_string_lossy();
-            let args: Vec<&str> =
-                ["hook", "run", "--ignore-missing", hook, "--", &name].into_iter().chain(source).collect();
+            let args: Vec<&str> = ["hook", "run", "--ignore-missing", hook, "--", &name]
+                .into_iter()
+                .chain(source)
+                .collect();
             let output = self.repo.git().attempt(&args)?;
             if !output.end.success() {
-                let message = format!("your {hook} hook refuses the subject `{subject}`:\n{}", git::complaint(&output));
+                let message = format!(
+                    "your {hook} hook refuses the subject `{subject}`:\n{}",
+                    git::complaint(&output)
+                );
                 return Err(Error::input("cannot-commit", message)
                     .hint("set `commit_template` in .pm/config.yaml to a form that it takes"));
             }
@@ -124,7 +138,9 @@ impl Session<'_> {
 
     fn require_usable_config(&self) -> Result<()> {
         let config = &self.config;
-        for globs in config.gates.iter().chain(&config.setup).map(|step| &step.when).chain([&config.protect]) {
+        for globs in
+            config.gates.iter().chain(&config.setup).map(|step| &step.when).chain([&config.protect])
+        {
             Scope::new(globs).map_err(|error| error.at(".pm/config.yaml"))?;
         }
         crate::template::render(
@@ -140,9 +156,14 @@ impl Session<'_> {
     fn forecast(&self) -> Result<Forecast> {
         let (checkout, tip) = (&self.base.checkout, self.base.tip()?);
         let branch_of = |id| Branch::latest(self.base, id);
-        let look = |board: &board::Board| Forecast::of(self.project, board, &self.config, self.options, &branch_of);
+        let look = |board: &board::Board| {
+            Forecast::of(self.project, board, &self.config, self.options, &branch_of)
+        };
         let is_on_base = self.status_at(tip, self.options.workstream)?.is_some();
-        if is_on_base && self.repo.contains(tip, checkout.head()?) && checkout.board_edits()?.paths.is_empty() {
+        if is_on_base
+            && self.repo.contains(tip, checkout.head()?)
+            && checkout.board_edits()?.paths.is_empty()
+        {
             self.with_board(tip, look)
         } else {
             self.project.read(look)
@@ -161,8 +182,9 @@ impl Session<'_> {
     /// A branch outlives its milestone if a run is killed just after shipping, or a pull request is merged.
     fn retire_shipped_branches(&self) -> Result<()> {
         let tip = self.base.tip()?;
-        for branch in
-            ship::branches(self.project)?.into_iter().filter(|branch| self.options.workstream.contains(branch.id))
+        for branch in ship::branches(self.project)?
+            .into_iter()
+            .filter(|branch| self.options.workstream.contains(branch.id))
         {
             match self.status_at(tip, branch.id)? {
                 Some(Status::Done) if self.base.mode == ShipMode::Pr => self.merged(branch.id)?,
@@ -184,8 +206,11 @@ impl Session<'_> {
             return Ok(None);
         }
         let fork = self.repo.merge_base(base, tip).ok_or_else(|| {
-            Error::input("no-upstream", format!("the checkout shares no history with {}", self.base.name()))
-                .hint("check the branch's upstream")
+            Error::input(
+                "no-upstream",
+                format!("the checkout shares no history with {}", self.base.name()),
+            )
+            .hint("check the branch's upstream")
         })?;
         let touched = tree::changed(&self.project.tree_at(fork)?, &self.project.tree_at(tip)?)?;
         let archived = touched
@@ -194,8 +219,9 @@ impl Session<'_> {
             .filter(|place| place.shelf == Shelf::Done && place.id.kind() != Kind::Task);
         let is_done = |commit, id| self.status_at(commit, id) == Ok(Some(Status::Done));
         let is_move = |id| {
-            self.parcel(tip, id)
-                .is_ok_and(|parcel| parcel.item.former_ids().into_iter().any(|former| is_done(base, former)))
+            self.parcel(tip, id).is_ok_and(|parcel| {
+                parcel.item.former_ids().into_iter().any(|former| is_done(base, former))
+            })
         };
         let closed: Vec<Id> = archived
             .map(|place| place.id)
@@ -205,13 +231,19 @@ impl Session<'_> {
         let mut commits = Vec::new();
         for commit in self.repo.commits(tip, &[base])? {
             let paths = self.repo.own_paths(commit)?;
-            let places = paths.iter().filter_map(|file| Place::of(path::below(file, &folder)?.strip_prefix('/')?));
+            let places = paths
+                .iter()
+                .filter_map(|file| Place::of(path::below(file, &folder)?.strip_prefix('/')?));
             let finishes: Vec<Id> = places
                 .filter(|place| place.filed || place.shelf == Shelf::Done)
                 .map(|place| place.id.milestone().unwrap_or(place.id))
                 .filter(|id| closed.contains(id))
                 .collect();
-            commits.push((commit, paths.iter().any(|file| path::below(file, &folder).is_none()), finishes));
+            commits.push((
+                commit,
+                paths.iter().any(|file| path::below(file, &folder).is_none()),
+                finishes,
+            ));
         }
         let named = |(_, _, finishes): &(Oid, bool, Vec<Id>)| {
             self.options.ship_only && finishes.iter().any(|id| self.options.includes(*id))
@@ -231,21 +263,31 @@ impl Session<'_> {
                 self.base.checkout.branch,
                 git::short(*commit)
             );
-            return Err(
-                Error::person("unpushed-commits", message).hint(format!("push it yourself{ship}; or use --ship local"))
-            );
+            return Err(Error::person("unpushed-commits", message)
+                .hint(format!("push it yourself{ship}; or use --ship local")));
         }
-        Ok(Some(Unpushed { tip, closed: closed.into_iter().filter(|id| is_done(tip, *id)).collect() }))
+        Ok(Some(Unpushed {
+            tip,
+            closed: closed.into_iter().filter(|id| is_done(tip, *id)).collect(),
+        }))
     }
 
     fn push_own_commits(&self) -> Result<()> {
         for round in 0..MOST_RACES {
             let Some(Unpushed { tip, closed }) = self.unpushed()? else { return Ok(()) };
             let from = self.base.tip()?;
-            let commit = if self.repo.contains(tip, from) { tip } else { self.merged_with_base(from, tip)? };
-            for &id in closed.iter().filter(|id| id.kind() == Kind::Milestone || self.code(from) != self.code(commit)) {
+            let commit =
+                if self.repo.contains(tip, from) { tip } else { self.merged_with_base(from, tip)? };
+            for &id in closed
+                .iter()
+                .filter(|id| id.kind() == Kind::Milestone || self.code(from) != self.code(commit))
+            {
                 if let Some(failed) = self
-                    .check(commit, &self.closing_checks(&self.parcel(commit, id)?, from, commit)?, Memory::Trusted)?
+                    .check(
+                        commit,
+                        &self.closing_checks(&self.parcel(commit, id)?, from, commit)?,
+                        Memory::Trusted,
+                    )?
                     .first()
                 {
                     let message = format!(
@@ -268,10 +310,13 @@ impl Session<'_> {
                 (Advanced::Moved, _) => self.back_off(round)?,
                 (Advanced::Refused(words), Some(id)) => return Err(self.refused(*id, &words)),
                 (Advanced::Refused(words), None) => {
-                    let message =
-                        format!("{} refused your board edits, so nothing was started:\n{words}", self.base.name());
-                    return Err(Error::person("push-refused", message)
-                        .hint("they stay committed here; if the branch is protected, add --ship pr"));
+                    let message = format!(
+                        "{} refused your board edits, so nothing was started:\n{words}",
+                        self.base.name()
+                    );
+                    return Err(Error::person("push-refused", message).hint(
+                        "they stay committed here; if the branch is protected, add --ship pr",
+                    ));
                 }
             }
         }
@@ -284,10 +329,13 @@ impl Session<'_> {
 
     fn merged_with_base(&self, base: Oid, tip: Oid) -> Result<Oid> {
         let combined = ship::combine(self.project, &self.config, base, tip)?;
-        let on_board =
-            combined.board_conflicts.iter().map(|conflict| format!("{} ({})", shown(&conflict.path), conflict.reason));
+        let on_board = combined
+            .board_conflicts
+            .iter()
+            .map(|conflict| format!("{} ({})", shown(&conflict.path), conflict.reason));
         if let Some(conflict) = on_board.chain(combined.code_conflicts).next() {
-            let message = format!("your unpushed commits conflict with {} in {conflict}", self.base.name());
+            let message =
+                format!("your unpushed commits conflict with {} in {conflict}", self.base.name());
             return Err(Error::person("board-conflict", message)
                 .hint("run `git pull`, then `pmb resolve`, and settle what is left"));
         }

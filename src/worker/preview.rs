@@ -61,7 +61,10 @@ impl Forecast {
             forecast.parcels.push(parcel);
         }
         if forecast.agent_runs > 0 {
-            config.fallback.iter().try_for_each(|name| Agent::resolve(config, Some(name), None).map(drop))?;
+            config
+                .fallback
+                .iter()
+                .try_for_each(|name| Agent::resolve(config, Some(name), None).map(drop))?;
         }
         Ok(forecast)
     }
@@ -73,10 +76,17 @@ impl Forecast {
             Scope::new(&task.facts.scope).map_err(|error| error.at(task.id))?;
             self.tasks += 1;
             if task.facts.run.is_none() {
-                let agent = agent_for(config, task, Role::Implement).map_err(|error| error.at(task.id))?;
-                self.agents.extend(self.agents.iter().all(|known| name_of(known) != name_of(&agent)).then_some(agent));
-                self.agent_runs +=
-                    1 + usize::from(task.facts.separate_tests) + usize::from(is_sure_of_review(config, task));
+                let agent =
+                    agent_for(config, task, Role::Implement).map_err(|error| error.at(task.id))?;
+                self.agents.extend(
+                    self.agents
+                        .iter()
+                        .all(|known| name_of(known) != name_of(&agent))
+                        .then_some(agent),
+                );
+                self.agent_runs += 1
+                    + usize::from(task.facts.separate_tests)
+                    + usize::from(is_sure_of_review(config, task));
                 reviewed.extend((config.review != Review::Never).then_some(task));
             }
         }
@@ -85,10 +95,13 @@ impl Forecast {
             reviewed.push(parcel.closer());
         }
         if let Some(task) = reviewed.first().filter(|_| self.reviewer.is_none()) {
-            self.reviewer =
-                Some(agent_for(config, task, Role::Review).map_err(|error| needs_reviewer(error, task.id))?);
+            self.reviewer = Some(
+                agent_for(config, task, Role::Review)
+                    .map_err(|error| needs_reviewer(error, task.id))?,
+            );
         }
-        let waiting = parcel.tasks().iter().chain([&parcel.item]).filter(|item| !item.status.is_closed());
+        let waiting =
+            parcel.tasks().iter().chain([&parcel.item]).filter(|item| !item.status.is_closed());
         self.issues.extend(
             waiting
                 .flat_map(|item| &item.facts.depends_on)
@@ -100,7 +113,8 @@ impl Forecast {
 }
 
 fn needs_reviewer(error: Error, id: Id) -> Error {
-    let hint = format!("{}; or set `review: never`", error.hint.as_deref().unwrap_or("set `reviewer`"));
+    let hint =
+        format!("{}; or set `review: never`", error.hint.as_deref().unwrap_or("set `reviewer`"));
     error.at(format!("{id} needs a reviewer")).hint(hint)
 }
 
@@ -113,7 +127,8 @@ fn is_dispatched(options: &Options, task: &Item) -> bool {
 
 fn is_sure_of_review(config: &Config, task: &Item) -> bool {
     task.facts.run.is_none()
-        && (config.review == Review::Always || (config.review == Review::Auto && task.facts.verify.is_empty()))
+        && (config.review == Review::Always
+            || (config.review == Review::Auto && task.facts.verify.is_empty()))
 }
 
 /// The result of `--dry-run`.
@@ -161,14 +176,16 @@ pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
     let base = Base::open(project, &config, options.ship.unwrap_or(config.ship))?;
     let jobs = options.jobs.unwrap_or(config.jobs).max(1);
     project.read(|board| {
-        let forecast = Forecast::of(project, board, &config, options, &|id| Branch::latest(&base, id))?;
+        let forecast =
+            Forecast::of(project, board, &config, options, &|id| Branch::latest(&base, id))?;
         let mut done = BTreeSet::new();
         let milestones = forecast
             .parcels
             .iter()
             .map(|parcel| simulate(board, &config, options, parcel, jobs, &mut done))
             .collect::<Result<_>>()?;
-        let commands = |steps: &[crate::config::Step]| steps.iter().map(|step| step.run.clone()).collect();
+        let commands =
+            |steps: &[crate::config::Step]| steps.iter().map(|step| step.run.clone()).collect();
         Ok(Preview {
             event: "plan",
             workstream: options.workstream,
@@ -199,10 +216,12 @@ fn simulate(
         .map(|job| board.waits(parcel.milestone.as_ref(), parcel.task(job.id)?))
         .collect::<Result<Vec<_>>>()?;
     let plan = |done: &BTreeSet<Id>| -> Vec<Job> {
-        let met = |wait: &Wait| matches!(wait, Wait::For(Dependency::Item(id), _) if done.contains(id));
+        let met =
+            |wait: &Wait| matches!(wait, Wait::For(Dependency::Item(id), _) if done.contains(id));
         let open = all.iter().zip(&waits).filter(|(job, _)| !done.contains(&job.id));
         open.map(|(job, waits)| Job {
-            ready: waits.iter().all(met) && parcel.task(job.id).is_ok_and(|task| is_dispatched(options, task)),
+            ready: waits.iter().all(met)
+                && parcel.task(job.id).is_ok_and(|task| is_dispatched(options, task)),
             ..job.clone()
         })
         .collect()
@@ -222,7 +241,8 @@ fn simulate(
                     .transpose()?
                     .as_ref()
                     .map(name_of);
-                let (title, beside) = (task.title.clone(), running.iter().map(|(_, id)| *id).collect());
+                let (title, beside) =
+                    (task.title.clone(), running.iter().map(|(_, id)| *id).collect());
                 tasks.push(PlannedTask {
                     id,
                     title,
@@ -232,7 +252,10 @@ fn simulate(
                     reviewed: is_sure_of_review(config, task),
                     beside,
                 });
-                running.push((now + all.iter().find(|job| job.id == id).map_or(0, |job| job.minutes), id));
+                running.push((
+                    now + all.iter().find(|job| job.id == id).map_or(0, |job| job.minutes),
+                    id,
+                ));
             }
             Some(Action::Integrate(id, ())) => {
                 done.insert(id);

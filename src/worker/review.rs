@@ -49,26 +49,43 @@ pub struct Acceptance {
 
 impl Session<'_> {
     /// Hands what a brief is made from, as of a commit, to `write`.
-    pub fn with_sources<T>(&self, start: Oid, write: impl FnOnce(&Sources) -> Result<T>) -> Result<T> {
+    pub fn with_sources<T>(
+        &self,
+        start: Oid,
+        write: impl FnOnce(&Sources) -> Result<T>,
+    ) -> Result<T> {
         let commits = Some((start, self.base.tip()?));
         let conventions = self.conventions.get_or_init(|| conventions_in(self.repo, start));
         self.with_board(start, |board| {
-            write(&Sources { project: self.project, config: &self.config, board, commits, conventions })
+            write(&Sources {
+                project: self.project,
+                config: &self.config,
+                board,
+                commits,
+                conventions,
+            })
         })
     }
 
     /// An acceptance must confirm each of `criteria`. A reviewer that gives no such verdict is asked once more.
-    pub fn review(&self, case: &Case, criteria: &[Criterion], bill: &mut Bill) -> Result<Judgement> {
+    pub fn review(
+        &self,
+        case: &Case,
+        criteria: &[Criterion],
+        bill: &mut Bill,
+    ) -> Result<Judgement> {
         self.stage(case.task.id, "reviewing");
         let mut about = case.about.clone();
         about["diff"] = self.diff(case.start, case.commit)?.into();
-        let board_at = if case.task.id == case.parcel.closer().id && case.parcel.milestone.is_some() {
+        let board_at = if case.task.id == case.parcel.closer().id && case.parcel.milestone.is_some()
+        {
             case.commit
         } else {
             case.start
         };
-        let brief = self
-            .with_sources(board_at, |sources| sources.render(template!("review.md"), case.parcel, case.task, about))?;
+        let brief = self.with_sources(board_at, |sources| {
+            sources.render(template!("review.md"), case.parcel, case.task, about)
+        })?;
         let mut flaw = String::new();
         for _ in 0..2 {
             let brief = if flaw.is_empty() {
@@ -82,7 +99,10 @@ impl Session<'_> {
                 Err(reason) => flaw = reason,
             }
         }
-        Ok(Judgement::Withheld(format!("No reviewer confirmed the work: {}", markdown::escape(&text::one_line(&flaw)))))
+        Ok(Judgement::Withheld(format!(
+            "No reviewer confirmed the work: {}",
+            markdown::escape(&text::one_line(&flaw))
+        )))
     }
 
     /// A review that sees only the diff. It can stop nothing, so neither can its failure.
@@ -91,8 +111,8 @@ impl Session<'_> {
         if diff.is_empty() {
             return Ok(Vec::new());
         }
-        let brief =
-            template!("blind-review.md").render(&Folder::new(self.project.store().root()), json!({ "diff": diff }))?;
+        let brief = template!("blind-review.md")
+            .render(&Folder::new(self.project.store().root()), json!({ "diff": diff }))?;
         let verdict = match self.ask_reviewer(case, &brief, bill) {
             Err(error) if error.exit == Exit::Interrupted => return Err(error),
             Err(error) => Err(error.message),
@@ -108,7 +128,12 @@ impl Session<'_> {
         self.repo.patch(self.code(start)?, self.code(commit)?, LONGEST_DIFF)
     }
 
-    fn ask_reviewer(&self, case: &Case, brief: &str, bill: &mut Bill) -> Result<(String, Result<Verdict, String>)> {
+    fn ask_reviewer(
+        &self,
+        case: &Case,
+        brief: &str,
+        bill: &mut Bill,
+    ) -> Result<(String, Result<Verdict, String>)> {
         let dir = case.worktree.project_dir();
         let turn = Turn {
             item: case.task,
@@ -121,7 +146,12 @@ impl Session<'_> {
             checks: &[],
         };
         let (reviewer, reply) = self.call(&turn, bill)?;
-        Ok((reviewer, reply.failure.map_or_else(|| agent::answer(&reply.message), |failure| Err(failure.to_string()))))
+        Ok((
+            reviewer,
+            reply
+                .failure
+                .map_or_else(|| agent::answer(&reply.message), |failure| Err(failure.to_string())),
+        ))
     }
 }
 
@@ -139,12 +169,10 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
     match verdict.verdict {
         Ruling::Escalate => {
             let background = Some(objections.join(" ")).filter(|text| !text.is_empty());
-            let question = verdict
-                .findings
-                .first()
-                .map_or("The reviewer cannot tell whether this is done. How should it go on?".into(), |first| {
-                    format!("The reviewer needs a person: {}", first.title)
-                });
+            let question = verdict.findings.first().map_or(
+                "The reviewer cannot tell whether this is done. How should it go on?".into(),
+                |first| format!("The reviewer needs a person: {}", first.title),
+            );
             Ok(Judgement::Escalated(Question { question, background, ..Question::default() }))
         }
         Ruling::Accept if verdict.criteria.iter().all(|criterion| criterion.met) => {
@@ -157,7 +185,9 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
             };
             let criteria = criteria
                 .iter()
-                .map(|wanted| seen(wanted).ok_or_else(|| format!("it accepted without judging {}", wanted.id)))
+                .map(|wanted| {
+                    seen(wanted).ok_or_else(|| format!("it accepted without judging {}", wanted.id))
+                })
                 .collect::<Result<_, _>>()?;
             Ok(Judgement::Accepted(Acceptance { reviewer, criteria, findings: verdict.findings }))
         }
@@ -165,7 +195,10 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
             Ok(Judgement::Rework(vec!["The reviewer asked for rework, and gave no reason.".into()]))
         }
         _ => Ok(Judgement::Rework(
-            objections.iter().map(|line| format!("The reviewer: {}", markdown::escape(line))).collect(),
+            objections
+                .iter()
+                .map(|line| format!("The reviewer: {}", markdown::escape(line)))
+                .collect(),
         )),
     }
 }

@@ -118,10 +118,15 @@ impl<Proof> Run<Proof> {
                 self.stopped = true;
             }
             Event::Written(plan) => {
-                let written =
-                    self.active.iter().find(|(_, (stage, _))| matches!(stage, Stage::Writing)).map(|(id, _)| *id);
+                let written = self
+                    .active
+                    .iter()
+                    .find(|(_, (stage, _))| matches!(stage, Stage::Writing))
+                    .map(|(id, _)| *id);
                 self.active.retain(|id, _| Some(*id) != written);
-                self.recent.extend(written.filter(|id| plan.iter().all(|job| job.id != *id)).map(|_| false));
+                self.recent.extend(
+                    written.filter(|id| plan.iter().all(|job| job.id != *id)).map(|_| false),
+                );
                 self.current.clear();
                 self.plan = plan;
             }
@@ -177,23 +182,33 @@ impl<Proof> Run<Proof> {
 
     /// Of the tasks that can start, the one with the longest chain behind it; but none overtakes one that it cannot run beside.
     fn next_start(&self) -> Option<&Job> {
-        let working = self.active.values().filter(|(stage, _)| matches!(stage, Stage::Working)).count();
+        let working =
+            self.active.values().filter(|(stage, _)| matches!(stage, Stage::Working)).count();
         // Such a write takes a moment, and a task that starts after it is spared a merge and a second round of checks.
-        let is_about_to_move =
-            self.active.iter().any(|(id, (stage, _))| matches!(stage, Stage::Writing) && self.current.contains(id));
+        let is_about_to_move = self
+            .active
+            .iter()
+            .any(|(id, (stage, _))| matches!(stage, Stage::Writing) && self.current.contains(id));
         if self.stopped || working >= self.jobs || is_about_to_move {
             return None;
         }
-        let waiting: Vec<&Job> =
-            self.plan.iter().filter(|job| job.ready && !self.active.contains_key(&job.id)).collect();
-        let fits = |job: &&Job| self.active.values().all(|(_, scope)| disjoint(scope.as_deref(), self.scope_of(job)));
+        let waiting: Vec<&Job> = self
+            .plan
+            .iter()
+            .filter(|job| job.ready && !self.active.contains_key(&job.id))
+            .collect();
+        let fits = |job: &&Job| {
+            self.active.values().all(|(_, scope)| disjoint(scope.as_deref(), self.scope_of(job)))
+        };
         let soon = || self.plan.iter().filter(|job| job.ready || self.active.contains_key(&job.id));
         let (coming, has_peers) =
             (soon().map(|job| job.id).collect::<BTreeSet<_>>(), soon().any(|job| !job.integration));
         let yields = |job: &Job| {
-            (job.integration && has_peers) || job.after.iter().any(|other| *other != job.id && coming.contains(other))
+            (job.integration && has_peers)
+                || job.after.iter().any(|other| *other != job.id && coming.contains(other))
         };
-        let mut startable: Vec<&Job> = waiting.iter().copied().filter(|job| !yields(job)).filter(fits).collect();
+        let mut startable: Vec<&Job> =
+            waiting.iter().copied().filter(|job| !yields(job)).filter(fits).collect();
         if startable.is_empty() && self.active.is_empty() {
             // A soft dependency orders the work but never holds it.
             startable.extend(waiting.first());
@@ -203,21 +218,28 @@ impl<Proof> Run<Proof> {
         }
         let chains = self.chains();
         let mut by_chain: Vec<usize> = (0..startable.len()).collect();
-        by_chain.sort_by_cached_key(|position| std::cmp::Reverse(chains.get(&startable[*position].id)));
+        by_chain
+            .sort_by_cached_key(|position| std::cmp::Reverse(chains.get(&startable[*position].id)));
         let overtakes_none = |position: &usize| {
-            startable[..*position]
-                .iter()
-                .all(|earlier| disjoint(self.scope_of(earlier), self.scope_of(startable[*position])))
+            startable[..*position].iter().all(|earlier| {
+                disjoint(self.scope_of(earlier), self.scope_of(startable[*position]))
+            })
         };
         let best = by_chain.into_iter().find(overtakes_none).map(|position| startable[position])?;
         // A task whose dependencies only wait to be written keeps its place, if more hangs on it.
-        let is_proven = |id: &Id| matches!(self.active.get(id), Some((Stage::Proven(..) | Stage::Writing, _)));
+        let is_proven =
+            |id: &Id| matches!(self.active.get(id), Some((Stage::Proven(..) | Stage::Writing, _)));
         let open: BTreeSet<Id> = self.plan.iter().map(|job| job.id).collect();
         let is_imminent = |job: &&Job| {
-            job.needs.iter().any(is_proven) && job.needs.iter().all(|need| is_proven(need) || !open.contains(need))
+            job.needs.iter().any(is_proven)
+                && job.needs.iter().all(|need| is_proven(need) || !open.contains(need))
         };
-        let ahead =
-            self.plan.iter().filter(is_imminent).filter(|job| chains.get(&job.id) > chains.get(&best.id)).count();
+        let ahead = self
+            .plan
+            .iter()
+            .filter(is_imminent)
+            .filter(|job| chains.get(&job.id) > chains.get(&best.id))
+            .count();
         (working + ahead < self.jobs).then_some(best)
     }
 
@@ -225,13 +247,20 @@ impl<Proof> Run<Proof> {
     fn chains(&self) -> HashMap<Id, u64> {
         let by_id: HashMap<Id, &Job> = self.plan.iter().map(|job| (job.id, job)).collect();
         let mut waiters: HashMap<Id, usize> = HashMap::new();
-        self.plan.iter().flat_map(|job| &job.needs).for_each(|need| *waiters.entry(*need).or_default() += 1);
-        let mut chains: HashMap<Id, u64> = self.plan.iter().map(|job| (job.id, job.minutes)).collect();
-        let mut settled: Vec<&Job> = self.plan.iter().filter(|job| !waiters.contains_key(&job.id)).collect();
+        self.plan
+            .iter()
+            .flat_map(|job| &job.needs)
+            .for_each(|need| *waiters.entry(*need).or_default() += 1);
+        let mut chains: HashMap<Id, u64> =
+            self.plan.iter().map(|job| (job.id, job.minutes)).collect();
+        let mut settled: Vec<&Job> =
+            self.plan.iter().filter(|job| !waiters.contains_key(&job.id)).collect();
         while let Some(job) = settled.pop() {
             let behind = chains.get(&job.id).copied().unwrap_or(0);
             for need in job.needs.iter().filter_map(|need| by_id.get(need)) {
-                chains.entry(need.id).and_modify(|chain| *chain = (*chain).max(need.minutes.saturating_add(behind)));
+                chains
+                    .entry(need.id)
+                    .and_modify(|chain| *chain = (*chain).max(need.minutes.saturating_add(behind)));
                 if *waiters.entry(need.id).and_modify(|left| *left -= 1).or_default() == 0 {
                     settled.push(need);
                 }

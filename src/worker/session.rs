@@ -74,10 +74,13 @@ impl<'a> Session<'a> {
         let ledger = ledger_of(project, options.workstream)?;
         let orphans = ledger.end_orphans()?;
         if orphans > 0 {
-            listener(&Event::Notice { message: format!("ended what an earlier run left running ({orphans})") });
+            listener(&Event::Notice {
+                message: format!("ended what an earlier run left running ({orphans})"),
+            });
         }
         // A killed run's git is let finish, since a push or a checkout must not be cut in half.
-        let children = project.state_dir()?.join("children").join(format!("{}.lock", options.workstream));
+        let children =
+            project.state_dir()?.join("children").join(format!("{}.lock", options.workstream));
         let _children = FileLock::shared_with_children(&children)?;
         let home = options.worktrees.clone().map_or_else(|| WorktreeHome::of(project), Ok)?;
         Ok(Self {
@@ -115,7 +118,9 @@ impl<'a> Session<'a> {
     pub fn shipping_config(&self) -> Result<Config> {
         let mut config = self.config.clone();
         let latest = config_at(self.project, self.base, self.base.tip()?)?;
-        config.gates.extend(latest.gates.into_iter().filter(|gate| !self.config.gates.contains(gate)));
+        config
+            .gates
+            .extend(latest.gates.into_iter().filter(|gate| !self.config.gates.contains(gate)));
         Ok(config)
     }
 
@@ -132,7 +137,11 @@ impl<'a> Session<'a> {
     }
 
     /// The tree that results from `pm` operations on a commit's board.
-    pub fn edited(&self, treeish: Oid, edit: impl FnOnce(&mut Editor) -> Result<()>) -> Result<Oid> {
+    pub fn edited(
+        &self,
+        treeish: Oid,
+        edit: impl FnOnce(&mut Editor) -> Result<()>,
+    ) -> Result<Oid> {
         Ok(ship::edit_board(self.project, &self.config, treeish, edit)?.0)
     }
 
@@ -149,17 +158,18 @@ impl<'a> Session<'a> {
 
     /// With the mirror on, a title may come from an issue, and must neither close nor ping anything when it is pushed.
     pub fn title_in_commit(&self, title: &str) -> String {
-        if self.config.github.repo.is_some() { crate::github::inert_title(title) } else { title.to_owned() }
+        if self.config.github.repo.is_some() {
+            crate::github::inert_title(title)
+        } else {
+            title.to_owned()
+        }
     }
 
     pub fn emit(&self, event: Event) {
         (self.listener)(&event);
-        if let Some(command) = self
-            .config
-            .notify
-            .as_ref()
-            .filter(|_| matches!(event, Event::Shipped(_) | Event::Blocked { .. } | Event::Finished(_)))
-        {
+        if let Some(command) = self.config.notify.as_ref().filter(|_| {
+            matches!(event, Event::Shipped(_) | Event::Blocked { .. } | Event::Finished(_))
+        }) {
             let spawn = Spawn::shell(command)
                 .inside(&self.project.dir)
                 .stdin(serde_json::json!(event).to_string() + "\n")
@@ -170,9 +180,10 @@ impl<'a> Session<'a> {
             } else {
                 spawn.tracked(&self.ledger).supervise(|_| Flow::Continue)
             };
-            if let Some(failure) =
-                end.map_or_else(|error| Some(error.message), |end| (!end.success()).then(|| end.to_string()))
-            {
+            if let Some(failure) = end.map_or_else(
+                |error| Some(error.message),
+                |end| (!end.success()).then(|| end.to_string()),
+            ) {
                 self.notice(format!("`notify` failed: {failure}"));
             }
         }
@@ -202,14 +213,21 @@ impl<'a> Session<'a> {
             cost,
         };
         self.log.record(Entry::Shipped { milestone: id.to_string(), commit: commit.to_string() });
-        self.project.announce(&self.config, &parcel.tasks().iter().map(|task| task.id).chain([id]).collect::<Vec<_>>());
+        self.project.announce(
+            &self.config,
+            &parcel.tasks().iter().map(|task| task.id).chain([id]).collect::<Vec<_>>(),
+        );
         locked(&self.tally).shipped.push(shipped.clone());
         self.emit(Event::Shipped(shipped));
         Ok(())
     }
 
     pub fn shipped_milestones(&self) -> usize {
-        locked(&self.tally).shipped.iter().filter(|shipped| shipped.id.kind() == Kind::Milestone).count()
+        locked(&self.tally)
+            .shipped
+            .iter()
+            .filter(|shipped| shipped.id.kind() == Kind::Milestone)
+            .count()
     }
 
     pub fn need(&self, id: Id, why: impl Into<String>, command: Option<String>) {
@@ -241,7 +259,9 @@ impl<'a> Session<'a> {
         let open = |kind| {
             self.effective_base()
                 .and_then(|tip| {
-                    self.with_board(tip, |board| board.ids(kind, Some(self.options.workstream), UNFINISHED))
+                    self.with_board(tip, |board| {
+                        board.ids(kind, Some(self.options.workstream), UNFINISHED)
+                    })
                 })
                 .unwrap_or_default()
         };
@@ -273,15 +293,19 @@ pub fn ledger_of(project: &Project, workstream: Id) -> Result<Ledger> {
 }
 
 pub fn shipped_task(task: &Item) -> ShippedTask {
-    let (grade, checks, decisions) =
-        task.evidence().map(|evidence| (Some(evidence.grade), evidence.checks, evidence.decisions)).unwrap_or_default();
+    let (grade, checks, decisions) = task
+        .evidence()
+        .map(|evidence| (Some(evidence.grade), evidence.checks, evidence.decisions))
+        .unwrap_or_default();
     ShippedTask { id: task.id, title: task.title.clone(), grade, checks, decisions }
 }
 
 /// The base's configuration, unless the user has changed theirs and not pushed it.
 fn config_at(project: &Project, base: &Base, tip: Oid) -> Result<Config> {
     let fork = project.require_repo()?.merge_base(base.checkout.head()?, tip).unwrap_or(tip);
-    let text = |tree: &dyn Tree| tree.text(config::FILE).map(|text| text.map(|text| text.replace("\r\n", "\n")));
+    let text = |tree: &dyn Tree| {
+        tree.text(config::FILE).map(|text| text.map(|text| text.replace("\r\n", "\n")))
+    };
     if text(&Folder::new(project.store().root()))? == text(&project.tree_at(fork)?)? {
         Project::config_in(&project.tree_at(tip)?)
     } else {

@@ -44,7 +44,13 @@ const MANIFESTS: [&str; 20] = [
 
 impl Session<'_> {
     /// Lays `tree` on `commit` in a worktree, ready to work in. Gives the setup command that failed, if one did.
-    pub fn prepare(&self, worktree: &Worktree, id: Id, commit: Oid, tree: Oid) -> Result<Option<Failed>> {
+    pub fn prepare(
+        &self,
+        worktree: &Worktree,
+        id: Id,
+        commit: Oid,
+        tree: Oid,
+    ) -> Result<Option<Failed>> {
         if let Err(error) = worktree.lay(commit, tree) {
             // A submodule's commit that exists nowhere is the fault of the change that names it.
             if !error.message.contains(" submodule") {
@@ -65,11 +71,18 @@ impl Session<'_> {
             return Ok(None);
         }
         let version = text::digest(format!("{steps:?}"));
-        let last = worktree.memo(MEMO).and_then(|memo| self.repo.object(memo.strip_prefix(&version)?).ok());
+        let last = worktree
+            .memo(MEMO)
+            .and_then(|memo| self.repo.object(memo.strip_prefix(&version)?).ok());
         let changed = last.map(|last| self.changed_here(last, tree)).transpose()?;
         let mut due = Vec::new();
         for step in steps {
-            due.extend(changed.as_deref().map_or(Ok(true), |changed| is_due(step, changed))?.then_some(step));
+            due.extend(
+                changed
+                    .as_deref()
+                    .map_or(Ok(true), |changed| is_due(step, changed))?
+                    .then_some(step),
+            );
         }
         if due.is_empty() {
             return Ok(None);
@@ -86,13 +99,23 @@ impl Session<'_> {
             }
         }
         // What setup made is no agent's work and no check's leftover; what it changed in tracked files is undone.
-        worktree.keep_local(worktree.untracked()?.into_iter().filter(|path| !there_before.contains(path)))?;
+        worktree.keep_local(
+            worktree.untracked()?.into_iter().filter(|path| !there_before.contains(path)),
+        )?;
         worktree.lay(commit, tree)?;
-        worktree.set_memo(MEMO, Some(&format!("{version} {}", self.repo.tree_id(tree)?))).map(|()| None)
+        worktree
+            .set_memo(MEMO, Some(&format!("{version} {}", self.repo.tree_id(tree)?)))
+            .map(|()| None)
     }
 
     /// As [`Session::prepare`], for a tree that nobody is to blame for, so that a failure stops the run.
-    pub fn prepare_or_stop(&self, worktree: &Worktree, id: Id, commit: Oid, tree: Oid) -> Result<()> {
+    pub fn prepare_or_stop(
+        &self,
+        worktree: &Worktree,
+        id: Id,
+        commit: Oid,
+        tree: Oid,
+    ) -> Result<()> {
         match self.prepare(worktree, id, commit, tree)? {
             Some(failed) => Err(Error::refused("setup-failed", failed.describe())
                 .hint("mend `setup` in .pm/config.yaml, then run the same command")),
@@ -104,16 +127,22 @@ impl Session<'_> {
         let mut copied = Vec::new();
         for name in self.copied_files()? {
             let in_repository = path::join(&self.project.prefix(), &name);
-            let (source, target) = (self.project.dir.join(&name), worktree.project_dir().join(&name));
+            let (source, target) =
+                (self.project.dir.join(&name), worktree.project_dir().join(&name));
             let folder = target.parent().unwrap_or(&target);
             // A tracked file is the commit's own, and a link that an agent left must not lead the copy elsewhere.
             if self.repo.entry(tree, &in_repository).is_some()
-                || folder.ancestors().take_while(|above| *above != worktree.root).any(|above| above.is_symlink())
+                || folder
+                    .ancestors()
+                    .take_while(|above| *above != worktree.root)
+                    .any(|above| above.is_symlink())
             {
                 continue;
             }
             let _ = fs::remove_file(&target);
-            fs::create_dir_all(folder).and_then(|()| fs::copy(&source, &target)).or_cannot("copy", &source)?;
+            fs::create_dir_all(folder)
+                .and_then(|()| fs::copy(&source, &target))
+                .or_cannot("copy", &source)?;
             copied.push(in_repository);
         }
         if copied.is_empty() { Ok(()) } else { worktree.keep_local(copied) }
@@ -133,14 +162,25 @@ impl Session<'_> {
             }
             let scope = Scope::new(&[pattern.to_owned()])?;
             let start = super::brief::fixed_part(pattern);
-            let depth =
-                if start == pattern || pattern.contains("**") { usize::MAX } else { pattern.split('/').count() };
+            let depth = if start == pattern || pattern.contains("**") {
+                usize::MAX
+            } else {
+                pattern.split('/').count()
+            };
             let walk = walkdir::WalkDir::new(self.project.dir.join(start))
                 .max_depth(depth)
                 .into_iter()
                 .filter_entry(|entry| entry.file_name() != ".git");
             let found = walk.flatten().filter(|entry| entry.path().is_file()).filter_map(|entry| {
-                Some(entry.path().strip_prefix(&self.project.dir).ok()?.to_str()?.trim_end_matches('/').to_owned())
+                Some(
+                    entry
+                        .path()
+                        .strip_prefix(&self.project.dir)
+                        .ok()?
+                        .to_str()?
+                        .trim_end_matches('/')
+                        .to_owned(),
+                )
             });
             files.extend(found.filter(|file| scope.matches(file)));
         }

@@ -49,19 +49,28 @@ const LOCAL_STOPS: [&str; 2] = ["withdrawn", "board-conflict"];
 impl Session<'_> {
     /// What is open and asked for, in order: first what is closed on its branch and only waits to ship, then by number.
     pub fn queue(&self, inbox: &[Id]) -> Result<Vec<Id>> {
-        let open =
-            |tip, kind| self.with_board(tip, |board| board.ids(kind, Some(self.options.workstream), &[Shelf::Open]));
+        let open = |tip, kind| {
+            self.with_board(tip, |board| {
+                board.ids(kind, Some(self.options.workstream), &[Shelf::Open])
+            })
+        };
         let (base, effective) = (self.base.tip()?, self.effective_base()?);
-        let closed =
-            |id: Id| Branch::latest(self.base, id).is_some_and(|tip| self.status_at(tip, id) == Ok(Some(Status::Done)));
+        let closed = |id: Id| {
+            Branch::latest(self.base, id)
+                .is_some_and(|tip| self.status_at(tip, id) == Ok(Some(Status::Done)))
+        };
         let mut ids = [open(base, Kind::Milestone)?, open(effective, Kind::Milestone)?].concat();
         let wanted = |note: &Id| {
-            inbox.contains(note) && (self.options.notes || self.options.only.contains(note) || closed(*note))
+            inbox.contains(note)
+                && (self.options.notes || self.options.only.contains(note) || closed(*note))
         };
         ids.extend(open(effective, Kind::Note)?.into_iter().filter(wanted));
         ids.retain(|id| {
             self.options.reaches(*id)
-                && !matches!(self.status_at(effective, *id), Ok(Some(Status::Blocked | Status::Dropped)))
+                && !matches!(
+                    self.status_at(effective, *id),
+                    Ok(Some(Status::Blocked | Status::Dropped))
+                )
         });
         ids.sort_unstable();
         ids.dedup();
@@ -125,8 +134,9 @@ impl Session<'_> {
             "{branch} holds commit {}, which {base} does not: it was begun on another base, or this one was rewritten",
             crate::git::short(commit)
         );
-        Err(Error::person("withdrawn", message)
-            .hint("run from that base, or delete the branch, here and on the remote, to start afresh"))
+        Err(Error::person("withdrawn", message).hint(
+            "run from that base, or delete the branch, here and on the remote, to start afresh",
+        ))
     }
 
     fn take_lease(&self, id: Id) -> Result<Result<Branch<'_>, Ended>> {
@@ -140,17 +150,25 @@ impl Session<'_> {
                 Taken::Raced => self.cancel.sleep(Duration::from_millis(50))?,
             }
         }
-        Err(Error::busy("lease-held", format!("the branch for {id} keeps changing, or cannot be made"))
-            .hint("try later; a branch named just `pmb` on the remote would be in its way"))
+        Err(Error::busy(
+            "lease-held",
+            format!("the branch for {id} keeps changing, or cannot be made"),
+        )
+        .hint("try later; a branch named just `pmb` on the remote would be in its way"))
     }
 
     /// Names exactly what it needs.
     fn stalled(&self, treeish: Oid, parcel: &Parcel) -> Result<Ended> {
         let id = parcel.item.id;
         if self.options.ship_only {
-            let open = text::commas(parcel.tasks().iter().filter(|task| !task.status.is_closed()).map(|task| task.id));
-            return Err(Error::refused("open-tasks", format!("{id} cannot ship while these are open: {open}"))
-                .hint(format!("`pmb loop-worker {}` works on them", id.workstream())));
+            let open = text::commas(
+                parcel.tasks().iter().filter(|task| !task.status.is_closed()).map(|task| task.id),
+            );
+            return Err(Error::refused(
+                "open-tasks",
+                format!("{id} cannot ship while these are open: {open}"),
+            )
+            .hint(format!("`pmb loop-worker {}` works on them", id.workstream())));
         }
         let needs = self.with_board(treeish, |board| parcel.needs(board, self.options))?;
         let ended = if needs.is_empty() { Ended::Left } else { Ended::NeedsPerson };
@@ -186,12 +204,15 @@ impl<'u> Unit<'u> {
     }
 
     pub fn jobs(&self) -> Result<Vec<Job>> {
-        self.session.with_board(self.tip(), |board| Parcel::read(board, self.id)?.jobs(board, self.session.options))
+        self.session.with_board(self.tip(), |board| {
+            Parcel::read(board, self.id)?.jobs(board, self.session.options)
+        })
     }
 
     pub fn is_finished(&self) -> Result<bool> {
-        self.session
-            .with_board(self.tip(), |board| Parcel::read(board, self.id)?.is_finished(board, self.session.options))
+        self.session.with_board(self.tip(), |board| {
+            Parcel::read(board, self.id)?.is_finished(board, self.session.options)
+        })
     }
 
     /// Adds a commit to the branch and pushes it, so that any clone can resume from it.
@@ -204,7 +225,9 @@ impl<'u> Unit<'u> {
 
     fn unless_pushed(&self, complaint: Option<String>, name: &str) {
         complaint.into_iter().for_each(|complaint| {
-            self.session.notice(format!("{name} is not pushed; its work is safe in this clone:\n{complaint}"))
+            self.session.notice(format!(
+                "{name} is not pushed; its work is safe in this clone:\n{complaint}"
+            ))
         });
     }
 
@@ -244,9 +267,14 @@ impl<'u> Unit<'u> {
         let ended = std::thread::scope(|scope| {
             let (working, over) = mpsc::channel::<()>();
             scope.spawn(move || {
-                while over.recv_timeout((lease / 12).min(Duration::from_secs(10))) == Err(RecvTimeoutError::Timeout) {
-                    if let Some(error) =
-                        self.branch().renew_if_due(lease).err().filter(|error| error.code == "lease-lost")
+                while over.recv_timeout((lease / 12).min(Duration::from_secs(10)))
+                    == Err(RecvTimeoutError::Timeout)
+                {
+                    if let Some(error) = self
+                        .branch()
+                        .renew_if_due(lease)
+                        .err()
+                        .filter(|error| error.code == "lease-lost")
                     {
                         *locked(&self.lost) = Some(error);
                         return self.session.cancel.cancel();

@@ -40,12 +40,19 @@ impl Diagnosis {
     fn note(&mut self, name: &'static str, result: Result<String>) {
         self.checks.push(match result {
             Ok(message) => Finding { name, health: Health::Ok, message, hint: None },
-            Err(error) => Finding { name, health: Health::Error, message: error.message, hint: error.hint },
+            Err(error) => {
+                Finding { name, health: Health::Error, message: error.message, hint: error.hint }
+            }
         });
     }
 
     fn warn(&mut self, name: &'static str, message: impl Into<String>, hint: impl Into<String>) {
-        self.checks.push(Finding { name, health: Health::Warning, message: message.into(), hint: Some(hint.into()) });
+        self.checks.push(Finding {
+            name,
+            health: Health::Warning,
+            message: message.into(),
+            hint: Some(hint.into()),
+        });
     }
 }
 
@@ -89,7 +96,8 @@ fn git_version(project: &Project) -> Result<String> {
     let printed = Git::new(&project.dir).run(&["--version"])?;
     let mut numbers = printed.split([' ', '.']).filter_map(|part| part.parse().ok());
     if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST) {
-        return Err(Error::input("git", format!("{printed} is too old for the loop")).hint("install git 2.38 or later"));
+        return Err(Error::input("git", format!("{printed} is too old for the loop"))
+            .hint("install git 2.38 or later"));
     }
     Ok(printed)
 }
@@ -104,12 +112,15 @@ fn board_health(project: &Project) -> Result<String> {
 }
 
 fn examine_agents(found: &mut Diagnosis, config: &Config) {
-    let named =
-        [("reviewer", &config.reviewer), ("fallback", &config.fallback)].into_iter().filter(|(_, name)| name.is_some());
+    let named = [("reviewer", &config.reviewer), ("fallback", &config.fallback)]
+        .into_iter()
+        .filter(|(_, name)| name.is_some());
     for (role, name) in [("agent", &config.agent)].into_iter().chain(named) {
         let agent = Agent::resolve(config, name.as_deref(), None);
         match agent.as_ref().ok().and_then(Agent::notice) {
-            Some(notice) => found.warn(role, notice, "docs/agents.md says how each agent is confined"),
+            Some(notice) => {
+                found.warn(role, notice, "docs/agents.md says how each agent is confined")
+            }
             None => found.note(role, agent.map(|agent| name_of(&agent))),
         }
     }
@@ -127,13 +138,21 @@ pub struct Transcript {
 }
 
 /// An item's `number`th agent run; by default the last one that did the work.
-pub fn transcript(project: &Project, id: Id, number: Option<usize>, raw: bool) -> Result<Transcript> {
+pub fn transcript(
+    project: &Project,
+    id: Id,
+    number: Option<usize>,
+    raw: bool,
+) -> Result<Transcript> {
     let attempts = project.runs()?.attempts(&id.to_string());
     let of = attempts.len();
     let number = number
-        .or_else(|| attempts.iter().rposition(|attempt| attempt.role == "implement").map(|index| index + 1))
+        .or_else(|| {
+            attempts.iter().rposition(|attempt| attempt.role == "implement").map(|index| index + 1)
+        })
         .unwrap_or(of);
-    let Some(attempt) = number.checked_sub(1).and_then(|index| attempts.into_iter().nth(index)) else {
+    let Some(attempt) = number.checked_sub(1).and_then(|index| attempts.into_iter().nth(index))
+    else {
         let hint = if of == 0 {
             "transcripts stay in the clone where the loop ran, until `pmb clean`".into()
         } else {
@@ -145,8 +164,8 @@ pub fn transcript(project: &Project, id: Id, number: Option<usize>, raw: bool) -
         )
         .hint(hint));
     };
-    let bytes =
-        std::fs::read(&attempt.transcript).map_err(|cause| Error::io("read", attempt.transcript.display(), &cause))?;
+    let bytes = std::fs::read(&attempt.transcript)
+        .map_err(|cause| Error::io("read", attempt.transcript.display(), &cause))?;
     let printed = String::from_utf8_lossy(&bytes);
     let text = if raw {
         printed.into_owned()
@@ -183,7 +202,8 @@ pub fn clean(project: &Project, older_than: Duration, dry_run: bool) -> Result<C
     }
     let logs = if dry_run { runs.expired(older_than) } else { runs.prune(older_than) };
     cleaned.removed.extend(logs.iter().map(|folder| folder.display().to_string()));
-    let shipped = project.upstream_tip().or(repo.tip("HEAD")).map(|tip| project.tree_at(tip)).transpose()?;
+    let shipped =
+        project.upstream_tip().or(repo.tip("HEAD")).map(|tip| project.tree_at(tip)).transpose()?;
     let is_shipped = |id| {
         shipped
             .as_ref()

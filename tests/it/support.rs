@@ -44,7 +44,8 @@ pub struct Ran {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }
 }
@@ -92,7 +93,9 @@ impl Sandbox {
     /// A copy of a folder under `fixtures/`.
     pub fn fixture(name: &str) -> Self {
         let sandbox = Self::new();
-        for (path, bytes) in files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)) {
+        for (path, bytes) in
+            files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name))
+        {
             sandbox.write(&path, bytes);
         }
         sandbox
@@ -129,18 +132,29 @@ impl Sandbox {
 
     /// Another clone of the remote.
     pub fn clone_as(&self, name: &str) -> Self {
-        self.git(&["clone", "-q", self.remote().to_str().unwrap(), self.outside(name).to_str().unwrap()]);
+        self.git(&[
+            "clone",
+            "-q",
+            self.remote().to_str().unwrap(),
+            self.outside(name).to_str().unwrap(),
+        ]);
         self.inside(self.outside(name))
     }
 
     pub fn with_env(&self, name: &str, value: impl ToString) -> Self {
-        Self { env: [self.env.clone(), vec![(name.into(), value.to_string())]].concat(), ..self.clone() }
+        Self {
+            env: [self.env.clone(), vec![(name.into(), value.to_string())]].concat(),
+            ..self.clone()
+        }
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.dir).stdin(Stdio::null()).env_clear();
-        command.env("PATH", &*TOOLS).env("HOME", self.outside("home")).env("TMPDIR", self.outside("tmp"));
+        command
+            .env("PATH", &*TOOLS)
+            .env("HOME", self.outside("home"))
+            .env("TMPDIR", self.outside("tmp"));
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC").envs(self.env.clone());
         command
     }
@@ -195,7 +209,11 @@ impl Sandbox {
 
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
-        Ran::from(self.command(TOOLS.join("git"), args).output().unwrap()).exits(0).stdout.trim_end().to_owned()
+        Ran::from(self.command(TOOLS.join("git"), args).output().unwrap())
+            .exits(0)
+            .stdout
+            .trim_end()
+            .to_owned()
     }
 
     pub fn commit(&self, message: &str) {
@@ -222,7 +240,8 @@ impl Sandbox {
 
     #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
-        fs::read_to_string(self.dir.join(&path)).unwrap_or_else(|cause| panic!("{}: {cause}", path.as_ref().display()))
+        fs::read_to_string(self.dir.join(&path))
+            .unwrap_or_else(|cause| panic!("{}: {cause}", path.as_ref().display()))
     }
 
     /// Replaces text that must be there.

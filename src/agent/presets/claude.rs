@@ -6,7 +6,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Failure, Launch, Mode, Preset, Progress, Request, by_status, list_at, mishap, text_at, tool_call, usage};
+use super::{
+    Failure, Launch, Mode, Preset, Progress, Request, by_status, list_at, mishap, text_at,
+    tool_call, usage,
+};
 use crate::error::Result;
 use crate::process::{self, Spawn};
 
@@ -30,15 +33,19 @@ fn lacks_sandbox() -> Option<&'static str> {
             return Some("has no sandbox without bubblewrap and socat");
         };
         // Containers and some distributions forbid the namespaces that it needs.
-        let trial = "--ro-bind / / --dev /dev --unshare-net --unshare-pid --proc /proc /bin/sh -c :".split(' ');
+        let trial =
+            "--ro-bind / / --dev /dev --unshare-net --unshare-pid --proc /proc /bin/sh -c :"
+                .split(' ');
         let output = Spawn::new(bwrap, trial).deadline(Duration::from_secs(10)).capture();
-        (!output.is_ok_and(|output| output.end.success())).then_some("has no sandbox, since bubblewrap cannot run here")
+        (!output.is_ok_and(|output| output.end.success()))
+            .then_some("has no sandbox, since bubblewrap cannot run here")
     });
     *WHY
 }
 
 fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
-    let launch = Launch::default().flags("-p --output-format stream-json --verbose --permission-prompts none");
+    let launch = Launch::default()
+        .flags("-p --output-format stream-json --verbose --permission-prompts none");
     let launch = match mode {
         Mode::ReadOnly => launch.flags("--strict-mcp-config --permission-mode dontAsk --tools Read,Grep,Glob"),
         Mode::Edit(commands) => launch
@@ -58,11 +65,16 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
 /// The rules go in as JSON, since `--allowedTools` would split a command at its commas.
 fn settings(commands: &[String], checks: &[String], sandboxed: bool) -> Value {
     let in_rule = |text: &str| text.replace('\\', "\\\\").replace('(', "\\(").replace(')', "\\)");
-    let pattern = |command: &String| in_rule(&format!("{} *", command.replace('\\', "\\\\").replace('*', "\\*")));
+    let pattern = |command: &String| {
+        in_rule(&format!("{} *", command.replace('\\', "\\\\").replace('*', "\\*")))
+    };
     // A check with a subshell or a substitution passes only by a rule for all of it.
-    let whole =
-        checks.iter().filter(|check| !commands.contains(check) && !check.contains('*')).map(|check| in_rule(check));
-    let rules: Vec<String> = commands.iter().map(pattern).chain(whole).map(|rule| format!("Bash({rule})")).collect();
+    let whole = checks
+        .iter()
+        .filter(|check| !commands.contains(check) && !check.contains('*'))
+        .map(|check| in_rule(check));
+    let rules: Vec<String> =
+        commands.iter().map(pattern).chain(whole).map(|rule| format!("Bash({rule})")).collect();
     let sandbox = json!({
         "enabled": sandboxed,
         "autoAllowBashIfSandboxed": sandboxed,
@@ -80,20 +92,31 @@ fn read(progress: &mut Progress, event: &Value) {
         }
         ("assistant", _) if event["error"].is_null() => progress.works(),
         ("assistant", _) => {
-            let limit = progress.trouble.take().filter(|trouble| matches!(trouble, Failure::UsageLimit { .. }));
+            let limit = progress
+                .trouble
+                .take()
+                .filter(|trouble| matches!(trouble, Failure::UsageLimit { .. }));
             progress.trouble = limit.or_else(|| trouble(event, "api_error_status"));
         }
         ("result", subtype) => {
-            let input = ["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"];
-            progress.usage = usage(&event["usage"], &input, &["/output_tokens"], event["total_cost_usd"].as_f64());
+            let input =
+                ["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"];
+            progress.usage = usage(
+                &event["usage"],
+                &input,
+                &["/output_tokens"],
+                event["total_cost_usd"].as_f64(),
+            );
             progress.message = text_at(event, "/result").to_owned();
             progress.result = Some(match subtype {
                 "error_max_turns" => Err(Failure::MaxTurns),
                 "error_max_budget_usd" => Err(Failure::Budget),
                 // An API error has the subtype `success` too.
                 "success" if event["is_error"] != true => Ok(()),
-                _ => Err((progress.trouble.take().or_else(|| by_status(&event["api_error_status"])))
-                    .unwrap_or_else(|| Failure::crashed(&complaint(event)))),
+                _ => {
+                    Err((progress.trouble.take().or_else(|| by_status(&event["api_error_status"])))
+                        .unwrap_or_else(|| Failure::crashed(&complaint(event))))
+                }
             });
         }
         _ => {}
@@ -103,7 +126,8 @@ fn read(progress: &mut Progress, event: &Value) {
 fn trouble(event: &Value, status_key: &str) -> Option<Failure> {
     match text_at(event, "/error") {
         _ if event["api_error"] == "usage_limit_reached" => {
-            usage_limit(&event["api_error_params"]["rate_limit_info"]).or(Some(Failure::UsageLimit { resets_at: None }))
+            usage_limit(&event["api_error_params"]["rate_limit_info"])
+                .or(Some(Failure::UsageLimit { resets_at: None }))
         }
         "authentication_failed" => Some(Failure::Login),
         "billing_error" => Some(Failure::NoCredit),
@@ -113,8 +137,10 @@ fn trouble(event: &Value, status_key: &str) -> Option<Failure> {
 }
 
 fn usage_limit(info: &Value) -> Option<Failure> {
-    let resets_at = info["resetsAt"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
-    (info["status"] == "rejected" && info["isUsingOverage"] != true).then_some(Failure::UsageLimit { resets_at })
+    let resets_at =
+        info["resetsAt"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok());
+    (info["status"] == "rejected" && info["isUsingOverage"] != true)
+        .then_some(Failure::UsageLimit { resets_at })
 }
 
 fn complaint(result: &Value) -> String {
@@ -130,9 +156,13 @@ fn describe(event: &Value) -> Option<String> {
         _ => None,
     };
     match (text_at(event, "/type"), text_at(event, "/subtype")) {
-        ("assistant" | "user", _) => {
-            Some(list_at(event, "/message/content").iter().filter_map(block).collect::<Vec<_>>().join("\n"))
-        }
+        ("assistant" | "user", _) => Some(
+            list_at(event, "/message/content")
+                .iter()
+                .filter_map(block)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        ),
         ("system", "api_retry") => mishap(&format!("retrying after {}", text_at(event, "/error"))),
         ("result", subtype) if subtype != "success" => mishap(&complaint(event)),
         _ => None,
@@ -145,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_command_in_a_rule_is_no_pattern() {
-        let rules = &settings(&["grep -q 'f(a,b)' *.rs".into()], &[], false)["permissions"]["allow"];
+        let rules =
+            &settings(&["grep -q 'f(a,b)' *.rs".into()], &[], false)["permissions"]["allow"];
         assert_eq!(*rules, json!([r"Bash(grep -q 'f\(a,b\)' \\*.rs *)"]));
     }
 }

@@ -4,8 +4,8 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime, civil};
 use serde_json::Value;
 
 use super::{
-    Failure, Launch, Mode, Preset, Progress, Request, by_wording, failure_in, list_at, mishap, text_at, tool_call,
-    usage,
+    Failure, Launch, Mode, Preset, Progress, Request, by_wording, failure_in, list_at, mishap,
+    text_at, tool_call, usage,
 };
 use crate::error::Result;
 use crate::text;
@@ -58,7 +58,9 @@ fn read(progress: &mut Progress, event: &Value) {
 /// Reads "try again at 12:41 PM." or "try again at Jan 5th, 2027 9:03 AM.", which are in local time.
 fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let (_, when) = message.rsplit_once("again at ")?;
-    let when = ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, ordinal| when.replace(ordinal, ","));
+    let when = ["st,", "nd,", "rd,", "th,"]
+        .iter()
+        .fold(when.to_owned(), |when, ordinal| when.replace(ordinal, ","));
     let when = when.trim().trim_end_matches('.');
     let today = || civil::Time::strptime("%I:%M %p", when).map(|time| now.date().to_datetime(time));
     let local = civil::DateTime::strptime("%b %d, %Y %I:%M %p", when).or_else(|_| today()).ok()?;
@@ -91,7 +93,8 @@ mod tests {
     #[test]
     fn the_reset_time_is_local() {
         let now: ZonedDateTime = "2027-01-02T10:00+02:00[+02:00]".parse().unwrap();
-        let reset = |when| reset_time(&format!("Try again at {when}."), &now).map(|time| time.to_string());
+        let reset =
+            |when| reset_time(&format!("Try again at {when}."), &now).map(|time| time.to_string());
         assert_eq!(reset("12:41 PM").as_deref(), Some("2027-01-02T10:42:00Z"));
         assert_eq!(reset("Jan 3rd, 2027 9:03 AM").as_deref(), Some("2027-01-03T07:04:00Z"));
         assert_eq!(reset("some point"), None);

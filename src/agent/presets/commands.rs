@@ -36,7 +36,9 @@ pub(super) fn within(line: &str) -> Vec<String> {
                 now.cut();
                 outer.push(std::mem::take(&mut now));
             }
-            (')', None) => found.push(std::mem::replace(&mut now, outer.pop().unwrap_or_default()).text),
+            (')', None) => {
+                found.push(std::mem::replace(&mut now, outer.pop().unwrap_or_default()).text)
+            }
             ('<' | '>', None) => {
                 // The 2 of `2>` is no argument, but the `a` of `a>b` is.
                 now.word = if previous.is_ascii_digit() { now.word } else { now.text.len() };
@@ -57,7 +59,9 @@ pub(super) fn within(line: &str) -> Vec<String> {
     }
     found.push(now.text);
     // People write `cargo *` under `allow`, and further arguments are allowed anyway.
-    let bare = found.iter().map(|text| text.trim_start().trim_start_matches("! ").trim().trim_end_matches(" *"));
+    let bare = found
+        .iter()
+        .map(|text| text.trim_start().trim_start_matches("! ").trim().trim_end_matches(" *"));
     bare.filter(|text| !text.is_empty()).map(String::from).collect()
 }
 

@@ -4,7 +4,9 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use super::{Failure, Launch, Mode, Preset, Progress, Request, failure_in, mishap, text_at, tool_call, usage};
+use super::{
+    Failure, Launch, Mode, Preset, Progress, Request, failure_in, mishap, text_at, tool_call, usage,
+};
 use crate::error::{IoContext, Result};
 
 pub(super) const PRESET: Preset = Preset {
@@ -31,8 +33,9 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
             "default"
         }
         Mode::Edit(commands) => {
-            let checks_use =
-                |signs: &[&str]| signs.iter().any(|sign| request.checks.iter().any(|check| check.contains(sign)));
+            let checks_use = |signs: &[&str]| {
+                signs.iter().any(|sign| request.checks.iter().any(|check| check.contains(sign)))
+            };
             for command in commands {
                 policy += &rule(json!("run_shell_command"), "allow", 100);
                 policy += &format!("commandPrefix = {}\n", json!(command));
@@ -44,10 +47,15 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
         Mode::Full => "yolo",
     };
     let temp = std::env::temp_dir();
-    let mut file = tempfile::Builder::new().prefix("pmb-").suffix(".toml").tempfile().or_cannot("write in", &temp)?;
+    let mut file = tempfile::Builder::new()
+        .prefix("pmb-")
+        .suffix(".toml")
+        .tempfile()
+        .or_cannot("write in", &temp)?;
     file.write_all(policy.as_bytes()).or_cannot("write in", &temp)?;
-    let launch =
-        Launch::default().flags("--output-format stream-json --skip-trust").option("--approval-mode", approval);
+    let launch = Launch::default()
+        .flags("--output-format stream-json --skip-trust")
+        .option("--approval-mode", approval);
     let launch = launch.option("--policy", file.path().display());
     Ok(Launch { policy: Some(file), ..launch })
 }

@@ -19,7 +19,8 @@ use crate::process::Flow;
 use crate::text;
 
 /// In the order in which they are looked for on PATH.
-pub(super) static PRESETS: [Preset; 4] = [claude::PRESET, codex::PRESET, gemini::PRESET, opencode::PRESET];
+pub(super) static PRESETS: [Preset; 4] =
+    [claude::PRESET, codex::PRESET, gemini::PRESET, opencode::PRESET];
 
 #[derive(Debug)]
 pub(super) struct Preset {
@@ -86,8 +87,12 @@ impl Mode {
             _ if request.read_only => Self::ReadOnly,
             Access::Full => Self::Full,
             Access::Safe => {
-                let mut commands: Vec<String> =
-                    request.checks.iter().chain(&settings.allow).flat_map(|line| commands::within(line)).collect();
+                let mut commands: Vec<String> = request
+                    .checks
+                    .iter()
+                    .chain(&settings.allow)
+                    .flat_map(|line| commands::within(line))
+                    .collect();
                 commands.sort();
                 commands.dedup();
                 Self::Edit(commands)
@@ -134,9 +139,14 @@ fn list_at<'a>(event: &'a Value, pointer: &str) -> &'a [Value] {
 
 /// Sums the counts at the pointers `input` and `output` within `tokens`.
 fn usage(tokens: &Value, input: &[&str], output: &[&str], cost: Option<f64>) -> Usage {
-    let sum =
-        |pointers: &[&str]| pointers.iter().filter_map(|at| tokens.pointer(at)?.as_u64()).fold(0, u64::saturating_add);
-    Usage { input_tokens: sum(input), output_tokens: sum(output), cost: cost.filter(|cost| *cost >= 0.0) }
+    let sum = |pointers: &[&str]| {
+        pointers.iter().filter_map(|at| tokens.pointer(at)?.as_u64()).fold(0, u64::saturating_add)
+    };
+    Usage {
+        input_tokens: sum(input),
+        output_tokens: sum(output),
+        cost: cost.filter(|cost| *cost >= 0.0),
+    }
 }
 
 fn by_status(status: &Value) -> Option<Failure> {
@@ -177,8 +187,13 @@ fn by_wording(message: &str) -> Option<Failure> {
         "has been exhausted",
         "resource_exhausted",
         "exceeded your current quota",
-    ]) || says(&["overloaded", "at capacity", "high demand", "service unavailable", "bad gateway"])
-    {
+    ]) || says(&[
+        "overloaded",
+        "at capacity",
+        "high demand",
+        "service unavailable",
+        "bad gateway",
+    ]) {
         Some(Failure::RateLimit)
     } else {
         None
@@ -191,12 +206,14 @@ fn failure_in(message: &str) -> Failure {
 
 /// `> Bash cargo test`
 fn tool_call(name: &str, input: &Value) -> String {
-    let subjects = ["command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query"];
+    let subjects =
+        ["command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query"];
     let subject = subjects.iter().find_map(|key| input.get(key)?.as_str()).unwrap_or_default();
     format!("> {name} {}", text::shorten(&text::one_line(subject), 200))
 }
 
 /// `! what went wrong`
 fn mishap(message: &str) -> Option<String> {
-    (!message.trim().is_empty()).then(|| format!("! {}", text::shorten(&text::one_line(message), 300)))
+    (!message.trim().is_empty())
+        .then(|| format!("! {}", text::shorten(&text::one_line(message), 300)))
 }

@@ -4,7 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Failure, Launch, Mode, Preset, Progress, Request, by_status, by_wording, mishap, text_at, tool_call, usage,
+    Failure, Launch, Mode, Preset, Progress, Request, by_status, by_wording, mishap, text_at,
+    tool_call, usage,
 };
 use crate::error::Result;
 
@@ -24,14 +25,18 @@ const LONG_WAIT: SignedDuration = SignedDuration::from_mins(10);
 
 fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
     // A title saves the model call that would make one up.
-    let mut launch = Launch::default().flags("run --format json").option("--title", format!("pmb {}", request.task));
+    let mut launch = Launch::default()
+        .flags("run --format json")
+        .option("--title", format!("pmb {}", request.task));
     // What is left to ask about would end the run, so it is denied.
     let confined = r#""external_directory":"deny","webfetch":"deny","doom_loop":"deny""#;
     let permission = match mode {
         Mode::ReadOnly => format!(r#"{{"bash":"deny","edit":"deny",{confined}}}"#),
         Mode::Edit(commands) => {
             // The last rule that matches wins, so order matters. `*` has no escape, but `?` stands for one letter.
-            let allow = |command: &String| format!(r#",{}:"allow""#, json!(format!("{} *", command.replace('*', "?"))));
+            let allow = |command: &String| {
+                format!(r#",{}:"allow""#, json!(format!("{} *", command.replace('*', "?"))))
+            };
             let allowed: String = commands.iter().map(allow).collect();
             format!(r#"{{"bash":{{"*":"deny"{allowed}}},"edit":"allow",{confined}}}"#)
         }
@@ -53,7 +58,12 @@ fn read(progress: &mut Progress, event: &Value) {
         "step_finish" => {
             progress.in_step = false;
             let input = ["/input", "/cache/read", "/cache/write"];
-            progress.usage.add(usage(&part["tokens"], &input, &["/output", "/reasoning"], part["cost"].as_f64()));
+            progress.usage.add(usage(
+                &part["tokens"],
+                &input,
+                &["/output", "/reasoning"],
+                part["cost"].as_f64(),
+            ));
             if part["reason"] == "stop" {
                 progress.result = Some(Ok(()));
             }
@@ -65,7 +75,10 @@ fn read(progress: &mut Progress, event: &Value) {
 
 fn failure(error: &Value) -> Failure {
     let message = error["data"]["message"].as_str().unwrap_or(text_at(error, "/name"));
-    let wait = text_at(error, "/data/responseHeaders/retry-after").parse().ok().map(SignedDuration::from_secs);
+    let wait = text_at(error, "/data/responseHeaders/retry-after")
+        .parse()
+        .ok()
+        .map(SignedDuration::from_secs);
     match wait.filter(|wait| *wait > LONG_WAIT) {
         Some(wait) => Failure::UsageLimit { resets_at: Timestamp::now().checked_add(wait).ok() },
         None if error["name"] == "ProviderAuthError" => Failure::Login,

@@ -56,7 +56,13 @@ impl Brainstorm {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let Self { topic, workstream, count, revise, out, brief, from, agent, model } = self;
         let project = ui.project()?;
-        let wish = Wish { topic: Some(topic.join(" ")), workstream, count: count.map(usize::from), revise, out };
+        let wish = Wish {
+            topic: Some(topic.join(" ")),
+            workstream,
+            count: count.map(usize::from),
+            revise,
+            out,
+        };
         let session = Session::new(&project, wish)?;
         if brief {
             let brief = session.brief()?;
@@ -66,7 +72,9 @@ impl Brainstorm {
         }
         let outcome = match from {
             Some(file) => session.take(&Project::read_input(&file)?)?,
-            None => session.ask(agent.as_deref(), model.as_deref(), &|event| progress(ui, &event))?,
+            None => {
+                session.ask(agent.as_deref(), model.as_deref(), &|event| progress(ui, &event))?
+            }
         };
         ui.show(&outcome, proposal::draw)?;
         Ok(match &outcome.error {
@@ -80,7 +88,8 @@ impl Brainstorm {
 fn progress(ui: &Ui, event: &Event) {
     match event {
         Event::Asking { agent, transcript } => ui.say(|out| {
-            out.styled(NAME, agent).line(" is studying a copy of the project. This can take some minutes.");
+            out.styled(NAME, agent)
+                .line(" is studying a copy of the project. This can take some minutes.");
             out.styled(DIM, format!("Its output goes to {}", transcript.display())).end()
         }),
         Event::SentBack { reasons } => ui.say(|out| {
@@ -104,7 +113,9 @@ impl Mcp {
 
 /// Print the JSON Schema of one of pmb's formats
 #[derive(Args)]
-#[command(after_help = "Example:\n  pmb schema proposal\n  pmb schema config > pmb-config.schema.json")]
+#[command(
+    after_help = "Example:\n  pmb schema proposal\n  pmb schema config > pmb-config.schema.json"
+)]
 pub struct Schema {
     /// The format to describe
     format: Format,
@@ -142,7 +153,10 @@ fn typed_by_people(mut schema: schemars::Schema) -> schemars::Schema {
         transform_subschemas(&mut allow_lone, schema);
         if let Some(entry) = schema.remove("items") {
             schema.remove("type");
-            schema.insert("anyOf".into(), json!([{"type": ["array", "null"], "items": entry}, entry]));
+            schema.insert(
+                "anyOf".into(),
+                json!([{"type": ["array", "null"], "items": entry}, entry]),
+            );
         }
     }
     allow_lone(&mut schema);

@@ -21,29 +21,43 @@ pub fn draw(out: &mut Text, outcome: &Outcome) {
         let mark = match (entry.standing, entry.duplicates.first()) {
             (Standing::Rejected, _) => Some((BAD, "rejected".to_owned())),
             (Standing::Invalid, _) => Some((BAD, "invalid".to_owned())),
-            (Standing::Valid, duplicate) => duplicate.map(|duplicate| (WARN, format!("may repeat {}", duplicate.id))),
+            (Standing::Valid, duplicate) => {
+                duplicate.map(|duplicate| (WARN, format!("may repeat {}", duplicate.id)))
+            }
         };
         out.plain(format!("{:>3}. {}", entry.position, text::one_line(&entry.item.title)));
         out.styled(DIM, format!("  {}", size(&entry.item)));
-        mark.into_iter().fold(&mut *out, |out, (style, mark)| out.plain("  ").styled(style, mark)).end();
+        mark.into_iter()
+            .fold(&mut *out, |out, (style, mark)| out.plain("  ").styled(style, mark))
+            .end();
     }
-    out.end().plain("Saved as ").styled(NAME, &outcome.id).line(format!(" in {}", outcome.path.display()));
+    out.end()
+        .plain("Saved as ")
+        .styled(NAME, &outcome.id)
+        .line(format!(" in {}", outcome.path.display()));
     if let Some(spent) = &outcome.spent {
         out.styled(DIM, format!("Agent: {spent}")).end();
     }
     if let Some(command) = &outcome.apply {
         let can_pick = outcome.items.len() > 1 && !command.contains(" --pick ");
-        out.line(format!("To put it on the board{}:", if can_pick { " (--pick 1,2 takes only those)" } else { "" }));
+        out.line(format!(
+            "To put it on the board{}:",
+            if can_pick { " (--pick 1,2 takes only those)" } else { "" }
+        ));
         out.plain("  ").styled(NAME, command).end();
     }
 }
 
 /// Such as `milestone in w1, 3 tasks, 2h15m`.
 fn size(item: &Proposed) -> String {
-    let place = item.workstream.as_deref().map(|id| format!(" in {}", text::one_line(id))).unwrap_or_default();
+    let place = item
+        .workstream
+        .as_deref()
+        .map(|id| format!(" in {}", text::one_line(id)))
+        .unwrap_or_default();
     let time = planning::total(item.tasks.iter().map(|task| task.estimate.as_deref()));
-    let work =
-        (!time.is_zero()).then(|| format!("{}, {}", text::count(item.tasks.len(), "task"), text::duration(time)));
+    let work = (!time.is_zero())
+        .then(|| format!("{}, {}", text::count(item.tasks.len(), "task"), text::duration(time)));
     text::commas([format!("{}{place}", item.kind())].into_iter().chain(work))
 }
 
@@ -76,16 +90,26 @@ fn item(out: &mut Text, entry: &Judged) {
         field(out, style, label, [&remark.message]);
     }
     for duplicate in &entry.duplicates {
-        let said = format!("likely a duplicate of {} ({}): {}", duplicate.id, duplicate.status, duplicate.title);
+        let said = format!(
+            "likely a duplicate of {} ({}): {}",
+            duplicate.id, duplicate.status, duplicate.title
+        );
         field(out, WARN, "Note", [said]);
     }
     out.end();
 }
 
 /// A label, and beside it each value. They are wrapped only for a terminal.
-fn field(out: &mut Text, style: Style, mut label: &str, values: impl IntoIterator<Item = impl AsRef<str>>) {
-    let columns = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0).min(WIDEST));
-    let room = columns.map_or(usize::MAX, |columns| columns.saturating_sub(INDENT.len() + LABEL + 2).max(20));
+fn field(
+    out: &mut Text,
+    style: Style,
+    mut label: &str,
+    values: impl IntoIterator<Item = impl AsRef<str>>,
+) {
+    let columns = terminal_size::terminal_size_of(std::io::stdout())
+        .map(|(width, _)| usize::from(width.0).min(WIDEST));
+    let room = columns
+        .map_or(usize::MAX, |columns| columns.saturating_sub(INDENT.len() + LABEL + 2).max(20));
     for value in values {
         let mut lines: Vec<String> = Vec::new();
         for word in value.as_ref().split_whitespace() {
@@ -104,15 +128,27 @@ fn table(out: &mut Text, tasks: &[NewTask]) {
     if tasks.is_empty() {
         return;
     }
-    let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text::one_line(&text) };
+    let or_dash =
+        |text: String| if text.is_empty() { "-".to_owned() } else { text::one_line(&text) };
     let rows = (1..).zip(tasks).map(|(number, task): (usize, _)| {
-        let (estimate, after) = (task.estimate.clone().unwrap_or_default(), text::commas(&task.depends_on));
-        [number.to_string(), text::shorten(&task.title, 60), estimate, after, text::commas(&task.scope)].map(or_dash)
+        let (estimate, after) =
+            (task.estimate.clone().unwrap_or_default(), text::commas(&task.depends_on));
+        [
+            number.to_string(),
+            text::shorten(&task.title, 60),
+            estimate,
+            after,
+            text::commas(&task.scope),
+        ]
+        .map(or_dash)
     });
-    let rows: Vec<[String; 5]> =
-        [["#", "Task", "Time", "After", "Scope"].map(String::from)].into_iter().chain(rows).collect();
-    let width =
-        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let rows: Vec<[String; 5]> = [["#", "Task", "Time", "After", "Scope"].map(String::from)]
+        .into_iter()
+        .chain(rows)
+        .collect();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0)
+    };
     let widths = [0, 1, 2, 3].map(width);
     out.end();
     for (index, [cells @ .., scope]) in rows.iter().enumerate() {
@@ -132,7 +168,9 @@ fn commands(out: &mut Text, item: &Proposed) {
         task.run.iter().chain(&task.verify).map(move |command| (format!("task {number}"), command))
     });
     let mut label = "Would run";
-    for (owner, command) in of_tasks.chain(item.verify.iter().map(|command| (item.kind().to_string(), command))) {
+    for (owner, command) in
+        of_tasks.chain(item.verify.iter().map(|command| (item.kind().to_string(), command)))
+    {
         for (index, line) in command.lines().enumerate() {
             out.plain(INDENT).cell(DIM, std::mem::take(&mut label), LABEL).styled(NAME, line);
             out.styled(DIM, if index == 0 { format!("  # {owner}") } else { String::new() }).end();

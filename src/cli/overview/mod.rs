@@ -96,7 +96,11 @@ impl Serve {
             text.plain("The board is at ").styled(NAME, &address.link).end();
         })?;
         ui.say(|text| {
-            text.styled(DIM, "The link holds the token that answering needs. Ctrl-C stops the server.").end()
+            text.styled(
+                DIM,
+                "The link holds the token that answering needs. Ctrl-C stops the server.",
+            )
+            .end()
         });
         server.run().map(|()| Exit::Success)
     }

@@ -51,7 +51,9 @@ fn needs(page: &mut Page, overview: &Overview, most: usize, lines: usize) {
     let id_column = 4 + shown().map(|need| need.kind.word().len()).max().unwrap_or(0);
     let indent = if page.width < 60 { 4 } else { id_column };
     for need in shown() {
-        page.at(2).put(if need.kind.is_trouble() { BAD } else { WARN }, need.kind.word()).at(id_column);
+        page.at(2)
+            .put(if need.kind.is_trouble() { BAD } else { WARN }, need.kind.word())
+            .at(id_column);
         if let Some(id) = need.id {
             page.whole(NAME, id).gap(2);
         }
@@ -68,7 +70,8 @@ fn runs(page: &mut Page, overview: &Overview, most: usize) {
     if overview.runs.is_empty() {
         return;
     }
-    let totals: Vec<_> = [format!("{} shipped", overview.shipped())].into_iter().chain(overview.cost()).collect();
+    let totals: Vec<_> =
+        [format!("{} shipped", overview.shipped())].into_iter().chain(overview.cost()).collect();
     page.heading("Runs", totals.join(" · "));
     let column = 4 + widest(overview.runs.iter().map(|run| run.workstream));
     overview.runs.iter().take(most).for_each(|one| run(page, one, column, most));
@@ -77,8 +80,15 @@ fn runs(page: &mut Page, overview: &Overview, most: usize) {
 
 fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
     let outcome = style(run.outcome.state());
-    page.at(2).whole(NAME, run.workstream).at(column).put(outcome, run.outcome.word()).gap(1).put(PLAIN, run.when());
-    if page.width < 80 { page.end().at(column) } else { page.gap(2) }.put(DIM, run.spending()).end();
+    page.at(2)
+        .whole(NAME, run.workstream)
+        .at(column)
+        .put(outcome, run.outcome.word())
+        .gap(1)
+        .put(PLAIN, run.when());
+    if page.width < 80 { page.end().at(column) } else { page.gap(2) }
+        .put(DIM, run.spending())
+        .end();
     for shipped in run.shipped.iter().take(most) {
         let commit = format!("shipped as {:.8}", shipped.commit);
         page.at(column).put(GOOD, State::Done.mark()).gap(1).whole(NAME, shipped.id).gap(2);
@@ -90,14 +100,23 @@ fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
         page.put(PLAIN, &work.title).end().wrapped(column + 2, DIM, &work.summary(), 2);
     }
     if let Some(command) = run.resume() {
-        page.at(column).put(DIM, "$").gap(1).whole(NAME, command).gap(2).put(DIM, "resumes it").end();
+        page.at(column)
+            .put(DIM, "$")
+            .gap(1)
+            .whole(NAME, command)
+            .gap(2)
+            .put(DIM, "resumes it")
+            .end();
     }
 }
 
 /// Ends a line with a title and a remark. The title gives way, but keeps a third of the line.
 fn beside(page: &mut Page, title: &str, remark: &str) {
-    let reserved =
-        if remark.is_empty() { 0 } else { (remark.width() + 2).min((page.width * 2 / 3).saturating_sub(20)) };
+    let reserved = if remark.is_empty() {
+        0
+    } else {
+        (remark.width() + 2).min((page.width * 2 / 3).saturating_sub(20))
+    };
     page.put_before(PLAIN, title, reserved).gap(2).put(DIM, remark).end();
 }
 
@@ -109,7 +128,12 @@ fn leases(page: &mut Page, overview: &Overview, most: usize) {
     page.heading("Leases", "as of the last fetch");
     let column = 4 + widest(held.iter().map(|lease| lease.id));
     for lease in held.iter().take(most) {
-        page.at(2).whole(NAME, lease.id).wrapped(column, if lease.silent { WARN } else { PLAIN }, &lease.summary(), 2);
+        page.at(2).whole(NAME, lease.id).wrapped(
+            column,
+            if lease.silent { WARN } else { PLAIN },
+            &lease.summary(),
+            2,
+        );
     }
     more(page, 2, held.len(), most);
 }
@@ -118,22 +142,34 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
     let all = &overview.milestones;
     if all.is_empty() {
         page.paragraph().put(PLAIN, "No milestone is open.").end();
-        page.at(2).put(DIM, "$").gap(1).whole(NAME, "pmb brainstorm").gap(2).put(DIM, "proposes work").end();
+        page.at(2)
+            .put(DIM, "$")
+            .gap(1)
+            .whole(NAME, "pmb brainstorm")
+            .gap(2)
+            .put(DIM, "proposes work")
+            .end();
         return;
     }
-    page.heading("Milestones", format!("{} open · {} to go", all.len(), count(overview.tasks_to_go(), "task")));
+    page.heading(
+        "Milestones",
+        format!("{} open · {} to go", all.len(), count(overview.tasks_to_go(), "task")),
+    );
 
     // The loop takes the lowest number first, so each workstream shows its first few.
     let groups: Vec<_> = all.chunk_by(|a, b| a.id.workstream() == b.id.workstream()).collect();
     let each = if all.len() <= most { most } else { (most / groups.len()).max(1) };
-    let shown: Vec<&Progress> = groups.iter().flat_map(|group| group.iter().take(each)).take(most).collect();
+    let shown: Vec<&Progress> =
+        groups.iter().flat_map(|group| group.iter().take(each)).take(most).collect();
     let bar_column = 4 + widest(shown.iter().map(|milestone| milestone.id));
     let bar_width = if page.width < 60 { 5 } else { 12 };
-    let fraction_width = shown.iter().map(|milestone| milestone.fraction().len()).max().unwrap_or(0);
+    let fraction_width =
+        shown.iter().map(|milestone| milestone.fraction().len()).max().unwrap_or(0);
     let title_column = bar_column + bar_width + fraction_width + 3;
     for group in shown.chunk_by(|a, b| a.id.workstream() == b.id.workstream()) {
         let is_own = |id: Id| group.iter().any(|milestone| milestone.id.workstream() == id);
-        if let Some(workstream) = overview.workstreams.iter().find(|workstream| is_own(workstream.id))
+        if let Some(workstream) =
+            overview.workstreams.iter().find(|workstream| is_own(workstream.id))
             && groups.len() > 1
         {
             page.at(2).put(DIM, workstream.id).at(bar_column).put(DIM, &workstream.title).end();
@@ -143,7 +179,9 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
             for (state, cells) in milestone.bar(bar_width) {
                 page.put(style(state), state.stroke().repeat(cells));
             }
-            page.gap(1).put(PLAIN, format!("{:>fraction_width$}", milestone.fraction())).at(title_column);
+            page.gap(1)
+                .put(PLAIN, format!("{:>fraction_width$}", milestone.fraction()))
+                .at(title_column);
             page.put(BOLD, &milestone.title).end();
             outlook(page, milestone, if page.width < 60 { 4 } else { title_column });
         }
@@ -154,12 +192,15 @@ fn milestones(page: &mut Page, overview: &Overview, most: usize) {
 /// What is going on in a milestone, and what comes next.
 fn outlook(page: &mut Page, milestone: &Progress, column: usize) {
     let tally = |state| (state, milestone.tasks.iter().filter(|task| task.state == state).count());
-    let notable = [State::Verified, State::Running, State::InProgress, State::Blocked, State::Broken].map(tally);
+    let notable =
+        [State::Verified, State::Running, State::InProgress, State::Blocked, State::Broken]
+            .map(tally);
     if notable.iter().any(|(_, tasks)| *tasks > 0) {
         page.at(column);
         for (state, tasks) in notable.into_iter().filter(|(_, tasks)| *tasks > 0) {
             let before = if state == State::Verified { "verified, " } else { "" };
-            page.put(style(state), format!("{} {tasks} {before}{}", state.mark(), state.word())).gap(2);
+            page.put(style(state), format!("{} {tasks} {before}{}", state.mark(), state.word()))
+                .gap(2);
         }
         page.end();
     }
@@ -168,7 +209,9 @@ fn outlook(page: &mut Page, milestone: &Progress, column: usize) {
         beside(page, &next.title, next.estimate.as_deref().unwrap_or_default());
     } else if milestone.status == Status::Blocked {
         page.at(column).put(BAD, "blocked").end();
-    } else if let Some(waiting) = milestone.waiting.as_ref().filter(|_| milestone.blocked + milestone.verified == 0) {
+    } else if let Some(waiting) =
+        milestone.waiting.as_ref().filter(|_| milestone.blocked + milestone.verified == 0)
+    {
         page.at(column).put(DIM, format!("{} {}", waiting.id.name(), waiting.why)).end();
     } else if milestone.done == milestone.total {
         page.at(column).put(DIM, "no task is open").end();

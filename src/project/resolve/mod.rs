@@ -57,34 +57,49 @@ impl Project {
         let repo = self.require_repo()?;
         upstream.map(|name| repo.resolve(name)).transpose()?;
         let situation = Situation::find(repo, &self.trunks(repo, upstream))?;
-        let merged = situation.map(|situation| self.resolve_merge(repo, &situation, mode)).transpose()?.flatten();
+        let merged = situation
+            .map(|situation| self.resolve_merge(repo, &situation, mode))
+            .transpose()?
+            .flatten();
         let mut resolved = merged.map_or_else(|| self.repair_drift(repo, mode), Ok)?;
-        let disputed =
-            |file: &String| resolved.conflicts.iter().any(|it| *file == path::join(&self.prefix(), &it.path));
+        let disputed = |file: &String| {
+            resolved.conflicts.iter().any(|it| *file == path::join(&self.prefix(), &it.path))
+        };
         let left = if mode == Mode::Apply { unmerged(repo)? } else { Vec::new() };
         resolved.unmerged = left.into_iter().filter(|file| !disputed(file)).collect();
         let operation = resolved.operation.unwrap_or(Operation::Finished);
-        let is_over = operation == Operation::Finished && resolved.changed.is_empty() && resolved.conflicts.is_empty();
+        let is_over = operation == Operation::Finished
+            && resolved.changed.is_empty()
+            && resolved.conflicts.is_empty();
         Ok(Resolved { next: (!is_over).then(|| operation.next()), ..resolved })
     }
 
     /// The names of what may count as upstream, the most telling first.
     fn trunks(&self, repo: &Repo, named: Option<&str>) -> Vec<String> {
-        let config = repo.tip("HEAD").and_then(|head| Self::config_in(&self.tree_at(head).ok()?).ok());
-        let usual =
-            config.and_then(|config| config.base).into_iter().chain(["HEAD", "main", "master"].map(String::from));
+        let config =
+            repo.tip("HEAD").and_then(|head| Self::config_in(&self.tree_at(head).ok()?).ok());
+        let usual = config
+            .and_then(|config| config.base)
+            .into_iter()
+            .chain(["HEAD", "main", "master"].map(String::from));
         let usual: Vec<String> = usual.collect();
         let mut remotes = repo.remotes();
         remotes.sort_by_key(|remote| (remote != "upstream", remote != "origin"));
-        let published =
-            remotes.iter().flat_map(|remote| usual.iter().map(move |name| format!("refs/remotes/{remote}/{name}")));
+        let published = remotes.iter().flat_map(|remote| {
+            usual.iter().map(move |name| format!("refs/remotes/{remote}/{name}"))
+        });
         let tracked = self.upstream_tip().map(|tip| tip.to_string());
         let own = usual.iter().map(|name| format!("refs/heads/{name}"));
         named.map(String::from).into_iter().chain(published).chain(tracked).chain(own).collect()
     }
 
     /// `None` if the merge is over, and git got its ids and states right.
-    fn resolve_merge(&self, repo: &Repo, situation: &Situation, mode: Mode) -> Result<Option<Resolved>> {
+    fn resolve_merge(
+        &self,
+        repo: &Repo,
+        situation: &Situation,
+        mode: Mode,
+    ) -> Result<Option<Resolved>> {
         let ancestor = situation.ancestor.map(|commit| self.tree_at(commit)).transpose()?;
         let ancestor = ancestor.as_ref().map_or(&Empty as &dyn Tree, |tree| tree);
         let (upstream, local) = (self.tree_at(situation.upstream)?, self.tree_at(situation.local)?);
@@ -97,19 +112,29 @@ impl Project {
         let config = Self::config_in(&upstream).or_else(|_| Self::config_in(&local))?;
         let elsewhere: Vec<&dyn Tree> = elsewhere.iter().map(Box::as_ref).collect();
         let merged = merge::merge(ancestor, &upstream, &local, &config, &elsewhere)?;
-        if situation.operation == Operation::Finished && merged.renumbered.is_empty() && merged.reopened.is_empty() {
+        if situation.operation == Operation::Finished
+            && merged.renumbered.is_empty()
+            && merged.reopened.is_empty()
+        {
             return Ok(None);
         }
 
         let board = self.board_path();
-        let wanted = self.tree_at(repo.with_changes(situation.upstream, &board, &merged.changes)?)?;
+        let wanted =
+            self.tree_at(repo.with_changes(situation.upstream, &board, &merged.changes)?)?;
         let left_by_git = self.tree_at(situation.left_by_git)?;
-        let within = |file: String| Some(path::below(&file, &board)?.trim_start_matches('/').to_owned());
+        let within =
+            |file: String| Some(path::below(&file, &board)?.trim_start_matches('/').to_owned());
         let conflicted: Vec<String> = unmerged(repo)?.into_iter().filter_map(within).collect();
         let asked = situation.asked(repo);
         let plan_on = |working: &dyn Tree| {
-            let boards =
-                Boards { upstream: &upstream, local: &local, left_by_git: &left_by_git, merged: &wanted, working };
+            let boards = Boards {
+                upstream: &upstream,
+                local: &local,
+                left_by_git: &left_by_git,
+                merged: &wanted,
+                working,
+            };
             plan::plan(boards, &merged, &conflicted, &asked)
         };
         let (plan, later_commits) = if mode == Mode::DryRun {
@@ -117,11 +142,17 @@ impl Project {
         } else {
             let writer = self.store.write("pmb resolve")?;
             let plan = plan_on(writer.tree())?;
-            let is_reused = |(old, _): &&(Id, Id)| Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some());
-            let reused: Vec<(Id, Id)> = merged.renumbered.iter().filter(is_reused).copied().collect();
+            let is_reused = |(old, _): &&(Id, Id)| {
+                Board::new(&wanted).status(*old).is_ok_and(|it| it.is_some())
+            };
+            let reused: Vec<(Id, Id)> =
+                merged.renumbered.iter().filter(is_reused).copied().collect();
             let later_commits = sequence.renumber(self, ancestor, &reused)?;
             writer.commit(&plan.changes)?;
-            situation.note_asked(repo, asked.iter().chain(plan.conflicts.iter().map(|(it, _)| &it.path)))?;
+            situation.note_asked(
+                repo,
+                asked.iter().chain(plan.conflicts.iter().map(|(it, _)| &it.path)),
+            )?;
             self.stage(repo, &plan.settled)?;
             self.mark_unmerged(repo, &plan, situation.ours_is_upstream)?;
             (plan, later_commits)
@@ -137,7 +168,11 @@ impl Project {
                 .map(|&(from, to)| Renumbered { from, to })
                 .collect(),
             reopened: merged.reopened.iter().filter(|_| is_news).cloned().collect(),
-            conflicts: plan.conflicts.into_iter().map(|(it, _)| Conflict { path: shown(&it.path), ..it }).collect(),
+            conflicts: plan
+                .conflicts
+                .into_iter()
+                .map(|(it, _)| Conflict { path: shown(&it.path), ..it })
+                .collect(),
             kept: plan
                 .kept
                 .iter()
@@ -153,7 +188,8 @@ impl Project {
     /// With no two sides to compare, what is left to do is what `check --fix` does.
     fn repair_drift(&self, repo: &Repo, mode: Mode) -> Result<Resolved> {
         let repaired = self.transact("pmb resolve", mode, check::fix)?;
-        let files: BTreeSet<String> = repaired.changes.paths().into_iter().map(String::from).collect();
+        let files: BTreeSet<String> =
+            repaired.changes.paths().into_iter().map(String::from).collect();
         if mode == Mode::Apply {
             self.stage(repo, &files)?;
         }
@@ -166,8 +202,14 @@ impl Project {
     }
 
     fn stage(&self, repo: &Repo, files: &BTreeSet<String>) -> Result<()> {
-        let list: String = files.iter().map(|file| format!("{}\0", path::join(&self.board_path(), file))).collect();
-        repo.git().input(list).run(&["update-index", "--add", "--remove", "-z", "--stdin"]).map(drop)
+        let list: String = files
+            .iter()
+            .map(|file| format!("{}\0", path::join(&self.board_path(), file)))
+            .collect();
+        repo.git()
+            .input(list)
+            .run(&["update-index", "--add", "--remove", "-z", "--stdin"])
+            .map(drop)
     }
 
     /// Makes git see each disagreement, so that it commits no markers and `git checkout --ours` picks a side of just that.
@@ -176,8 +218,10 @@ impl Project {
         for (conflict, sides) in &plan.conflicts {
             let Some(sides) = sides else { continue };
             let file = path::join(&self.board_path(), &conflict.path);
-            let blobs: Vec<Oid> =
-                sides.iter().map(|text| repo.raw().blob(text.as_bytes())).collect::<Result<_, _>>()?;
+            let blobs: Vec<Oid> = sides
+                .iter()
+                .map(|text| repo.raw().blob(text.as_bytes()))
+                .collect::<Result<_, _>>()?;
             for (blob, stage) in blobs.iter().zip(if ours_is_upstream { [2, 3] } else { [3, 2] }) {
                 if !entries.ends_with(&format!("\t{file}\0")) {
                     entries += &format!("0 {blob}\t{file}\0");
@@ -192,6 +236,7 @@ impl Project {
 /// From the top of the repository.
 fn unmerged(repo: &Repo) -> Result<Vec<String>> {
     let entries = repo.git().fields(&["ls-files", "--unmerged", "-z"])?;
-    let files: BTreeSet<&str> = entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
+    let files: BTreeSet<&str> =
+        entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
     Ok(files.into_iter().map(String::from).collect())
 }

@@ -32,8 +32,11 @@ pub struct Plan {
 
 /// Git may check files out with other line endings than it stores.
 fn same(one: &dyn Tree, other: &dyn Tree, file: &str) -> bool {
-    let text = |tree: &dyn Tree| tree.text(file).map(|text| text.map(|text| text.replace("\r\n", "\n"))).ok();
-    one.read(file).ok() == other.read(file).ok() || text(one).is_some_and(|it| Some(it) == text(other))
+    let text = |tree: &dyn Tree| {
+        tree.text(file).map(|text| text.map(|text| text.replace("\r\n", "\n"))).ok()
+    };
+    one.read(file).ok() == other.read(file).ok()
+        || text(one).is_some_and(|it| Some(it) == text(other))
 }
 
 fn id_of(file: &str) -> Option<Id> {
@@ -41,28 +44,41 @@ fn id_of(file: &str) -> Option<Id> {
 }
 
 /// `unmerged` are the board's files that git has as conflicts, and `asked` those that an earlier run put markers in.
-pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[String]) -> Result<Plan> {
+pub fn plan(
+    boards: Boards,
+    merged: &Merged,
+    unmerged: &[String],
+    asked: &[String],
+) -> Result<Plan> {
     let Boards { upstream, local, left_by_git, working, merged: wanted } = boards;
     let mut in_play: BTreeSet<String> = tree::changed(left_by_git, wanted)?.into_iter().collect();
-    in_play.extend(unmerged.iter().chain(merged.conflicts.iter().map(|conflict| &conflict.path)).cloned());
+    in_play.extend(
+        unmerged.iter().chain(merged.conflicts.iter().map(|conflict| &conflict.path)).cloned(),
+    );
     let focus = Focus::on(&in_play);
 
     // Where ids collided, taking one side's file loses nothing and decides nothing: the merge has both.
     let took_a_side = |file: &str| {
-        let collided = |id| merged.renumbered.iter().any(|(old, _)| old.contains(id) || old.parent() == Some(id));
+        let collided = |id| {
+            merged.renumbered.iter().any(|(old, _)| old.contains(id) || old.parent() == Some(id))
+        };
         id_of(file).is_some_and(collided)
             && (same(working, upstream, file) || same(working, local, file))
             && !merged.conflicts.iter().any(|conflict| conflict.id == id_of(file))
     };
-    let mut kept: BTreeSet<String> = tree::changed(&focus.of(left_by_git), &focus.of(working))?.into_iter().collect();
-    kept.retain(|file| !same(working, left_by_git, file) && !same(working, wanted, file) && !took_a_side(file));
+    let mut kept: BTreeSet<String> =
+        tree::changed(&focus.of(left_by_git), &focus.of(working))?.into_iter().collect();
+    kept.retain(|file| {
+        !same(working, left_by_git, file) && !same(working, wanted, file) && !took_a_side(file)
+    });
     // Taking the markers out is a decision, even where that leaves the file as git had it.
     kept.extend(asked.iter().filter(|file| !same(working, wanted, file)).cloned());
     let moved_by_hand = |file: &&String| {
         let lacks = |tree: &dyn Tree| matches!(tree.node(file), Ok(None));
         lacks(working) || (lacks(left_by_git) && lacks(wanted))
     };
-    let pinned: BTreeSet<Id> = kept.iter().filter(moved_by_hand).filter_map(|file| id_of(file)).collect();
+    let pinned: BTreeSet<Id> =
+        kept.iter().filter(moved_by_hand).filter_map(|file| id_of(file)).collect();
     let renumbered = renumbered_by_hand(boards, merged)?;
 
     let (mut draft, mut settled) = (Draft::new(working), BTreeSet::new());
@@ -72,7 +88,9 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[Strin
             || id_of(file).is_some_and(|id| pinned.contains(&id))
             || renumbered.iter().any(|id| owner.is_some_and(|owner| id.contains(owner)));
         // Git has brought in what cannot be read, such as a link.
-        let (false, Ok(bytes), Ok(_)) = (is_theirs, wanted.read(file), working.read(file)) else { continue };
+        let (false, Ok(bytes), Ok(_)) = (is_theirs, wanted.read(file), working.read(file)) else {
+            continue;
+        };
         match bytes {
             _ if same(working, wanted, file) => {}
             Some(bytes) => draft.files().write(file, bytes),
@@ -83,7 +101,8 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[Strin
     // A person's text follows its item to where the merge puts it.
     for file in kept.clone() {
         let Some(id) = id_of(&file).filter(|id| !pinned.contains(id)) else { continue };
-        let home = Board::new(wanted).file(id)?.map(|item| item.path()).filter(|home| *home != file);
+        let home =
+            Board::new(wanted).file(id)?.map(|item| item.path()).filter(|home| *home != file);
         if let Some((home, text)) = home.zip(working.read(&file)?) {
             draft.files().remove(&file);
             draft.files().write(&home, text);
@@ -95,11 +114,19 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[Strin
     }
 
     let mut conflicts = Vec::new();
-    let marked = |file: &str| draft.tree().text(file).ok().flatten().as_deref().and_then(merge::sides);
+    let marked =
+        |file: &str| draft.tree().text(file).ok().flatten().as_deref().and_then(merge::sides);
     for conflict in merged.conflicts.iter().filter(|conflict| conflict.reason != merge::UNREAD) {
-        let path = conflict.id.map(|id| draft.board().file(id)).transpose()?.flatten().as_ref().map(Item::path);
+        let path = conflict
+            .id
+            .map(|id| draft.board().file(id))
+            .transpose()?
+            .flatten()
+            .as_ref()
+            .map(Item::path);
         let path = path.unwrap_or_else(|| conflict.path.clone());
-        let is_binary = wanted.text(&path).is_err() && unmerged.contains(&path) && !kept.contains(&path);
+        let is_binary =
+            wanted.text(&path).is_err() && unmerged.contains(&path) && !kept.contains(&path);
         if is_binary || marked(&path).is_some() {
             conflicts.push((Conflict { path: path.clone(), ..conflict.clone() }, marked(&path)));
         }
@@ -115,25 +142,35 @@ pub fn plan(boards: Boards, merged: &Merged, unmerged: &[String], asked: &[Strin
     settled.extend(kept.iter().filter(|file| unmerged.contains(file)).cloned());
     settled.retain(|file| !conflicts.iter().any(|(conflict, _)| conflict.path == *file));
     kept.retain(|file| {
-        (in_play.contains(file) || settled.contains(file)) && !conflicts.iter().any(|(it, _)| it.path == *file)
+        (in_play.contains(file) || settled.contains(file))
+            && !conflicts.iter().any(|(it, _)| it.path == *file)
     });
     Ok(Plan { changes, settled, kept, conflicts })
 }
 
 /// The new ids of the items to which a person has already given another one.
 fn renumbered_by_hand(boards: Boards, merged: &Merged) -> Result<Vec<Id>> {
-    let [working, left_by_git, wanted] = [boards.working, boards.left_by_git, boards.merged].map(Board::new);
+    let [working, left_by_git, wanted] =
+        [boards.working, boards.left_by_git, boards.merged].map(Board::new);
     let mut found = Vec::new();
     for &(_, new) in &merged.renumbered {
         let Some(title) = wanted.file(new)?.map(|item| item.title) else { continue };
         let peers = match new.kind() {
             Kind::Workstream => working.workstreams()?,
-            Kind::Task => working.milestone(new)?.iter().flat_map(|it| &it.tasks).map(|task| task.id).collect(),
+            Kind::Task => working
+                .milestone(new)?
+                .iter()
+                .flat_map(|it| &it.tasks)
+                .map(|task| task.id)
+                .collect(),
             kind => working.ids(kind, new.parent(), &Shelf::ALL)?,
         };
         let known = |board: &Board, id| board.file(id).is_ok_and(|item| item.is_some());
         let mut added = peers.into_iter().filter(|id| !known(&left_by_git, *id));
-        if added.any(|id| !known(&wanted, id) && working.file(id).ok().flatten().is_some_and(|it| it.title == title)) {
+        if added.any(|id| {
+            !known(&wanted, id)
+                && working.file(id).ok().flatten().is_some_and(|it| it.title == title)
+        }) {
             found.push(new);
         }
     }

@@ -25,30 +25,51 @@ pub struct Sequence<'a> {
 impl<'a> Sequence<'a> {
     pub fn read(repo: &'a Repo, situation: &Situation) -> Self {
         let is_rebase = situation.operation == Operation::Rebase;
-        let file = git_file(repo, if is_rebase { "rebase-merge/git-rebase-todo" } else { "sequencer/todo" });
+        let file = git_file(
+            repo,
+            if is_rebase { "rebase-merge/git-rebase-todo" } else { "sequencer/todo" },
+        );
         let list = std::fs::read(&file).unwrap_or_default();
         let later = |line: &str| {
             let mut words = line.split_whitespace().filter(|word| !word.starts_with('-'));
             let commands = ["pick", "p", "reword", "r", "edit", "e", "squash", "s", "fixup", "f"];
-            let name = words.next().filter(|command| commands.contains(command)).and(words.next())?;
-            Some((name.to_owned(), repo.resolve(name).ok().filter(|commit| *commit != situation.local)?))
+            let name =
+                words.next().filter(|command| commands.contains(command)).and(words.next())?;
+            Some((
+                name.to_owned(),
+                repo.resolve(name).ok().filter(|commit| *commit != situation.local)?,
+            ))
         };
-        let lines = String::from_utf8_lossy(&list).lines().map(|line| (line.to_owned(), later(line))).collect();
+        let lines = String::from_utf8_lossy(&list)
+            .lines()
+            .map(|line| (line.to_owned(), later(line)))
+            .collect();
         Self { repo, file, lines }
     }
 
     /// The later commits as their author made them. Their numbers are taken too.
     pub fn originals(&self) -> Vec<Oid> {
         let copied = |commit: &Oid| {
-            let parent = self.repo.parents(*commit).pop().filter(|parent| self.repo.message(*parent) == STAND_IN)?;
+            let parent = self
+                .repo
+                .parents(*commit)
+                .pop()
+                .filter(|parent| self.repo.message(*parent) == STAND_IN)?;
             self.repo.parents(parent).pop()
         };
         let later = self.lines.iter().filter_map(|(_, later)| later.as_ref());
-        later.filter_map(|(_, commit)| std::iter::successors(Some(*commit), copied).last()).collect()
+        later
+            .filter_map(|(_, commit)| std::iter::successors(Some(*commit), copied).last())
+            .collect()
     }
 
     /// Gives how many commits were swapped.
-    pub fn renumber(&self, project: &Project, ancestor: &dyn crate::tree::Tree, ids: &[(Id, Id)]) -> Result<usize> {
+    pub fn renumber(
+        &self,
+        project: &Project,
+        ancestor: &dyn crate::tree::Tree,
+        ids: &[(Id, Id)],
+    ) -> Result<usize> {
         let (board, mut swapped, mut list) = (project.board_path(), 0, String::new());
         let changes = |commit| merge::renumber(ancestor, &project.tree_at(commit)?, ids);
         for (line, later) in &self.lines {
@@ -61,7 +82,12 @@ impl<'a> Sequence<'a> {
                 if !before.is_empty() || !after.is_empty() {
                     let before = self.repo.with_changes(*parent, &board, &before)?;
                     let stand_in = self.copy(*commit, before, *commit, Some(STAND_IN))?;
-                    let copy = self.copy(*commit, self.repo.with_changes(*commit, &board, &after)?, stand_in, None)?;
+                    let copy = self.copy(
+                        *commit,
+                        self.repo.with_changes(*commit, &board, &after)?,
+                        stand_in,
+                        None,
+                    )?;
                     line = line.replacen(&format!(" {name}"), &format!(" {copy}"), 1);
                     swapped += 1;
                 }
@@ -81,8 +107,16 @@ impl<'a> Sequence<'a> {
     fn copy(&self, model: Oid, tree: Oid, parent: Oid, message: Option<&str>) -> Result<Oid> {
         let repository = self.repo.raw();
         let (model, tree) = (repository.find_commit(model)?, repository.find_tree(tree)?);
-        let message = message.map_or_else(|| String::from_utf8_lossy(model.message_raw_bytes()), Into::into);
+        let message =
+            message.map_or_else(|| String::from_utf8_lossy(model.message_raw_bytes()), Into::into);
         let parent = repository.find_commit(parent)?;
-        Ok(repository.commit(None, &model.author(), &model.committer(), &message, &tree, &[&parent])?)
+        Ok(repository.commit(
+            None,
+            &model.author(),
+            &model.committer(),
+            &message,
+            &tree,
+            &[&parent],
+        )?)
     }
 }

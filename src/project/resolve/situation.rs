@@ -51,25 +51,45 @@ impl Situation {
     /// `trunks` are the names of what counts as upstream, the most telling first.
     pub fn find(repo: &Repo, trunks: &[String]) -> Result<Option<Self>> {
         let Some(head) = repo.tip("HEAD") else { return Ok(None) };
-        let is_rebasing = ["rebase-merge", "rebase-apply"].iter().any(|name| git_file(repo, name).exists());
+        let is_rebasing =
+            ["rebase-merge", "rebase-apply"].iter().any(|name| git_file(repo, name).exists());
         let merging = std::fs::read_to_string(git_file(repo, "MERGE_HEAD")).unwrap_or_default();
         match merging.lines().collect::<Vec<_>>().as_slice() {
             [] => {}
-            [other] => return Self::of_merge(repo, Operation::Merge, [head, repo.resolve(other)?], trunks).map(Some),
+            [other] => {
+                return Self::of_merge(
+                    repo,
+                    Operation::Merge,
+                    [head, repo.resolve(other)?],
+                    trunks,
+                )
+                .map(Some);
+            }
             _ => {
                 return Err(Error::input("cannot-resolve", "this merge has more than two sides")
                     .hint("run `git merge --abort`, and merge one branch at a time"));
             }
         }
-        let rebased = repo.tip("REBASE_HEAD").filter(|_| is_rebasing).map(|commit| (Operation::Rebase, commit));
-        let picked = rebased.or_else(|| Some((Operation::CherryPick, repo.tip("CHERRY_PICK_HEAD")?)));
+        let rebased = repo
+            .tip("REBASE_HEAD")
+            .filter(|_| is_rebasing)
+            .map(|commit| (Operation::Rebase, commit));
+        let picked =
+            rebased.or_else(|| Some((Operation::CherryPick, repo.tip("CHERRY_PICK_HEAD")?)));
         // A rebase that stopped to let a commit be edited has made that commit already.
         if let Some((operation, local)) =
             picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts(repo))
         {
             let ancestor = repo.parents(local).first().copied();
             let left_by_git = auto_merge(repo)?;
-            return Ok(Some(Self { operation, ancestor, upstream: head, local, left_by_git, ours_is_upstream: true }));
+            return Ok(Some(Self {
+                operation,
+                ancestor,
+                upstream: head,
+                local,
+                left_by_git,
+                ours_is_upstream: true,
+            }));
         }
         if has_conflicts(repo) {
             return Err(Error::input(
@@ -79,7 +99,9 @@ impl Situation {
             .hint("resolve them by hand, and then run `pmb check --fix`"));
         }
         match repo.parents(head).as_slice() {
-            [ours, theirs] => Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some),
+            [ours, theirs] => {
+                Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some)
+            }
             _ => Ok(Self::of_finished_rebase(repo, head)),
         }
     }
@@ -87,14 +109,20 @@ impl Situation {
     /// The files that an earlier run put conflict markers in, since git last tried this very merge.
     pub fn asked(&self, repo: &Repo) -> Vec<String> {
         let modified = |name| git_file(repo, name).metadata().and_then(|file| file.modified()).ok();
-        let is_fresh = self.operation == Operation::Finished || modified(ASKED) >= modified("AUTO_MERGE");
+        let is_fresh =
+            self.operation == Operation::Finished || modified(ASKED) >= modified("AUTO_MERGE");
         let record = std::fs::read_to_string(git_file(repo, ASKED)).unwrap_or_default();
         let files = record.strip_prefix(&self.key()).filter(|_| is_fresh);
         files.unwrap_or_default().split_terminator('\0').map(String::from).collect()
     }
 
-    pub fn note_asked<'f>(&self, repo: &Repo, files: impl Iterator<Item = &'f String>) -> Result<()> {
-        let (record, files) = (git_file(repo, ASKED), files.map(|file| format!("{file}\0")).collect::<String>());
+    pub fn note_asked<'f>(
+        &self,
+        repo: &Repo,
+        files: impl Iterator<Item = &'f String>,
+    ) -> Result<()> {
+        let (record, files) =
+            (git_file(repo, ASKED), files.map(|file| format!("{file}\0")).collect::<String>());
         std::fs::write(&record, self.key() + &files).or_cannot("write", &record)
     }
 
@@ -102,28 +130,45 @@ impl Situation {
         format!("{} {}\n", self.upstream, self.local)
     }
 
-    fn of_merge(repo: &Repo, operation: Operation, [ours, theirs]: [Oid; 2], trunks: &[String]) -> Result<Self> {
+    fn of_merge(
+        repo: &Repo,
+        operation: Operation,
+        [ours, theirs]: [Oid; 2],
+        trunks: &[String],
+    ) -> Result<Self> {
         // A trunk tells the sides apart if one has commits of it that the other lacks.
-        let is_ahead =
-            |trunk, side, other| repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base));
+        let is_ahead = |trunk, side, other| {
+            repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base))
+        };
         let verdict = |trunk| {
             let [we_are, they_are] = [is_ahead(trunk, ours, theirs), is_ahead(trunk, theirs, ours)];
             (we_are != they_are).then_some(we_are)
         };
-        let ours_is_upstream =
-            trunks.iter().filter_map(|name| repo.resolve(name).ok()).find_map(verdict).unwrap_or(true);
+        let ours_is_upstream = trunks
+            .iter()
+            .filter_map(|name| repo.resolve(name).ok())
+            .find_map(verdict)
+            .unwrap_or(true);
         let (upstream, local) = if ours_is_upstream { (ours, theirs) } else { (theirs, ours) };
         let left_by_git = match auto_merge(repo) {
             Ok(tree) if operation == Operation::Merge => tree,
             _ => repo.merge_tree(ours, theirs)?.tree,
         };
-        Ok(Self { operation, ancestor: repo.merge_base(ours, theirs), upstream, local, left_by_git, ours_is_upstream })
+        Ok(Self {
+            operation,
+            ancestor: repo.merge_base(ours, theirs),
+            upstream,
+            local,
+            left_by_git,
+            ours_is_upstream,
+        })
     }
 
     /// A rebase that replayed every commit and never stopped. Any other may have left commits out on purpose.
     fn of_finished_rebase(repo: &Repo, head: Oid) -> Option<Self> {
         let (local, upstream, picks) = last_rebase(&repo.raw())?;
-        let ancestor = (0..picks).try_fold(local, |commit, _| repo.parents(commit).first().copied());
+        let ancestor =
+            (0..picks).try_fold(local, |commit, _| repo.parents(commit).first().copied());
         let operation = Operation::Finished;
         (ancestor == repo.merge_base(local, upstream)).then_some(Self {
             operation,

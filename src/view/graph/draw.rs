@@ -25,12 +25,21 @@ impl Graph {
                 true => format!("#{};", u32::from(c)),
                 false => c.to_string(),
             };
-            lines.iter().map(|line| line.chars().map(spelt).collect::<String>()).collect::<Vec<_>>().join("<br>")
+            lines
+                .iter()
+                .map(|line| line.chars().map(spelt).collect::<String>())
+                .collect::<Vec<_>>()
+                .join("<br>")
         };
         let name = |id: Id| id.to_string().replace('/', "_").replace('.', "p");
         let mut lines = vec!["flowchart LR".to_owned()];
         for node in &self.nodes {
-            lines.push(format!("{}[\"{}\"]:::{}", name(node.summary.id), quoted(&node.label()), node.state()));
+            lines.push(format!(
+                "{}[\"{}\"]:::{}",
+                name(node.summary.id),
+                quoted(&node.label()),
+                node.state()
+            ));
         }
         for edge in &self.edges {
             let arrow = match edge.kind {
@@ -43,20 +52,33 @@ impl Graph {
         for (number, (awaited, waiter)) in self.beyond_the_board().into_iter().enumerate() {
             lines.push(format!("other{number}([\"{}\"]) --> {}", quoted(&[awaited]), name(waiter)));
         }
-        let used = FILLS.iter().filter(|(state, _)| self.nodes.iter().any(|node| node.state() == *state));
+        let used =
+            FILLS.iter().filter(|(state, _)| self.nodes.iter().any(|node| node.state() == *state));
         lines.extend(used.map(|(state, fill)| format!("classDef {state} fill:{fill},color:#000")));
         lines.join("\n  ") + "\n"
     }
 
     pub fn dot(&self) -> String {
         let quoted = |lines: &[String]| {
-            let spelt = |line: &String| line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
+            let spelt = |line: &String| {
+                line.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+            };
             format!("\"{}\"", lines.iter().map(spelt).collect::<Vec<_>>().join("\\n"))
         };
-        let mut lines = vec!["digraph board {".to_owned(), "rankdir=LR; node [shape=box, style=filled];".to_owned()];
+        let mut lines = vec![
+            "digraph board {".to_owned(),
+            "rankdir=LR; node [shape=box, style=filled];".to_owned(),
+        ];
         for node in &self.nodes {
-            let fill = FILLS.iter().find(|(state, _)| *state == node.state()).map_or("white", |(_, fill)| fill);
-            lines.push(format!("\"{}\" [label={}, fillcolor=\"{fill}\"];", node.summary.id, quoted(&node.label())));
+            let fill = FILLS
+                .iter()
+                .find(|(state, _)| *state == node.state())
+                .map_or("white", |(_, fill)| fill);
+            lines.push(format!(
+                "\"{}\" [label={}, fillcolor=\"{fill}\"];",
+                node.summary.id,
+                quoted(&node.label())
+            ));
         }
         for edge in &self.edges {
             let style = match edge.kind {
@@ -78,7 +100,12 @@ impl Graph {
         let mut found = BTreeSet::new();
         for item in self.nodes.iter().filter(|node| !node.outside).map(|node| &node.summary) {
             let is_missing = |named: &&Dependency| named.id().is_none_or(|id| !drawn.contains(&id));
-            found.extend(item.depends_on.iter().filter(is_missing).map(|named| (short(&named.to_string()), item.id)));
+            found.extend(
+                item.depends_on
+                    .iter()
+                    .filter(is_missing)
+                    .map(|named| (short(&named.to_string()), item.id)),
+            );
         }
         found
     }
@@ -93,7 +120,8 @@ impl Node {
     fn label(&self) -> [String; 2] {
         let item = &self.summary;
         let is_plain = item.status == Status::Todo && !item.ready;
-        let remark = if is_plain { String::new() } else { format!(" ({})", self.state().replace('_', " ")) };
+        let remark =
+            if is_plain { String::new() } else { format!(" ({})", self.state().replace('_', " ")) };
         [format!("{}{remark}", item.id), short(&item.title)]
     }
 }

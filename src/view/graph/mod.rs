@@ -87,20 +87,31 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
     let shelves = if is_named { &Shelf::ALL } else { UNFINISHED };
     let parts = board.map_milestones(within, shelves, |milestone| Part::of(board, &milestone))?;
     let notes = board.map_notes(within, shelves, Ok)?;
-    let mut arrows: Vec<Arrow> =
-        parts.iter().flat_map(|part| &part.arrows).copied().chain(notes.iter().flat_map(written)).collect();
+    let mut arrows: Vec<Arrow> = parts
+        .iter()
+        .flat_map(|part| &part.arrows)
+        .copied()
+        .chain(notes.iter().flat_map(written))
+        .collect();
     let named: BTreeSet<Id> = arrows.iter().flat_map(|(from, to, _)| [*from, *to]).collect();
     let mut items = Vec::new();
     for Part { milestone, tasks, last_open, .. } in parts {
         items.extend(tasks);
         if named.contains(&milestone.id) {
-            arrows.extend(last_open.into_iter().map(|task| (task, milestone.id, EdgeKind::Implied)));
+            arrows
+                .extend(last_open.into_iter().map(|task| (task, milestone.id, EdgeKind::Implied)));
             items.push(milestone);
         }
     }
-    items.extend(notes.iter().filter(|note| is_named || named.contains(&note.id)).map(Summary::new));
+    items
+        .extend(notes.iter().filter(|note| is_named || named.contains(&note.id)).map(Summary::new));
     let inside: HashSet<Id> = items.iter().map(|item| item.id).collect();
-    for id in arrows.iter().map(|(from, ..)| *from).filter(|id| !inside.contains(id)).collect::<BTreeSet<_>>() {
+    for id in arrows
+        .iter()
+        .map(|(from, ..)| *from)
+        .filter(|id| !inside.contains(id))
+        .collect::<BTreeSet<_>>()
+    {
         items.extend(board.file(id)?.as_ref().map(Summary::new));
     }
     let nodes = items.into_iter().map(|summary| Node {
@@ -110,7 +121,8 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
         critical: false,
     });
     let mut network = Network::new();
-    let indices: HashMap<Id, NodeIndex> = nodes.map(|node| (node.summary.id, network.add_node(node))).collect();
+    let indices: HashMap<Id, NodeIndex> =
+        nodes.map(|node| (node.summary.id, network.add_node(node))).collect();
     arrows.sort_unstable();
     arrows.dedup_by_key(|(from, to, _)| (*from, *to));
     for (from, to, kind) in arrows {
@@ -118,7 +130,8 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
             network.add_edge(*from, *to, kind);
         }
     }
-    if let Some(&task) = within.filter(|id| id.kind() == Kind::Task).and_then(|id| indices.get(&id)) {
+    if let Some(&task) = within.filter(|id| id.kind() == Kind::Task).and_then(|id| indices.get(&id))
+    {
         network = through(&network, task);
     }
     Ok(measured(network))
@@ -127,34 +140,44 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
 type Network = DiGraph<Node, EdgeKind>;
 
 fn written(item: &Item) -> impl Iterator<Item = Arrow> {
-    let lists = [(&item.facts.depends_on, EdgeKind::DependsOn), (&item.facts.after, EdgeKind::After)];
-    lists
-        .into_iter()
-        .flat_map(move |(list, kind)| list.iter().filter_map(move |named| Some((named.id()?, item.id, kind))))
+    let lists =
+        [(&item.facts.depends_on, EdgeKind::DependsOn), (&item.facts.after, EdgeKind::After)];
+    lists.into_iter().flat_map(move |(list, kind)| {
+        list.iter().filter_map(move |named| Some((named.id()?, item.id, kind)))
+    })
 }
 
 fn arrows_of(milestone: &Milestone) -> Vec<Arrow> {
     let mut arrows: Vec<Arrow> = milestone.tasks.iter().flat_map(written).collect();
     let is_open = |id: Id| milestone.task(id).is_some_and(|task| !task.status.is_closed());
     for first in milestone.open_tasks().filter(|task| !task.awaited().any(is_open)) {
-        arrows.extend(milestone.readme.awaited().map(|awaited| (awaited, first.id, EdgeKind::Implied)));
+        arrows.extend(
+            milestone.readme.awaited().map(|awaited| (awaited, first.id, EdgeKind::Implied)),
+        );
     }
     if let Some(closeout) = milestone.closeout() {
-        arrows.extend(last_open(milestone, Some(closeout.id)).map(|task| (task, closeout.id, EdgeKind::Implied)));
+        arrows.extend(
+            last_open(milestone, Some(closeout.id))
+                .map(|task| (task, closeout.id, EdgeKind::Implied)),
+        );
     }
     arrows
 }
 
 /// The open tasks that no other open task waits for.
 fn last_open(milestone: &Milestone, except: Option<Id>) -> impl Iterator<Item = Id> {
-    let awaited: HashSet<Id> = milestone.open_tasks().flat_map(Item::awaited).chain(except).collect();
+    let awaited: HashSet<Id> =
+        milestone.open_tasks().flat_map(Item::awaited).chain(except).collect();
     milestone.open_tasks().map(|task| task.id).filter(move |id| !awaited.contains(id))
 }
 
 fn through(network: &Network, task: NodeIndex) -> Network {
     let earlier = Dfs::new(Reversed(network), task).iter(Reversed(network));
     let kept: HashSet<NodeIndex> = Dfs::new(network, task).iter(network).chain(earlier).collect();
-    network.filter_map(|index, node| kept.contains(&index).then(|| node.clone()), |_, kind| Some(*kind))
+    network.filter_map(
+        |index, node| kept.contains(&index).then(|| node.clone()),
+        |_, kind| Some(*kind),
+    )
 }
 
 /// Gives each node its depth, and finds the critical path.
@@ -162,21 +185,27 @@ fn measured(mut network: Network) -> Graph {
     // The longest chain that ends at a node, by time and then by steps, and the node before it on that chain.
     let mut chains: HashMap<NodeIndex, ((Duration, usize), Option<NodeIndex>)> = HashMap::new();
     for index in petgraph::algo::kosaraju_scc(&network).into_iter().rev().flatten() {
-        let earlier = || network.edges_directed(index, Direction::Incoming).filter(|edge| edge.source() != index);
+        let earlier = || {
+            network.edges_directed(index, Direction::Incoming).filter(|edge| edge.source() != index)
+        };
         let depth = earlier().map(|edge| network[edge.source()].depth + 1).max().unwrap_or(0);
-        let holding = earlier().filter(|edge| *edge.weight() != EdgeKind::After).map(|edge| edge.source());
-        let longest = holding.filter_map(|before| Some((chains.get(&before)?.0, Some(before)))).max();
+        let holding =
+            earlier().filter(|edge| *edge.weight() != EdgeKind::After).map(|edge| edge.source());
+        let longest =
+            holding.filter_map(|before| Some((chains.get(&before)?.0, Some(before)))).max();
         let node = &mut network[index];
         node.depth = depth;
         if !node.summary.status.is_closed() {
             let ((time, steps), before) = longest.unwrap_or_default();
-            let own = node.summary.estimate.as_deref().and_then(text::parse_duration).unwrap_or_default();
+            let own =
+                node.summary.estimate.as_deref().and_then(text::parse_duration).unwrap_or_default();
             chains.insert(index, ((time.saturating_add(own), steps + 1), before));
         }
     }
     let last = chains.iter().map(|(index, (length, _))| (*length, std::cmp::Reverse(*index))).max();
     let mut path: Vec<NodeIndex> =
-        std::iter::successors(last.map(|(_, index)| index.0), |index| chains.get(index)?.1).collect();
+        std::iter::successors(last.map(|(_, index)| index.0), |index| chains.get(index)?.1)
+            .collect();
     path.reverse();
     path.iter().for_each(|index| network[*index].critical = true);
     let id = |index: NodeIndex| network[index].summary.id;

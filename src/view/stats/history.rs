@@ -56,27 +56,41 @@ impl History {
         let steps = steps(repo, &project.board_path(), usize::MAX)?;
         // One handle serves one thread at a time, so each thread opens its own.
         let own_repo = || Repo::discover(&repo.root).ok().flatten().unwrap_or_else(|| repo.clone());
-        let effects = steps.par_chunks(RUN_OF_COMMITS).map_init(own_repo, |repo, run| effects(repo, run, wanted));
-        let effects: Vec<Effect> = effects.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let effects = steps
+            .par_chunks(RUN_OF_COMMITS)
+            .map_init(own_repo, |repo, run| effects(repo, run, wanted));
+        let effects: Vec<Effect> =
+            effects.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 
         let mut history = Self { shallow: repo.raw().is_shallow(), ..Self::default() };
         for (step, effect) in steps.iter().zip(&effects).rev() {
-            history.shipped.extend(effect.archived.iter().chain(&step.ships).map(|id| (*id, *step)));
+            history
+                .shipped
+                .extend(effect.archived.iter().chain(&step.ships).map(|id| (*id, *step)));
             history.reopened.extend(&effect.reopened);
         }
-        let latest = steps.iter().zip(&effects).filter(|(_, effect)| !effect.touched.is_empty()).take(CHECKED_COMMITS);
-        let found = latest.collect::<Vec<_>>().into_par_iter().map_init(own_repo, |repo, (step, effect)| {
-            let check =
-                |repo: &mut Repo, ids: &[Id]| super::disagreements(&Board::new(&repo.tree(step.board, "")), ids);
-            match step.before {
-                Some(_) => check(repo, &effect.touched),
-                // The first commit may hold a whole adopted board. Each share rereads what it waits for, so they are few.
-                None => {
-                    let share = effect.touched.len().div_ceil(rayon::current_num_threads()).max(1);
-                    effect.touched.par_chunks(share).map_init(own_repo, check).sum()
+        let latest = steps
+            .iter()
+            .zip(&effects)
+            .filter(|(_, effect)| !effect.touched.is_empty())
+            .take(CHECKED_COMMITS);
+        let found = latest.collect::<Vec<_>>().into_par_iter().map_init(
+            own_repo,
+            |repo, (step, effect)| {
+                let check = |repo: &mut Repo, ids: &[Id]| {
+                    super::disagreements(&Board::new(&repo.tree(step.board, "")), ids)
+                };
+                match step.before {
+                    Some(_) => check(repo, &effect.touched),
+                    // The first commit may hold a whole adopted board. Each share rereads what it waits for, so they are few.
+                    None => {
+                        let share =
+                            effect.touched.len().div_ceil(rayon::current_num_threads()).max(1);
+                        effect.touched.par_chunks(share).map_init(own_repo, check).sum()
+                    }
                 }
-            }
-        });
+            },
+        );
         history.disagreed = Ratio::among(found.collect::<Result<Vec<_>>>()?, |found| found > 0);
         Ok(history)
     }
@@ -89,8 +103,12 @@ impl History {
     /// Gives a shipment its commit, and that commit's date where its committer was.
     pub fn date(&self, shipment: Shipment) -> Shipment {
         let Some(step) = self.shipped.get(&shipment.id) else { return shipment };
-        let zone = TimeZone::fixed(Offset::from_seconds(step.time.offset_minutes() * 60).unwrap_or(Offset::UTC));
-        let date = Timestamp::from_second(step.time.seconds()).ok().map(|time| zone.to_datetime(time).date());
+        let zone = TimeZone::fixed(
+            Offset::from_seconds(step.time.offset_minutes() * 60).unwrap_or(Offset::UTC),
+        );
+        let date = Timestamp::from_second(step.time.seconds())
+            .ok()
+            .map(|time| zone.to_datetime(time).date());
         Shipment { date, commit: Some(step.commit.to_string()), ..shipment }
     }
 }
@@ -98,22 +116,30 @@ impl History {
 /// The latest commits that changed the board, newest first, each with its time. The board's first commit is left out.
 pub fn board_commits(project: &Project, most: usize) -> Result<Vec<(Oid, Timestamp)>> {
     let steps = steps(project.require_repo()?, &project.board_path(), most)?;
-    let dated = |step: Step| step.before.and(Some((step.commit, Timestamp::from_second(step.time.seconds()).ok()?)));
+    let dated = |step: Step| {
+        step.before.and(Some((step.commit, Timestamp::from_second(step.time.seconds()).ok()?)))
+    };
     Ok(steps.into_iter().filter_map(dated).collect())
 }
 
 /// Newest first. A commit that left the board's tree alone costs one look at its id.
 fn steps(repo: &Repo, board_path: &str, most: usize) -> Result<Vec<Step>> {
     let (head, repository) = (repo.tip("HEAD"), repo.raw());
-    let board_in = |commit: &git2::Commit| Some(commit.tree().ok()?.get_path(Path::new(board_path)).ok()?.id());
-    let mut next = head.map(|head| repository.find_commit(head)).transpose()?.map(|head| (board_in(&head), head));
+    let board_in = |commit: &git2::Commit| {
+        Some(commit.tree().ok()?.get_path(Path::new(board_path)).ok()?.id())
+    };
+    let mut next = head
+        .map(|head| repository.find_commit(head))
+        .transpose()?
+        .map(|head| (board_in(&head), head));
     let mut steps = Vec::new();
     while let Some((board, commit)) = next.take_if(|_| steps.len() < most) {
         next = commit.parent(0).ok().map(|parent| (board_in(&parent), parent));
         let before = next.as_ref().and_then(|(board, _)| *board);
         if let Some(board) = board.filter(|board| Some(*board) != before) {
             let ships =
-                git::trailer(&String::from_utf8_lossy(commit.message_bytes()), SHIP_TRAILER).and_then(Id::parse);
+                git::trailer(&String::from_utf8_lossy(commit.message_bytes()), SHIP_TRAILER)
+                    .and_then(Id::parse);
             steps.push(Step { commit: commit.id(), time: commit.time(), board, before, ships });
         }
     }
@@ -142,11 +168,19 @@ impl Effect {
             let id = place.id;
             touched.extend((id.kind() != Kind::Workstream).then(|| id.milestone().unwrap_or(id)));
             match id.kind() {
-                Kind::Milestone if place.shelf == Shelf::Done && before.node(&place.path())?.is_none() => {
+                Kind::Milestone
+                    if place.shelf == Shelf::Done && before.node(&place.path())?.is_none() =>
+                {
                     effect.archived.push(id);
                 }
-                Kind::Task if Item::read(before, place).is_some_and(|task| task.status == Status::Done) => {
-                    let is_open = matches!(now.status(id)?, Some(Status::Todo | Status::InProgress | Status::Blocked));
+                Kind::Task
+                    if Item::read(before, place)
+                        .is_some_and(|task| task.status == Status::Done) =>
+                {
+                    let is_open = matches!(
+                        now.status(id)?,
+                        Some(Status::Todo | Status::InProgress | Status::Blocked)
+                    );
                     effect.reopened.extend(is_open.then_some(id));
                 }
                 _ => {}

@@ -53,7 +53,8 @@ pub struct Ratio {
 
 impl Ratio {
     fn among<T>(all: impl IntoIterator<Item = T>, counts: impl Fn(T) -> bool) -> Self {
-        let add = |sum: Self, one| Self { count: sum.count + usize::from(counts(one)), of: sum.of + 1 };
+        let add =
+            |sum: Self, one| Self { count: sum.count + usize::from(counts(one)), of: sum.of + 1 };
         all.into_iter().fold(Self::default(), add)
     }
 }
@@ -86,17 +87,30 @@ impl Stats {
             name,
             ratio,
             value: ratio.map_or("unknown".into(), |ratio| ratio.to_string()),
-            basis: ratio.map_or(unknown.into(), |ratio| format!("{} of {}", ratio.count, count(ratio.of, noun))),
+            basis: ratio.map_or(unknown.into(), |ratio| {
+                format!("{} of {}", ratio.count, count(ratio.of, noun))
+            }),
         };
-        let mut disagreed = measure("Records disagreed", self.disagreed, "board commit", "no history");
+        let mut disagreed =
+            measure("Records disagreed", self.disagreed, "board commit", "no history");
         if self.disagreements > 0 {
             disagreed.basis += &format!("; {} now", count(self.disagreements, "disagreement"));
         }
         [
             measure("Reopened after done", Some(self.reopened), "finished task", ""),
             disagreed,
-            measure("Repeated after a restart", self.repeated, "agent task", "no agent has run in this clone"),
-            measure("Closed without a push", self.unpushed, "closed milestone", "no upstream branch"),
+            measure(
+                "Repeated after a restart",
+                self.repeated,
+                "agent task",
+                "no agent has run in this clone",
+            ),
+            measure(
+                "Closed without a push",
+                self.unpushed,
+                "closed milestone",
+                "no upstream branch",
+            ),
         ]
     }
 }
@@ -125,7 +139,9 @@ pub fn stats(project: &Project, within: Option<Id>) -> Result<Stats> {
     let finished = tasks.iter().filter(|task| !task.closing && (task.done || was_reopened(task)));
     let reopened = tasks.iter().filter(|task| was_reopened(task)).map(|task| task.id).collect();
     let unpushed = Ratio::among(&closed, |closed| unshipped.contains(&closed.id));
-    let shipped = closed.into_iter().filter(|closed| history.has_trailer(closed.id) || !unshipped.contains(&closed.id));
+    let shipped = closed
+        .into_iter()
+        .filter(|closed| history.has_trailer(closed.id) || !unshipped.contains(&closed.id));
     let mut runs = project.runs()?.all();
     runs.retain(|run| Id::parse(&run.workstream).is_some_and(wanted));
     Ok(Stats {
@@ -153,7 +169,8 @@ fn disagreements(board: &Board, within: &[Id]) -> Result<usize> {
 
 /// A task is repeated if an agent starts on it after an earlier run verified it, or was cut off in the middle of it.
 fn repeated(runs: &[RunState], reopened: &HashSet<Id>) -> Option<Ratio> {
-    let (mut worked, mut paid_for, mut repeated) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let (mut worked, mut paid_for, mut repeated) =
+        (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for run in runs {
         let implemented = run.attempts.iter().filter(|attempt| attempt.role == "implement");
         let items: BTreeSet<&String> = implemented.map(|attempt| &attempt.item).collect();

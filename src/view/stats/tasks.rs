@@ -30,10 +30,12 @@ impl Task {
         let evidence = evidence.as_ref();
         let seconds = |text: Option<&str>| Some(parse_duration(text?)?.as_secs_f64());
         let actual = evidence.and_then(|evidence| seconds(evidence.time.as_deref()));
-        let estimate = || seconds(item.facts.estimate.as_deref()).filter(|estimate| *estimate > 0.0);
+        let estimate =
+            || seconds(item.facts.estimate.as_deref()).filter(|estimate| *estimate > 0.0);
         let reopened_after_done = || {
             let sections = item.sections();
-            let mut since_done = sections.iter().skip_while(|section| !section.is(heading::EVIDENCE));
+            let mut since_done =
+                sections.iter().skip_while(|section| !section.is(heading::EVIDENCE));
             since_done.any(|section| section.is(heading::REOPENED))
         };
         Self {
@@ -108,7 +110,10 @@ impl Agent {
             Self {
                 name: name.clone(),
                 tasks: tasks.len(),
-                first_attempt: Ratio::among(tasks.iter().filter_map(|task| task.attempts), |attempts| attempts == 1),
+                first_attempt: Ratio::among(
+                    tasks.iter().filter_map(|task| task.attempts),
+                    |attempts| attempts == 1,
+                ),
                 cost,
                 cost_unknown: costs.len() < tasks.len(),
                 cost_per_task: (!costs.is_empty()).then(|| cost / costs.len() as f64),
@@ -153,13 +158,22 @@ impl Estimates {
         ];
         let times: Vec<(f64, f64)> = tasks.iter().filter_map(|task| task.times).collect();
         let size = |(name, above, most): (&'static str, f64, f64)| {
-            let own = times.iter().filter(|(estimate, _)| estimate / 60.0 > above && estimate / 60.0 <= most);
+            let own = times
+                .iter()
+                .filter(|(estimate, _)| estimate / 60.0 > above && estimate / 60.0 <= most);
             let (estimated, actual): (Vec<f64>, Vec<f64>) = own.copied().unzip();
-            Some(Size { name, tasks: actual.len(), estimated: median(estimated)?, actual: median(actual)? })
+            Some(Size {
+                name,
+                tasks: actual.len(),
+                estimated: median(estimated)?,
+                actual: median(actual)?,
+            })
         };
         Some(Self {
             tasks: times.len(),
-            median_ratio: median(times.iter().map(|(estimate, actual)| actual / estimate).collect())?,
+            median_ratio: median(
+                times.iter().map(|(estimate, actual)| actual / estimate).collect(),
+            )?,
             sizes: SIZES.into_iter().filter_map(size).collect(),
         })
     }

@@ -20,7 +20,8 @@ impl Shipment {
     /// A done milestone, dated by its evidence until history says better.
     pub(super) fn of(milestone: &Milestone) -> Self {
         let last = milestone.closeout().or(milestone.tasks.last());
-        let date = [&milestone.readme].into_iter().chain(last).find_map(|item| item.evidence()?.date);
+        let date =
+            [&milestone.readme].into_iter().chain(last).find_map(|item| item.evidence()?.date);
         Self { id: milestone.id(), title: one_line(&milestone.readme.title), date, commit: None }
     }
 }
@@ -49,18 +50,34 @@ impl Timeline {
         milestones.sort_by_key(|shipment| (shipment.date, shipment.id));
         let dates: Vec<Date> = milestones.iter().filter_map(|shipment| shipment.date).collect();
         let (first, last) = (dates.first().copied(), dates.last().copied());
-        let days = first.zip(last).map_or(0, |(first, last)| last.duration_since(first).as_hours() / 24);
+        let days =
+            first.zip(last).map_or(0, |(first, last)| last.duration_since(first).as_hours() / 24);
         let (unit, step, start_of): (_, _, fn(Date) -> Date) = match days {
             ..14 => ("day", 1.day(), |date| date),
-            14..112 => ("week", 1.week(), |date| date.saturating_sub(date.weekday().to_monday_zero_offset().days())),
+            14..112 => ("week", 1.week(), |date| {
+                date.saturating_sub(date.weekday().to_monday_zero_offset().days())
+            }),
             _ => ("month", 1.month(), Date::first_of_month),
         };
-        let starts = std::iter::successors(last.map(start_of), |start| start.checked_sub(step).ok());
-        let period = |start| Period { start, count: dates.iter().filter(|date| start_of(**date) == start).count() };
-        let mut periods: Vec<_> =
-            starts.take_while(|start| Some(*start) >= first.map(start_of)).take(MOST_PERIODS).map(period).collect();
+        let starts =
+            std::iter::successors(last.map(start_of), |start| start.checked_sub(step).ok());
+        let period = |start| Period {
+            start,
+            count: dates.iter().filter(|date| start_of(**date) == start).count(),
+        };
+        let mut periods: Vec<_> = starts
+            .take_while(|start| Some(*start) >= first.map(start_of))
+            .take(MOST_PERIODS)
+            .map(period)
+            .collect();
         periods.reverse();
-        Self { total: milestones.len(), undated: milestones.len() - dates.len(), unit, periods, milestones }
+        Self {
+            total: milestones.len(),
+            undated: milestones.len() - dates.len(),
+            unit,
+            periods,
+            milestones,
+        }
     }
 
     pub fn label(&self, period: &Period) -> String {
@@ -74,8 +91,13 @@ impl Timeline {
 
     /// `12 milestones, by week; 3 of unknown date`
     pub fn summary(&self) -> String {
-        let by = if self.periods.is_empty() { String::new() } else { format!(", by {}", self.unit) };
-        let undated = if self.undated == 0 { String::new() } else { format!("; {} of unknown date", self.undated) };
+        let by =
+            if self.periods.is_empty() { String::new() } else { format!(", by {}", self.unit) };
+        let undated = if self.undated == 0 {
+            String::new()
+        } else {
+            format!("; {} of unknown date", self.undated)
+        };
         format!("{}{by}{undated}", crate::text::count(self.total, "milestone"))
     }
 }

@@ -52,11 +52,14 @@ pub struct Workstream {
 pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
     let (config, bad_config) = match project.config() {
         Ok(config) => (config, None),
-        Err(error) => (config::Config::default(), Some(Need::broken_config(shown(config::FILE), &error))),
+        Err(error) => {
+            (config::Config::default(), Some(Need::broken_config(shown(config::FILE), &error)))
+        }
     };
     let wanted = |id: Id| within.is_none_or(|within| within.contains(id) || id.contains(within));
     let runs = project.runs().map(|runs| runs.latest()).unwrap_or_default();
-    let mut runs: Vec<Run> = runs.into_iter().filter_map(Run::new).filter(|run| wanted(run.workstream)).collect();
+    let mut runs: Vec<Run> =
+        runs.into_iter().filter_map(Run::new).filter(|run| wanted(run.workstream)).collect();
     runs.sort_by_key(|run| (run.outcome != Outcome::Running, run.workstream));
 
     let mut overview = project.read(|board| {
@@ -68,7 +71,9 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
         let mut overview = overview?;
         match elsewhere {
             Ok(Ok(elsewhere)) => elsewhere.lay_over(&mut overview, board, &config)?,
-            Ok(Err(error)) => overview.warnings.push(format!("branches and leases are not shown: {error}")),
+            Ok(Err(error)) => {
+                overview.warnings.push(format!("branches and leases are not shown: {error}"))
+            }
             Err(panic) => std::panic::resume_unwind(panic),
         }
         for run in &mut runs {
@@ -92,7 +97,9 @@ fn of_board(board: &Board, within: Option<Id>) -> Result<Overview> {
         board.file(id)?.ok_or_else(|| board::not_found(id))?;
     }
     for id in within.map_or_else(|| board.workstreams(), |id| Ok(vec![id.workstream()]))? {
-        overview.workstreams.extend(board.file(id)?.map(|readme| Workstream { id, title: readme.title }));
+        overview
+            .workstreams
+            .extend(board.file(id)?.map(|readme| Workstream { id, title: readme.title }));
     }
     let milestones = board.map_milestones(within, UNFINISHED, |milestone| {
         let progress = Progress::of(board, &milestone)?;
@@ -103,9 +110,9 @@ fn of_board(board: &Board, within: Option<Id>) -> Result<Overview> {
         overview.milestones.push(progress);
         overview.needs.extend(needs);
     }
-    for (row, need) in
-        board.map_notes(within, UNFINISHED, |note| Ok((Row::new(&note, false), Need::of(&note, false))))?
-    {
+    for (row, need) in board.map_notes(within, UNFINISHED, |note| {
+        Ok((Row::new(&note, false), Need::of(&note, false)))
+    })? {
         overview.notes.push(row);
         overview.needs.extend(need);
     }
@@ -119,12 +126,18 @@ impl Overview {
 
     /// An open note, or a task of an open milestone.
     pub fn row(&self, id: Id) -> Option<&Row> {
-        self.milestone(id).map_or(&self.notes, |milestone| &milestone.tasks).iter().find(|row| row.id == id)
+        self.milestone(id)
+            .map_or(&self.notes, |milestone| &milestone.tasks)
+            .iter()
+            .find(|row| row.id == id)
     }
 
     /// An item's state, with what runs have done to it.
     pub fn state_of(&self, item: &Summary) -> State {
-        let status = self.milestone(item.id).filter(|own| own.id == item.id).map_or(item.status, |own| own.status);
+        let status = self
+            .milestone(item.id)
+            .filter(|own| own.id == item.id)
+            .map_or(item.status, |own| own.status);
         self.row(item.id).map_or(State::of(status, item.ready), |row| row.state)
     }
 
@@ -137,7 +150,10 @@ impl Overview {
             }
             _ => error,
         })?;
-        Ok(Shown { evidence: shown.evidence.or_else(|| row?.evidence.as_deref().cloned()), ..shown })
+        Ok(Shown {
+            evidence: shown.evidence.or_else(|| row?.evidence.as_deref().cloned()),
+            ..shown
+        })
     }
 
     pub fn need(&self, id: Id) -> Option<&Need> {
@@ -150,7 +166,10 @@ impl Overview {
     }
 
     pub fn tasks_to_go(&self) -> usize {
-        self.milestones.iter().map(|milestone| milestone.total - milestone.done - milestone.verified).sum()
+        self.milestones
+            .iter()
+            .map(|milestone| milestone.total - milestone.done - milestone.verified)
+            .sum()
     }
 
     /// How many milestones and notes the runs shipped.
@@ -197,7 +216,9 @@ impl Overview {
                 None => true,
             });
             let is_its_own = |id: Id| id.workstream() == run.workstream;
-            self.needs.retain(|need| need.kind != NeedKind::Unshipped || !need.id.is_some_and(is_its_own));
+            self.needs.retain(|need| {
+                need.kind != NeedKind::Unshipped || !need.id.is_some_and(is_its_own)
+            });
         }
         self.runs = runs;
     }

@@ -69,8 +69,20 @@ pub struct Need {
 }
 
 impl Need {
-    pub(super) fn new(kind: NeedKind, item: &Item, detail: impl Into<String>, command: String) -> Self {
-        Self { kind, id: Some(item.id), title: one_line(&item.title), detail: detail.into(), question: None, command }
+    pub(super) fn new(
+        kind: NeedKind,
+        item: &Item,
+        detail: impl Into<String>,
+        command: String,
+    ) -> Self {
+        Self {
+            kind,
+            id: Some(item.id),
+            title: one_line(&item.title),
+            detail: detail.into(),
+            question: None,
+            command,
+        }
     }
 
     pub(super) fn of(item: &Item, ready: bool) -> Option<Self> {
@@ -78,14 +90,27 @@ impl Need {
         let answer = || format!("pmb pm answer {id} \"…\"");
         if let Some(flaw) = &item.flaw {
             let detail = format!("line {}: {}", flaw.line, flaw.message);
-            return Some(Self::new(NeedKind::Broken, item, detail, format!("$EDITOR {}", shown(&item.path()))));
+            return Some(Self::new(
+                NeedKind::Broken,
+                item,
+                detail,
+                format!("$EDITOR {}", shown(&item.path())),
+            ));
         }
         if item.status == Status::Blocked {
             let Some(question) = item.question() else {
-                let reason = item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
-                let dated = reason.split_once(": ").filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
+                let reason =
+                    item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
+                let dated = reason
+                    .split_once(": ")
+                    .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
                 let reason = dated.map_or(reason.as_str(), |(_, reason)| reason);
-                return Some(Self::new(NeedKind::Blocked, item, reason, format!("pmb pm unblock {id}")));
+                return Some(Self::new(
+                    NeedKind::Blocked,
+                    item,
+                    reason,
+                    format!("pmb pm unblock {id}"),
+                ));
             };
             let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();
             let need = Self::new(NeedKind::Question, item, gist, answer());
@@ -94,11 +119,19 @@ impl Need {
         match item.facts.task_type {
             TaskType::Manual if ready => {
                 let command = format!("pmb pm done {id} --evidence \"…\"");
-                Some(Self::new(NeedKind::Manual, item, "This task is for a person, and it is ready.", command))
+                Some(Self::new(
+                    NeedKind::Manual,
+                    item,
+                    "This task is for a person, and it is ready.",
+                    command,
+                ))
             }
-            TaskType::Dangerous if ready && item.answer().is_none() => {
-                Some(Self::new(NeedKind::Approval, item, "It is marked dangerous, and waits for your word.", answer()))
-            }
+            TaskType::Dangerous if ready && item.answer().is_none() => Some(Self::new(
+                NeedKind::Approval,
+                item,
+                "It is marked dangerous, and waits for your word.",
+                answer(),
+            )),
             _ => None,
         }
     }
@@ -108,7 +141,8 @@ impl Need {
         let question = self.question.as_deref().unwrap_or_default();
         let items = markdown::list_items(question);
         let lines = |block: String| {
-            let listed: Vec<&str> = items.iter().map(String::as_str).filter(|item| block.contains(item)).collect();
+            let listed: Vec<&str> =
+                items.iter().map(String::as_str).filter(|item| block.contains(item)).collect();
             if listed.join(" ") == block {
                 listed.iter().map(|item| format!("- {item}")).collect()
             } else {
@@ -119,7 +153,11 @@ impl Need {
     }
 
     pub(super) fn in_milestone(milestone: &Milestone, progress: &Progress) -> Vec<Self> {
-        let tasks = milestone.tasks.iter().zip(&progress.tasks).map(|(task, row)| (task, row.state == State::Ready));
+        let tasks = milestone
+            .tasks
+            .iter()
+            .zip(&progress.tasks)
+            .map(|(task, row)| (task, row.state == State::Ready));
         [(&milestone.readme, false)]
             .into_iter()
             .chain(tasks)
@@ -129,13 +167,29 @@ impl Need {
 
     /// Nothing while the first try is still under way.
     pub(super) fn of_mirror(pending: &Pending) -> Option<Self> {
-        let (title, detail) =
-            (format!("GitHub is behind on {}", count(pending.items, "item")), one_line(pending.reason.as_ref()?));
-        Some(Self { kind: NeedKind::Mirror, id: None, title, detail, question: None, command: "pmb mirror".into() })
+        let (title, detail) = (
+            format!("GitHub is behind on {}", count(pending.items, "item")),
+            one_line(pending.reason.as_ref()?),
+        );
+        Some(Self {
+            kind: NeedKind::Mirror,
+            id: None,
+            title,
+            detail,
+            question: None,
+            command: "pmb mirror".into(),
+        })
     }
 
     pub(super) fn broken_config(path: String, error: &Error) -> Self {
         let (detail, command) = (one_line(&error.message), format!("$EDITOR {path}"));
-        Self { kind: NeedKind::Broken, id: None, title: "The configuration".into(), detail, question: None, command }
+        Self {
+            kind: NeedKind::Broken,
+            id: None,
+            title: "The configuration".into(),
+            detail,
+            question: None,
+            command,
+        }
     }
 }

@@ -120,9 +120,13 @@ pub struct Progress {
 
 impl Progress {
     pub fn of(board: &Board, milestone: &Milestone) -> Result<Self> {
-        let rows = milestone.tasks.iter().map(|task| Ok(Row::new(task, board.is_ready(milestone, task)?)));
+        let rows =
+            milestone.tasks.iter().map(|task| Ok(Row::new(task, board.is_ready(milestone, task)?)));
         let tasks = rows.collect::<Result<Vec<_>>>()?;
-        let held = milestone.open_tasks().next().filter(|_| tasks.iter().all(|task| task.state != State::Ready));
+        let held = milestone
+            .open_tasks()
+            .next()
+            .filter(|_| tasks.iter().all(|task| task.state != State::Ready));
         let mut progress = Self {
             id: milestone.id(),
             title: one_line(&milestone.readme.title),
@@ -133,7 +137,10 @@ impl Progress {
             active: 0,
             blocked: 0,
             next: None,
-            waiting: held.map(|task| Waiting::of(board, Some(milestone), task)).transpose()?.flatten(),
+            waiting: held
+                .map(|task| Waiting::of(board, Some(milestone), task))
+                .transpose()?
+                .flatten(),
             tasks,
         };
         progress.add_up();
@@ -142,7 +149,9 @@ impl Progress {
 
     /// Brings the counts in line with the tasks.
     pub(super) fn add_up(&mut self) {
-        let count = |states: &[State]| self.tasks.iter().filter(|task| states.contains(&task.state)).count();
+        let count = |states: &[State]| {
+            self.tasks.iter().filter(|task| states.contains(&task.state)).count()
+        };
         self.total = self.tasks.len() - count(&[State::Dropped]);
         (self.done, self.verified) = (count(&[State::Done]), count(&[State::Verified]));
         self.active = count(&[State::Running, State::InProgress]);
@@ -172,8 +181,9 @@ impl Progress {
             (State::Todo, rest.max(usize::from(self.total == 0))),
         ];
         let present = parts.into_iter().filter(|(_, tasks)| *tasks > 0);
-        let mut bar: Vec<_> =
-            present.map(|(state, tasks)| (state, (tasks * width / self.total.max(1)).max(1))).collect();
+        let mut bar: Vec<_> = present
+            .map(|(state, tasks)| (state, (tasks * width / self.total.max(1)).max(1)))
+            .collect();
         let cells: usize = bar.iter().map(|(_, cells)| cells).sum();
         if let Some((_, widest)) = bar.iter_mut().max_by_key(|(_, cells)| *cells) {
             *widest = (*widest + width).saturating_sub(cells);

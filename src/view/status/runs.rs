@@ -41,7 +41,10 @@ impl Outcome {
         match run.exit {
             None if run.in_flight => Self::Running,
             None => Self::Killed,
-            Some(code) => known.iter().find(|(exit, _)| *exit as i32 == code).map_or(Self::Failed, |known| known.1),
+            Some(code) => known
+                .iter()
+                .find(|(exit, _)| *exit as i32 == code)
+                .map_or(Self::Failed, |known| known.1),
         }
     }
 
@@ -114,7 +117,11 @@ impl Run {
     pub(super) fn new(run: RunState) -> Option<Self> {
         let outcome = Outcome::of(&run);
         let shipped = run.shipped.iter().filter_map(|shipped| {
-            Some(Shipped { id: Id::parse(&shipped.milestone)?, title: String::new(), commit: shipped.commit.clone() })
+            Some(Shipped {
+                id: Id::parse(&shipped.milestone)?,
+                title: String::new(),
+                commit: shipped.commit.clone(),
+            })
         });
         Some(Self {
             workstream: Id::parse(&run.workstream)?,
@@ -139,9 +146,13 @@ impl Run {
         }
         let Ok(Some(repo)) = project.repo() else { return Ok(()) };
         for shipped in &mut self.shipped {
-            let message = repo.resolve(&shipped.commit).map(|commit| repo.message(commit)).unwrap_or_default();
+            let message = repo
+                .resolve(&shipped.commit)
+                .map(|commit| repo.message(commit))
+                .unwrap_or_default();
             let subject = message.lines().next().unwrap_or_default();
-            let after_id = subject.split_once(": ").filter(|(head, _)| head.contains(&shipped.id.to_string()));
+            let after_id =
+                subject.split_once(": ").filter(|(head, _)| head.contains(&shipped.id.to_string()));
             shipped.title = after_id.map_or(subject, |(_, title)| title).to_owned();
         }
         Ok(())
@@ -192,12 +203,18 @@ impl Work {
                 since: None,
                 transcript: None,
                 attempt: attempts().map(|attempt| attempt.attempt).max().unwrap_or(1),
-                cost: attempts().filter_map(|attempt| attempt.usage.cost).fold(0.0, |sum, cost| sum + cost),
+                cost: attempts()
+                    .filter_map(|attempt| attempt.usage.cost)
+                    .fold(0.0, |sum, cost| sum + cost),
             })
         };
         let with_agents = run.running.iter().filter_map(|attempt| {
-            let work = work(&attempt.item, if attempt.role == "review" { "reviewing" } else { "implementing" })?;
-            let (agent, transcript) = (Some(attempt.agent.clone()), Some(attempt.transcript.clone()));
+            let work = work(
+                &attempt.item,
+                if attempt.role == "review" { "reviewing" } else { "implementing" },
+            )?;
+            let (agent, transcript) =
+                (Some(attempt.agent.clone()), Some(attempt.transcript.clone()));
             Some(Self { agent, since: Some(attempt.started), transcript, ..work })
         });
         // A stage that is still going on is named like `verifying`, and one that is over like `verified`.
@@ -205,9 +222,12 @@ impl Work {
             stage.split(' ').next().is_some_and(|verb| verb.ends_with("ing"))
                 && run.running.iter().all(|attempt| attempt.item != **item)
         });
-        let in_hand = |work: &Self| run.milestone.as_deref().and_then(Id::parse).is_some_and(|id| id.contains(work.id));
-        let mut all: Vec<Self> =
-            with_agents.chain(without.filter_map(|(item, stage)| work(item, stage)).filter(in_hand)).collect();
+        let in_hand = |work: &Self| {
+            run.milestone.as_deref().and_then(Id::parse).is_some_and(|id| id.contains(work.id))
+        };
+        let mut all: Vec<Self> = with_agents
+            .chain(without.filter_map(|(item, stage)| work(item, stage)).filter(in_hand))
+            .collect();
         all.sort_by_key(|work| work.id);
         all
     }
@@ -245,7 +265,8 @@ pub fn ago(time: Timestamp) -> String {
 
 /// A sum of known costs. An unknown cost is never shown as nothing.
 pub fn dollars(known: f64, some_unknown: bool) -> String {
-    let amount = if known > 0.0 && known < 0.005 { format!("${known:.4}") } else { format!("${known:.2}") };
+    let amount =
+        if known > 0.0 && known < 0.005 { format!("${known:.4}") } else { format!("${known:.2}") };
     match (some_unknown, known > 0.0) {
         (false, _) => amount,
         (true, true) => format!("at least {amount}"),

@@ -53,16 +53,31 @@ fn what_only_a_person_can_decide_is_reported_and_left() {
         (T2, "45m", "a while", "bad-estimate", 0),
         (T2, "title: Raise the walls\n", "", "no-title", 0),
         (T2, "ticket:", "<<<<<<< HEAD\nticket:", "broken-file", 1),
-        (T2, "It is there.", "[It](it.md) is there, and so is [the code](../../../src/x.c).", "broken-link", 0),
+        (
+            T2,
+            "It is there.",
+            "[It](it.md) is there, and so is [the code](../../../src/x.c).",
+            "broken-link",
+            0,
+        ),
         (M1, "| [t003]", "| t009 | Lost | 5m | — |\n| [t003]", "row-without-task", 1),
         (M1, "- **Why now:** spring\n", "", "planning", 0),
-        (INDEX, "## Inbox", "- [ ] **m9** — Lost\n- [x] **m8** — Elsewhere\n\n## Inbox", "line-without-item", 1),
+        (
+            INDEX,
+            "## Inbox",
+            "- [ ] **m9** — Lost\n- [x] **m8** — Elsewhere\n\n## Inbox",
+            "line-without-item",
+            1,
+        ),
     ];
     for (path, old, new, code, exit) in problems {
         let sandbox = garden();
         sandbox.replace(path, old, new);
         let report = sandbox.pmb(&["check", "--fix", "--json"]).exits(exit).json();
-        assert_eq!((&report["problems"][0]["code"], &report["problems"][0]["path"]), (&json!(code), &json!(path)));
+        assert_eq!(
+            (&report["problems"][0]["code"], &report["problems"][0]["path"]),
+            (&json!(code), &json!(path))
+        );
         assert_eq!(sandbox.codes(), [code]);
         sandbox.has(path, new);
     }
@@ -92,7 +107,10 @@ fn a_move_by_hand_is_completed() {
     sandbox.mv(".pm/w1/m2", ".pm/w1/blocked/m2");
     sandbox.mv(".pm/w1/001.md", ".pm/w1/done/001.md");
     let links = ["broken-link"; 3];
-    assert_repairs(&sandbox, &[&links[..], &["row-status", "misplaced", "checkbox", "broken-link"]].concat());
+    assert_repairs(
+        &sandbox,
+        &[&links[..], &["row-status", "misplaced", "checkbox", "broken-link"]].concat(),
+    );
     sandbox.has(".pm/GOAL.md", "(./w1/blocked/m2/)");
     sandbox.has(".pm/w1/done/001.md", "(../m1/README.md)");
     sandbox.has(".pm/w1/m1/done/t001.md", "(../evidence/plan.png)");
@@ -108,7 +126,10 @@ fn a_readme_without_a_table_gets_one() {
         readme.split_inclusive('\n').filter(|line| !line.starts_with('|')).collect::<String>(),
     );
     assert_repairs(&sandbox, &["row-missing"]);
-    sandbox.has(".pm/w1/m2/README.md", "| t001 | Dig | 45m | w1/m1/t001 | — **DONE**\n| t002 | Fill |");
+    sandbox.has(
+        ".pm/w1/m2/README.md",
+        "| t001 | Dig | 45m | w1/m1/t001 | — **DONE**\n| t002 | Fill |",
+    );
 }
 
 #[test]
@@ -118,7 +139,12 @@ fn a_stale_copy_goes_but_text_that_only_it_has_stays() {
     sandbox.run("pm done w1/m1/t002 --evidence seen");
     sandbox.write(T2, &stale);
     assert_repairs(&sandbox, &["duplicate"]);
-    assert!(sandbox.files().iter().any(|(path, bytes)| path.contains("t002-copy-") && *bytes == stale.as_bytes()));
+    assert!(
+        sandbox
+            .files()
+            .iter()
+            .any(|(path, bytes)| path.contains("t002-copy-") && *bytes == stale.as_bytes())
+    );
 }
 
 #[test]
@@ -147,7 +173,8 @@ fn two_milestones_with_one_id_are_never_mixed() {
     sandbox.run("check --fix");
     assert_eq!(sandbox.ids(&["list", "w1/m3"]).len(), 5);
     assert_eq!(sandbox.run("show w1/m3/t002")["depends_on"], json!(["w1/m3/t001"]));
-    sandbox.has(INDEX, "- [x] **m1** — Path (2 tasks)\n- [ ] **m3** — [Shed](m3/README.md) (4 tasks)");
+    sandbox
+        .has(INDEX, "- [x] **m1** — Path (2 tasks)\n- [ ] **m3** — [Shed](m3/README.md) (4 tasks)");
 }
 
 #[test]
@@ -168,7 +195,8 @@ error[cycle]: w1/m1/t001 waits for itself: w1/m1/t001 → w1/001 → w1/m2/t001 
 1 error, 0 warnings.
 ";
     assert_eq!(sandbox.pmb(&["check"]).exits(1).stdout, expected);
-    let within = pmb::project::Project::at(&sandbox.dir).read(|board| pmb::check::check_within(board, &[id("w1/m2")]));
+    let within = pmb::project::Project::at(&sandbox.dir)
+        .read(|board| pmb::check::check_within(board, &[id("w1/m2")]));
     assert_eq!(within.unwrap()[0].id, Some(id("w1/m2/t001")));
 }
 
@@ -187,15 +215,34 @@ fn scopes_overlap_only_between_tasks_that_could_run_side_by_side() {
 
 #[test]
 fn names_that_nearly_make_an_item_are_pointed_out() {
-    let near = ["w1/m1/t5.md", "w1/m1/T006.md", "w1/m1/t007-roof.md", "w1/m1/blocked/t008.md", "w1/m1/t009.md.txt"];
-    let nearer = ["w1/7.md", "w1/m03/README.md", "w1/m4-barn/README.md", "w1/m5/readme.md", "w01/README.md"];
-    let side =
-        ["w1/m1/t001-notes.md", "w1/m1/finding.md", "w1/2025-01-02-diary.md", "w1/m1-photos/a.png", "w1/dev-1/run.sh"];
-    for (paths, expected) in [(near, vec!["near-miss"]), (nearer, vec!["near-miss"]), (side, vec![])] {
+    let near = [
+        "w1/m1/t5.md",
+        "w1/m1/T006.md",
+        "w1/m1/t007-roof.md",
+        "w1/m1/blocked/t008.md",
+        "w1/m1/t009.md.txt",
+    ];
+    let nearer =
+        ["w1/7.md", "w1/m03/README.md", "w1/m4-barn/README.md", "w1/m5/readme.md", "w01/README.md"];
+    let side = [
+        "w1/m1/t001-notes.md",
+        "w1/m1/finding.md",
+        "w1/2025-01-02-diary.md",
+        "w1/m1-photos/a.png",
+        "w1/dev-1/run.sh",
+    ];
+    for (paths, expected) in
+        [(near, vec!["near-miss"]), (nearer, vec!["near-miss"]), (side, vec![])]
+    {
         for path in paths {
-            let problems =
-                pmb::check::check(&Memory::of(garden_files().into_iter().chain([(path, "x".into())])).board());
-            assert_eq!(Vec::from_iter(problems.unwrap().iter().map(|problem| problem.code)), expected, "{path}");
+            let problems = pmb::check::check(
+                &Memory::of(garden_files().into_iter().chain([(path, "x".into())])).board(),
+            );
+            assert_eq!(
+                Vec::from_iter(problems.unwrap().iter().map(|problem| problem.code)),
+                expected,
+                "{path}"
+            );
         }
     }
 }
@@ -205,10 +252,16 @@ fn a_bad_configuration_is_a_problem() {
     let sandbox = garden();
     sandbox.write(".pm/config.yml", "jobs: 2\n");
     assert_eq!(sandbox.codes(), ["bad-config"]);
-    for (config, line) in [("jobs: 2\ngatse: []\n", 2), ("protect: ['{']", 1), ("closing: [audit]", 1)] {
+    for (config, line) in
+        [("jobs: 2\ngatse: []\n", 2), ("protect: ['{']", 1), ("closing: [audit]", 1)]
+    {
         sandbox.write(".pm/config.yaml", config);
         let problem = &sandbox.pmb(&["check", "--json"]).exits(1).json()["problems"][0];
-        assert_eq!((&problem["code"], &problem["line"]), (&json!("bad-config"), &json!(line)), "{config}");
+        assert_eq!(
+            (&problem["code"], &problem["line"]),
+            (&json!("bad-config"), &json!(line)),
+            "{config}"
+        );
     }
 }
 
@@ -234,10 +287,14 @@ fn since_tolerates_old_problems_wherever_they_have_moved() {
 
 #[test]
 fn the_examples_in_the_docs_make_a_clean_board() {
-    let examples: Vec<&str> = include_str!("../../../docs/format.md").split("```markdown\n").skip(1).collect();
+    let examples: Vec<&str> =
+        include_str!("../../../docs/format.md").split("```markdown\n").skip(1).collect();
     let example = |number: usize| examples[number].split("```").next().unwrap().to_owned();
     let memory = Memory::of([
-        ("w1/README.md", "# w1 — Title (worker1)\n\n- [ ] **m2** — Reliable uploads (2 tasks)\n".to_owned()),
+        (
+            "w1/README.md",
+            "# w1 — Title (worker1)\n\n- [ ] **m2** — Reliable uploads (2 tasks)\n".to_owned(),
+        ),
         ("w1/m2/t002.md", example(0)),
         ("w1/m2/README.md", example(1)),
         ("w1/m2/done/t001.md", task("w1/m2/t001", "Detect failures", "done", "") + &example(2)),

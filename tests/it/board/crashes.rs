@@ -13,16 +13,23 @@ type Files = BTreeMap<String, Vec<u8>>;
 fn as_read(sandbox: &Sandbox) -> Result<Files> {
     Project::at(&sandbox.dir).read(|board| {
         let tree = board.tree();
-        tree.files("")?.into_iter().map(|path| Ok((format!(".pm/{path}"), tree.read(&path)?.unwrap()))).collect()
+        tree.files("")?
+            .into_iter()
+            .map(|path| Ok((format!(".pm/{path}"), tree.read(&path)?.unwrap())))
+            .collect()
     })
 }
 
 /// The board's files. Dates are left out, since midnight may pass during a test.
 fn undated(mut files: Files) -> Files {
-    static DATE: std::sync::LazyLock<regex::bytes::Regex> =
-        std::sync::LazyLock::new(|| regex::bytes::Regex::new("[0-9]{4}-[0-9]{2}-[0-9]{2}").unwrap());
+    static DATE: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
+        regex::bytes::Regex::new("[0-9]{4}-[0-9]{2}-[0-9]{2}").unwrap()
+    });
     files.retain(|path, _| path.starts_with(".pm/"));
-    files.into_iter().map(|(path, bytes)| (path, DATE.replace_all(&bytes, b"").into_owned())).collect()
+    files
+        .into_iter()
+        .map(|(path, bytes)| (path, DATE.replace_all(&bytes, b"").into_owned()))
+        .collect()
 }
 
 fn copy_of(files: &Files) -> Sandbox {
@@ -32,7 +39,9 @@ fn copy_of(files: &Files) -> Sandbox {
 }
 
 fn run_with(sandbox: &Sandbox, variable: &str, step: usize, line: &str) -> crate::support::Ran {
-    sandbox.with_env(variable, step).pmb(&words(line).iter().map(String::as_str).collect::<Vec<_>>())
+    sandbox
+        .with_env(variable, step)
+        .pmb(&words(line).iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 fn at_every_step(first: &[&str], line: &str, sandbox: Sandbox) {
@@ -52,7 +61,11 @@ fn at_every_step(first: &[&str], line: &str, sandbox: Sandbox) {
 
         let failed = copy_of(&start);
         let ran = run_with(&failed, "PMB_FAIL_AT", step, line);
-        assert!(ran.code == 0 || (ran.code == 1 && ran.stderr.contains("free some disk space")), "{}", ran.stderr);
+        assert!(
+            ran.code == 0 || (ran.code == 1 && ran.stderr.contains("free some disk space")),
+            "{}",
+            ran.stderr
+        );
         assert!(
             undated(failed.files()) == *if ran.code == 0 { &after } else { &before },
             "{line}: a full disk at step {step}"
@@ -64,8 +77,10 @@ fn at_every_step(first: &[&str], line: &str, sandbox: Sandbox) {
 fn every_operation_is_all_or_nothing() {
     std::thread::scope(|scope| {
         for some in OPERATIONS.chunks(5) {
-            scope
-                .spawn(move || some.iter().for_each(|(first, line)| at_every_step(first, line, with_inputs(garden()))));
+            scope.spawn(move || {
+                some.iter()
+                    .for_each(|(first, line)| at_every_step(first, line, with_inputs(garden())))
+            });
         }
     });
 }
@@ -98,7 +113,8 @@ fn a_hand_edit_after_a_crash_is_not_overwritten() {
     let mut outcomes = std::collections::BTreeSet::new();
     for step in 1.. {
         let sandbox = garden();
-        if run_with(&sandbox, "PMB_CRASH_AT", step, "pm done w1/m1/t001 --evidence seen").code == 0 {
+        if run_with(&sandbox, "PMB_CRASH_AT", step, "pm done w1/m1/t001 --evidence seen").code == 0
+        {
             break;
         }
         sandbox.write(M1, sandbox.read(M1) + "\nBy hand.\n");

@@ -10,13 +10,19 @@ use serde_json::Value;
 use super::*;
 
 fn saved_as(text: &str, crlf: bool, bom: bool) -> String {
-    format!("{}{}", if bom { "\u{feff}" } else { "" }, if crlf { text.replace('\n', "\r\n") } else { text.into() })
+    format!(
+        "{}{}",
+        if bom { "\u{feff}" } else { "" },
+        if crlf { text.replace('\n', "\r\n") } else { text.into() }
+    )
 }
 
 #[test]
 fn every_quirk_gives_its_expectation_also_with_crlf_and_a_bom() {
-    let quirks = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/quirks")).unwrap();
-    let names: Vec<String> = quirks.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let quirks =
+        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/quirks")).unwrap();
+    let names: Vec<String> =
+        quirks.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     assert_eq!(names.len(), 17);
     for name in names {
         for (crlf, bom) in [(false, false), (true, false), (true, true)] {
@@ -37,7 +43,11 @@ fn every_quirk_gives_its_expectation_also_with_crlf_and_a_bom() {
             assert_eq!(Value::from(sandbox.ids(&["next"])), expected["ready"], "{name}");
             assert_eq!(sandbox.pmb(&["check"]).code == 1, expected["drift"] == true, "{name}");
             let repaired = sandbox.run("check --fix");
-            assert_eq!(repaired["changed"] != serde_json::json!([]), expected["drift"] == true, "{name}");
+            assert_eq!(
+                repaired["changed"] != serde_json::json!([]),
+                expected["drift"] == true,
+                "{name}"
+            );
             assert_eq!(tasks(), expected["items"], "{name}");
         }
     }
@@ -96,12 +106,20 @@ fn dependencies_read_as_people_type_them_and_can_be_added_to() {
     ];
     for form in forms {
         let mut memory = garden_with("w1/m1/t002.md", "depends_on: [w1/m1/t001]", form);
-        let awaited = |memory: &Memory| Vec::from_iter(memory.board().item(id("w1/m1/t002")).unwrap().awaited());
+        let awaited = |memory: &Memory| {
+            Vec::from_iter(memory.board().item(id("w1/m1/t002")).unwrap().awaited())
+        };
         assert_eq!(awaited(&memory), [id("w1/m1/t001")], "{form}");
-        for (value, expected) in [("[t001, w1/001]", vec![id("w1/m1/t001"), id("w1/001")]), ("", vec![])] {
+        for (value, expected) in
+            [("[t001, w1/001]", vec![id("w1/m1/t001"), id("w1/001")]), ("", vec![])]
+        {
             memory.edit(|editor| pm::set(editor, id("w1/m1/t002"), "depends_on", value)).unwrap();
             assert_eq!(awaited(&memory), expected, "{form}");
-            assert_eq!(memory.text("w1/m1/t002.md").contains("# why"), form.contains("# why"), "{form}");
+            assert_eq!(
+                memory.text("w1/m1/t002.md").contains("# why"),
+                form.contains("# why"),
+                "{form}"
+            );
         }
     }
 }
@@ -119,7 +137,8 @@ fn estimates_agree_with_their_rows_in_any_spelling() {
 #[test]
 fn files_need_no_final_newline_and_may_have_trailing_spaces() {
     let untidy = |text: String| text.trim_end().replace('\n', "  \n");
-    let mut memory = Memory::of(garden_files().into_iter().map(|(path, text)| (path, untidy(text))));
+    let mut memory =
+        Memory::of(garden_files().into_iter().map(|(path, text)| (path, untidy(text))));
     assert_eq!(check::check(&memory.board()), Ok(vec![]));
     ["w1/001", "w1/m2/t001", "w1/m2/t002"].iter().for_each(|task| finish(&mut memory, task));
     assert_eq!(check::check(&memory.board()), Ok(vec![]));
@@ -131,9 +150,17 @@ fn an_unknown_status_names_file_and_line_and_hides_nothing_else() {
     let sandbox = garden();
     sandbox.replace(T1, "status: todo", "status: finito");
     let problem = &sandbox.pmb(&["check", "--json"]).exits(1).json()["problems"][0];
-    assert_eq!((&problem["code"], &problem["path"], &problem["line"]), (&"broken-file".into(), &T1.into(), &5.into()));
+    assert_eq!(
+        (&problem["code"], &problem["path"], &problem["line"]),
+        (&"broken-file".into(), &T1.into(), &5.into())
+    );
     let error = sandbox.refuse("pm comment w1/m1/t001 hello", 2, "broken-file");
-    assert!(error["message"].as_str().unwrap().starts_with(".pm/w1/m1/t001.md:5: unknown status `finito`"));
+    assert!(
+        error["message"]
+            .as_str()
+            .unwrap()
+            .starts_with(".pm/w1/m1/t001.md:5: unknown status `finito`")
+    );
     assert_eq!(sandbox.ids(&["list", "--kind", "task"]).len(), 6);
     assert_eq!(sandbox.ids(&["next"]), [""; 0]);
     let broken = sandbox.read(T1);
@@ -150,10 +177,14 @@ fn a_new_marker_goes_where_the_table_keeps_its_markers() {
         ("| t001 | Dig | 45m | — | **DONE** |", "| t002 | Fill | 45m | t001 | **DONE** |"),
         ("| t001 | Dig | 45m | — — **DONE** |", "| t002 | Fill | 45m | t001 — **DONE** |"),
         ("| t001 | Dig | 45m | — | — **DONE**", "| t002 | Fill | 45m | t001 | — **DONE**"),
-        ("| t001 | Dig — **DONE (2025-01-02)** | 45m | — |", "| t002 | Fill — **DONE** | 45m | t001 |"),
+        (
+            "| t001 | Dig — **DONE (2025-01-02)** | 45m | — |",
+            "| t002 | Fill — **DONE** | 45m | t001 |",
+        ),
     ];
     for (model, expected) in forms {
-        let table = format!("{model}\n| t002 | Fill | 45m | t001 |\n| t003 | Stock | 45m | t001–t002 |\n");
+        let table =
+            format!("{model}\n| t002 | Fill | 45m | t001 |\n| t003 | Stock | 45m | t001–t002 |\n");
         let before = readme("w1 · m1", "Pond", "in progress", &table);
         let mut memory = Memory::of([
             ("w1/m1/README.md", before.clone()),
@@ -163,7 +194,10 @@ fn a_new_marker_goes_where_the_table_keeps_its_markers() {
         ]);
         assert_no_errors(&memory);
         finish(&mut memory, "w1/m1/t002");
-        assert_eq!(memory.text("w1/m1/README.md"), before.replace("| t002 | Fill | 45m | t001 |", expected));
+        assert_eq!(
+            memory.text("w1/m1/README.md"),
+            before.replace("| t002 | Fill | 45m | t001 |", expected)
+        );
         memory.edit(|editor| pm::reopen(editor, id("w1/m1/t002"), "leaks")).unwrap();
         assert_eq!(memory.text("w1/m1/README.md"), before);
     }
@@ -174,12 +208,24 @@ fn only_the_leading_status_word_counts() {
     let mut archived = Memory::of(garden_files());
     ["w1/m2/t001", "w1/m2/t002"].iter().for_each(|task| finish(&mut archived, task));
     let text = archived.text("w1/done/m2/README.md");
-    for form in ["done (2025-01-02)", "**done** 2025-01-02", "**DONE 2025-01-02 at last**", "done — **DONE** (today)"]
-    {
-        archived.0.write("w1/done/m2/README.md", text.replace("**Status:** done", &format!("**Status:** {form}")));
+    for form in [
+        "done (2025-01-02)",
+        "**done** 2025-01-02",
+        "**DONE 2025-01-02 at last**",
+        "done — **DONE** (today)",
+    ] {
+        archived.0.write(
+            "w1/done/m2/README.md",
+            text.replace("**Status:** done", &format!("**Status:** {form}")),
+        );
         assert_eq!(check::check(&archived.board()), Ok(vec![]), "{form}");
     }
-    for form in ["todo (t001 done)", "todo (blocked on w4/m1)", "in progress (t001–t003 done; more)", "In Progress"] {
+    for form in [
+        "todo (t001 done)",
+        "todo (blocked on w4/m1)",
+        "in progress (t001–t003 done; more)",
+        "In Progress",
+    ] {
         let memory = garden_with("w1/m1/README.md", "** todo", &format!("** {form}"));
         assert_eq!(check::check(&memory.board()), Ok(vec![]), "{form}");
     }
@@ -205,13 +251,21 @@ fn index_lines_of_every_form_are_ticked_and_follow_their_item() {
         (seeds, "- [001](./001.md) — Buy seeds", "- [001](./done/001.md) — Buy seeds"),
         (seeds, "- [ ] [001 — Buy seeds](001.md#why)", "- [x] [001 — Buy seeds](done/001.md#why)"),
         (seeds, "- [Buy seeds](001.md)", "- [Buy seeds](done/001.md)"),
-        (seeds, "- [ ] **001** — [Buy seeds](001.md) (55m)", "- [x] **001** — [Buy seeds](done/001.md) (55m)"),
+        (
+            seeds,
+            "- [ ] **001** — [Buy seeds](001.md) (55m)",
+            "- [x] **001** — [Buy seeds](done/001.md) (55m)",
+        ),
     ];
     for (usual, form, closed) in forms {
         let mut memory = garden_with("w1/README.md", usual, form);
         assert_eq!(check::check(&memory.board()), Ok(vec![]), "{form}");
         ["w1/001", "w1/m2/t001", "w1/m2/t002"].iter().for_each(|task| finish(&mut memory, task));
-        assert!(memory.text("w1/README.md").contains(&format!("{closed}\n")), "{}", memory.text("w1/README.md"));
+        assert!(
+            memory.text("w1/README.md").contains(&format!("{closed}\n")),
+            "{}",
+            memory.text("w1/README.md")
+        );
         assert_eq!(check::check(&memory.board()), Ok(vec![]), "{form}");
     }
 }
@@ -220,20 +274,35 @@ fn index_lines_of_every_form_are_ticked_and_follow_their_item() {
 fn unblocking_keeps_the_reason_that_an_index_line_gave() {
     let sandbox = Sandbox::fixture("quirks/blocked-milestone");
     sandbox.run("pm unblock w1/m1");
-    sandbox.has(INDEX, "— was BLOCKED (the council (parks desk) has to issue a permit) — [Beehive](m1/README.md)");
+    sandbox.has(
+        INDEX,
+        "— was BLOCKED (the council (parks desk) has to issue a permit) — [Beehive](m1/README.md)",
+    );
     sandbox.has(M1, "**Status:** in progress (t001 done; no permit yet)");
     sandbox.assert_clean();
 }
 
 #[test]
 fn numbers_sort_by_value_and_side_files_are_no_items() {
-    let fenced = format!("# Old\n\n```\n{}```\n\n---\n\nClosed.\n", task("w1/m1/t009", "Old", "todo", ""));
-    let mut files = vec![("w0/README.md", "# w0 — Early\n".to_owned()), ("w0/1000.md", "# 1000 — Late".into())];
-    files.extend([("w0/999.md", fenced), ("001.md", "one line".into()), ("w0/m90/evidence/a.png", String::new())]);
-    files.extend([("w0/routine/README.md", String::new()), ("w0/done/closed-1.md", "- [x] **m7** — Gone\n".into())]);
+    let fenced =
+        format!("# Old\n\n```\n{}```\n\n---\n\nClosed.\n", task("w1/m1/t009", "Old", "todo", ""));
+    let mut files =
+        vec![("w0/README.md", "# w0 — Early\n".to_owned()), ("w0/1000.md", "# 1000 — Late".into())];
+    files.extend([
+        ("w0/999.md", fenced),
+        ("001.md", "one line".into()),
+        ("w0/m90/evidence/a.png", String::new()),
+    ]);
+    files.extend([
+        ("w0/routine/README.md", String::new()),
+        ("w0/done/closed-1.md", "- [x] **m7** — Gone\n".into()),
+    ]);
     let memory = Memory::of(files);
-    let list = pmb::view::list(&memory.board(), pmb::view::Filter { all: true, ..Default::default() }).unwrap();
-    let titles: Vec<_> = list.items.iter().map(|item| format!("{} {}", item.id, item.title)).collect();
+    let list =
+        pmb::view::list(&memory.board(), pmb::view::Filter { all: true, ..Default::default() })
+            .unwrap();
+    let titles: Vec<_> =
+        list.items.iter().map(|item| format!("{} {}", item.id, item.title)).collect();
     assert_eq!(titles, ["w0 Early", "w0/999 Old", "w0/1000 Late"]);
     assert_eq!(check::check(&memory.board()), Ok(vec![]));
 }
@@ -268,8 +337,12 @@ fn closing_tasks_are_known_by_title_also_while_a_task_is_added() {
     sandbox.run("pm set w1/m1/t004 title 'Closeout of m1'");
     sandbox.run("pm add-task w1/m1 'Simplify: the roof'");
     sandbox.has(M1, "Simplify: the roof | 30m | — |\n| [t003](t003.md) | Simplify the shed | 45m | t002, t005 |");
-    let closing = (1..=5).map(|number| sandbox.run(&format!("show w1/m1/t00{number}"))["closing"].clone());
-    assert_eq!(Value::from_iter(closing), serde_json::json!([null, null, "simplify", "closeout", null]));
+    let closing =
+        (1..=5).map(|number| sandbox.run(&format!("show w1/m1/t00{number}"))["closing"].clone());
+    assert_eq!(
+        Value::from_iter(closing),
+        serde_json::json!([null, null, "simplify", "closeout", null])
+    );
 }
 
 #[test]
@@ -277,7 +350,8 @@ fn odd_spaces_are_spaces_and_bare_carriage_returns_are_named() {
     let memory = garden_with("w1/m1/t001.md", "Acceptance criteria", "Acceptance\u{a0} Criteria");
     assert_eq!(memory.board().item(id("w1/m1/t001")).unwrap().criteria().len(), 1);
     for (path, text) in garden_files().into_iter().filter(|(path, _)| path.ends_with(".md")) {
-        let item = pmb::board::Item::parse(pmb::board::Place::of(path).unwrap(), text.replace('\n', "\r"));
+        let item =
+            pmb::board::Item::parse(pmb::board::Place::of(path).unwrap(), text.replace('\n', "\r"));
         assert!(item.flaw.unwrap().message.contains("CR alone"), "{path}");
     }
 }
@@ -297,7 +371,10 @@ fn rows_may_say_more_than_the_front_matter() {
         ("w1/m2/t004.md", task("w1/m2/t004", "D", "todo", "t001-t003, w1/001")),
     ]);
     let mut memory = Memory::of(files);
-    memory.0.write("w1/README.md", memory.text("w1/README.md").replace("(2 tasks)", "(4 tasks; 1 dropped, ~4–6h)"));
+    memory.0.write(
+        "w1/README.md",
+        memory.text("w1/README.md").replace("(2 tasks)", "(4 tasks; 1 dropped, ~4–6h)"),
+    );
     assert_no_errors(&memory);
     assert_eq!(memory.edit(check::fix).unwrap().1.diff(), "");
 }

@@ -78,16 +78,20 @@ fn any_text(rng: &mut Rng) -> String {
 /// It often stays with the `last` item, so that operations meet.
 fn any_operation(rng: &mut Rng, ids: &[Id], last: Id) -> Operation {
     let mut of = |kinds: &[Kind]| {
-        let fitting: Vec<Id> = ids.iter().copied().filter(|id| kinds.contains(&id.kind())).collect();
+        let fitting: Vec<Id> =
+            ids.iter().copied().filter(|id| kinds.contains(&id.kind())).collect();
         if fitting.contains(&last) && rng.u8(..3) > 0 { last } else { rng.choice(fitting).unwrap() }
     };
     let (workstream, milestone, task, note) =
         (of(&[Kind::Workstream]), of(&[Kind::Milestone]), of(&[Kind::Task]), of(&[Kind::Note]));
     let other = of(&[Kind::Task, Kind::Milestone, Kind::Note]).to_string();
     let (id, text) = (rng.choice([task, task, milestone, note]).unwrap(), any_text(rng));
-    let reason = [any_text(rng), any_text(rng)].join(rng.choice([" ", "\n", "\n\n## Evidence\n", "\n```\n"]).unwrap());
+    let reason = [any_text(rng), any_text(rng)]
+        .join(rng.choice([" ", "\n", "\n\n## Evidence\n", "\n```\n"]).unwrap());
     let tasks = json!([{"title": any_text(rng), "estimate": "1h"}, {"title": any_text(rng), "estimate": "1h", "depends_on": [1]}]);
-    let proposed = from_value(crate::support::milestone(&workstream.to_string(), &text, tasks.clone())).unwrap();
+    let proposed =
+        from_value(crate::support::milestone(&workstream.to_string(), &text, tasks.clone()))
+            .unwrap();
     let set = |id, key: &str, value| Operation::Set { id, key: key.into(), value };
     match rng.usize(..26) {
         0 => Operation::NewWorkstream { title: Some(text) },
@@ -96,7 +100,8 @@ fn any_operation(rng: &mut Rng, ids: &[Id], last: Id) -> Operation {
         3 => Operation::Promote { notes: vec![note], milestone: proposed },
         4 | 5 => Operation::AddTask {
             milestone,
-            task: from_value(json!({"title": text, "depends_on": [other], "verify": [reason]})).unwrap(),
+            task: from_value(json!({"title": text, "depends_on": [other], "verify": [reason]}))
+                .unwrap(),
         },
         6 | 7 => set(rng.choice([id, id, workstream]).unwrap(), "title", text),
         8 => set(id, "depends_on", other),
@@ -111,7 +116,9 @@ fn any_operation(rng: &mut Rng, ids: &[Id], last: Id) -> Operation {
         20 => Operation::Answer { id, text: reason },
         21 => Operation::Drop { id, reason },
         22 | 23 => Operation::Reopen { id, reason },
-        _ => Operation::Move { id, to: if id.kind() == Kind::Task { milestone } else { workstream } },
+        _ => {
+            Operation::Move { id, to: if id.kind() == Kind::Task { milestone } else { workstream } }
+        }
     }
 }
 
@@ -140,25 +147,32 @@ fn may_change(line: &str) -> bool {
 
 fn assert_only_splices(changes: &ChangeSet, crlf: bool) {
     for write in &changes.writes {
-        let [before, after] =
-            [&write.before, &write.after].map(|bytes| String::from_utf8(bytes.clone().unwrap_or_default()).unwrap());
+        let [before, after] = [&write.before, &write.after]
+            .map(|bytes| String::from_utf8(bytes.clone().unwrap_or_default()).unwrap());
         let mut kept = after.split_inclusive('\n');
         for line in before.split_inclusive('\n').filter(|line| !may_change(line)) {
             assert!(kept.any(|it| it == line), "{line:?} is gone from {}:\n{after}", write.path);
         }
         assert_eq!(before.matches("ours:").count(), after.matches("ours:").count());
-        assert!(!(crlf && before.contains('\r') && after.replace("\r\n", "").contains('\n')), "{after:?}");
+        assert!(
+            !(crlf && before.contains('\r') && after.replace("\r\n", "").contains('\n')),
+            "{after:?}"
+        );
     }
 }
 
 fn assert_agrees_with_yaml(item: &Item) {
     let Some(block) = item.text[..item.body].trim_end().strip_suffix("---") else { return };
-    let yaml: serde_json::Value = serde_yaml::from_str(block).unwrap_or_else(|cause| panic!("{cause}: {block}"));
+    let yaml: serde_json::Value =
+        serde_yaml::from_str(block).unwrap_or_else(|cause| panic!("{cause}: {block}"));
     if item.id.kind() == Kind::Task {
         assert_eq!((&yaml["title"], &yaml["status"]), (&json!(item.title), &json!(item.status)));
     }
     for key in ["depends_on", "verify"] {
-        assert_eq!(yaml.get(key).unwrap_or(&json!([])), &json!(front::list(&item.text, key).unwrap()));
+        assert_eq!(
+            yaml.get(key).unwrap_or(&json!([])),
+            &json!(front::list(&item.text, key).unwrap())
+        );
     }
 }
 
@@ -168,9 +182,10 @@ fn promised_status(operation: &Operation) -> Option<Status> {
         Operation::Drop { .. } => Some(Status::Dropped),
         Operation::Block { .. } => Some(Status::Blocked),
         Operation::Claim { .. } => Some(Status::InProgress),
-        Operation::Unclaim { .. } | Operation::Unblock { .. } | Operation::Answer { .. } | Operation::Reopen { .. } => {
-            Some(Status::Todo)
-        }
+        Operation::Unclaim { .. }
+        | Operation::Unblock { .. }
+        | Operation::Answer { .. }
+        | Operation::Reopen { .. } => Some(Status::Todo),
         _ => None,
     }
 }
@@ -191,27 +206,30 @@ fn any_sequence_of_operations_keeps_the_board_true() {
     for seed in seeds(25) {
         let (mut rng, crlf) = (Rng::with_seed(seed), seed % 3 == 0);
         let saved = |text: String| if crlf { text.replace('\n', "\r\n") } else { text };
-        let mut memory = Memory::of(garden_files().into_iter().map(|(path, text)| (path, saved(text))));
+        let mut memory =
+            Memory::of(garden_files().into_iter().map(|(path, text)| (path, saved(text))));
         let mut ids = all_ids(&memory);
         let mut last = ids[1];
         let mut ever: BTreeSet<Id> = ids.iter().copied().collect();
         for step in 0..30 {
             let operation = any_operation(&mut rng, &ids, last);
             let case = format!("seed {seed}, step {step}: {operation:?}");
-            let ((id, created), changes) =
-                match memory.edit(|editor| Ok((operation.plan(editor)?, editor.created.clone()))) {
-                    Ok(done) => done,
-                    Err(error) => {
-                        assert!(error.exit as i32 == 1 && error.code != "exists", "{case}: {error}");
-                        continue;
-                    }
-                };
+            let ((id, created), changes) = match memory
+                .edit(|editor| Ok((operation.plan(editor)?, editor.created.clone())))
+            {
+                Ok(done) => done,
+                Err(error) => {
+                    assert!(error.exit as i32 == 1 && error.code != "exists", "{case}: {error}");
+                    continue;
+                }
+            };
             succeeded.insert(operation.name());
             let (board, now) = (memory.board(), all_ids(&memory));
             let problems = check::check(&board).unwrap();
             // Links within the archive are left to `check --fix`.
-            let is_drift =
-                |it: &&check::Problem| it.severity == Severity::Error || (it.fixable && it.code != "broken-link");
+            let is_drift = |it: &&check::Problem| {
+                it.severity == Severity::Error || (it.fixable && it.code != "broken-link")
+            };
             assert_eq!(problems.iter().find(is_drift), None, "{case}\n{}", changes.diff());
             assert_eq!(now.len(), ids.len() + created.len(), "{case}");
             assert!(now.iter().filter(|id| !ids.contains(id)).all(|id| ever.insert(*id)), "{case}");
@@ -236,21 +254,29 @@ fn a_repair_of_any_damage_loses_no_text_and_is_idempotent() {
         let (mut rng, mut memory) = (Rng::with_seed(seed), Memory::of(garden_files()));
         for _ in 0..4 {
             let file = rng.choice(memory.0.files("").unwrap()).unwrap();
-            let (text, home) =
-                (memory.text(&file), Place::of(&file).and_then(|place| rng.choice(Place::homes(place.id))));
+            let (text, home) = (
+                memory.text(&file),
+                Place::of(&file).and_then(|place| rng.choice(Place::homes(place.id))),
+            );
             let free = home.map(Place::path).filter(|path| memory.0.node(path) == Ok(None));
             let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
             let line = rng.usize(..lines.len());
             match (rng.usize(..7), free) {
                 (0, Some(free)) => memory.0.rename(&file, &free),
-                (1, Some(free)) => memory.0.write(&free, format!("{text}\nours: only in copy {}\n", rng.u32(..))),
-                (2, Some(free)) => {
-                    memory.0.write(&free, text.replacen("title: ", "title: Other ", 1).replacen(" — ", " — Other ", 1))
+                (1, Some(free)) => {
+                    memory.0.write(&free, format!("{text}\nours: only in copy {}\n", rng.u32(..)))
                 }
-                (3, _) => {
-                    memory.0.write(&file, text.replace("todo", rng.choice(["done", "blocked", "dropped"]).unwrap()))
+                (2, Some(free)) => memory.0.write(
+                    &free,
+                    text.replacen("title: ", "title: Other ", 1).replacen(" — ", " — Other ", 1),
+                ),
+                (3, _) => memory.0.write(
+                    &file,
+                    text.replace("todo", rng.choice(["done", "blocked", "dropped"]).unwrap()),
+                ),
+                (4, _) => {
+                    memory.0.write(&file, [&lines[..=line], &lines[line..]].concat().concat())
                 }
-                (4, _) => memory.0.write(&file, [&lines[..=line], &lines[line..]].concat().concat()),
                 (5, _) if lines.len() > 1 => {
                     lines.remove(line);
                     memory.0.write(&file, lines.concat());
@@ -259,10 +285,19 @@ fn a_repair_of_any_damage_loses_no_text_and_is_idempotent() {
             }
         }
         let ours = |memory: &Memory| {
-            let texts = memory.0.files("").unwrap().iter().map(|file| memory.text(file)).collect::<Vec<_>>().join("\n");
+            let texts = memory
+                .0
+                .files("")
+                .unwrap()
+                .iter()
+                .map(|file| memory.text(file))
+                .collect::<Vec<_>>()
+                .join("\n");
             texts
                 .lines()
-                .filter_map(|line| Some(line.split_once("ours:")?.1.split(" — ").next()?.to_owned()))
+                .filter_map(|line| {
+                    Some(line.split_once("ours:")?.1.split(" — ").next()?.to_owned())
+                })
                 .collect::<BTreeSet<_>>()
         };
         let before = ours(&memory);
@@ -270,7 +305,11 @@ fn a_repair_of_any_damage_loses_no_text_and_is_idempotent() {
         assert_eq!(ours(&memory), before, "seed {seed}");
         let left = check::check(&memory.board()).unwrap();
         let is_broken = left.iter().any(|problem| problem.code == "broken-file");
-        assert_eq!(left.iter().find(|it| it.fixable && !(is_broken && it.code == "collision")), None, "seed {seed}");
+        assert_eq!(
+            left.iter().find(|it| it.fixable && !(is_broken && it.code == "collision")),
+            None,
+            "seed {seed}"
+        );
         assert_eq!(memory.edit(check::fix).unwrap().1.diff(), "", "seed {seed}");
     }
 }
@@ -284,7 +323,8 @@ fn no_text_makes_a_reader_or_an_operation_panic() {
             let file = rng.choice(memory.0.files("").unwrap()).unwrap();
             let mut text = memory.text(&file);
             let start = text.floor_char_boundary(rng.usize(..=text.len()));
-            let noise = any_text(&mut rng) + rng.choice(["", "", "\n", "\r", "\u{feff}", "\u{a0}"]).unwrap();
+            let noise = any_text(&mut rng)
+                + rng.choice(["", "", "\n", "\r", "\u{feff}", "\u{a0}"]).unwrap();
             text.replace_range(start..text.floor_char_boundary(start + rng.usize(..12)), &noise);
             memory.0.write(&file, text);
         }

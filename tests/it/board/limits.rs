@@ -19,8 +19,10 @@ fn a_file_over_8_mib_is_refused_and_hides_nothing_else() {
 
 #[test]
 fn deep_yaml_and_alias_bombs_are_refused() {
-    let bomb: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
-    let deep = (format!("deep: {}\n", "[".repeat(100_000)), ["64 levels", "128 levels", "128 levels"]);
+    let bomb: String =
+        (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    let deep =
+        (format!("deep: {}\n", "[".repeat(100_000)), ["64 levels", "128 levels", "128 levels"]);
     for (yaml, limits) in [deep, (format!("a0: &a0 x\n{bomb}"), ["64 aliases"; 3])] {
         let sandbox = garden();
         sandbox.write("plan.yaml", &yaml);
@@ -28,7 +30,8 @@ fn deep_yaml_and_alias_bombs_are_refused() {
         let in_a_task = sandbox.refuse("show w1/m1/t001", 2, "broken-file");
         let in_a_proposal = sandbox.refuse("pm apply plan.yaml", 2, "bad-proposal");
         sandbox.write(".pm/config.yaml", &yaml);
-        let errors = [in_a_task, in_a_proposal, sandbox.refuse("pm claim w1/m1/t002", 2, "bad-config")];
+        let errors =
+            [in_a_task, in_a_proposal, sandbox.refuse("pm claim w1/m1/t002", 2, "bad-config")];
         for (error, limit) in errors.iter().zip(limits) {
             assert!(error["message"].as_str().unwrap().contains(limit), "{error}");
         }
@@ -39,7 +42,10 @@ fn deep_yaml_and_alias_bombs_are_refused() {
 fn a_chain_of_100_000_dependencies_does_not_overflow_the_stack() {
     const LENGTH: usize = 100_000;
     let link = |n: usize| {
-        (format!("w1/m1/t{n:03}.md"), format!("---\ntitle: T\nstatus: todo\ndepends_on: t{}\n---\n", n % LENGTH + 1))
+        (
+            format!("w1/m1/t{n:03}.md"),
+            format!("---\ntitle: T\nstatus: todo\ndepends_on: t{}\n---\n", n % LENGTH + 1),
+        )
     };
     let problems = pmb::check::check(&Memory::of((1..=LENGTH).map(link)).board()).unwrap();
     let cycle = problems.iter().find(|problem| problem.code == "cycle").unwrap();

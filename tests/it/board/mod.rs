@@ -63,9 +63,15 @@ fn garden_files() -> Vec<(&'static str, String)> {
     let pond = "| t001 | Dig | 45m | w1/m1/t001 |\n| t002 | Fill | 45m | t001, w1/001 |\n";
     vec![
         ("w1/README.md", index.into()),
-        ("w1/001.md", "# Buy seeds\n\nWhy: ours: the beds are bare\n\nSee [the shed](m1/README.md).\n".into()),
+        (
+            "w1/001.md",
+            "# Buy seeds\n\nWhy: ours: the beds are bare\n\nSee [the shed](m1/README.md).\n".into(),
+        ),
         ("w1/m1/README.md", readme("w1 · m1", "Shed", "todo", shed)),
-        ("w1/m1/t001.md", task("w1/m1/t001", "Lay the base", "todo", "") + "\n![plan](evidence/plan.png)\n"),
+        (
+            "w1/m1/t001.md",
+            task("w1/m1/t001", "Lay the base", "todo", "") + "\n![plan](evidence/plan.png)\n",
+        ),
         ("w1/m1/t002.md", task("w1/m1/t002", "Raise the walls", "todo", "w1/m1/t001")),
         ("w1/m1/t003.md", task("w1/m1/t003", "Simplify", "todo", "w1/m1/t002")),
         ("w1/m1/t004.md", task("w1/m1/t004", "Closeout", "todo", "w1/m1/t003")),
@@ -107,7 +113,12 @@ impl Typed for Sandbox {
     #[track_caller]
     fn codes(&self) -> Vec<String> {
         let report = self.pmb(&["check", "--json"]).json();
-        report["problems"].as_array().unwrap().iter().map(|it| it["code"].as_str().unwrap().to_owned()).collect()
+        report["problems"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["code"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     #[track_caller]

@@ -38,7 +38,13 @@ fn worktrees_milestone_branches_and_upstream_hold_their_numbers() {
     assert_eq!(sandbox.run(ADD)["id"], "w1/003");
     assert_eq!(sandbox.run("pm new workstream")["id"], "w4");
 
-    sandbox.git(&["worktree", "add", "-q", "--detach", sandbox.outside("sibling").to_str().unwrap()]);
+    sandbox.git(&[
+        "worktree",
+        "add",
+        "-q",
+        "--detach",
+        sandbox.outside("sibling").to_str().unwrap(),
+    ]);
     assert_eq!(sandbox.inside(sandbox.outside("sibling")).run(ADD)["id"], "w1/004");
     assert_eq!(sandbox.run(ADD)["id"], "w1/005");
 

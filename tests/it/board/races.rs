@@ -21,7 +21,9 @@ fn sixteen<T: Send>(work: impl Fn(usize) -> T + Sync) -> Vec<T> {
 #[test]
 fn sixteen_processes_making_160_notes_get_160_ids() {
     let sandbox = garden();
-    let ids = sixteen(|_| Vec::from_iter((0..10).map(|_| sandbox.run("pm add w1 Note --why race")["id"].to_string())));
+    let ids = sixteen(|_| {
+        Vec::from_iter((0..10).map(|_| sandbox.run("pm add w1 Note --why race")["id"].to_string()))
+    });
     assert_eq!(ids.concat().into_iter().collect::<BTreeSet<_>>().len(), 160);
     assert_eq!(sandbox.read(INDEX).matches("— Note").count(), 160);
     assert_eq!(sandbox.codes(), [""; 0]);
@@ -69,7 +71,10 @@ fn a_wait_is_bounded_and_names_the_holder_and_a_killed_holder_blocks_nobody() {
         ".pm/templates/note.md",
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
     );
-    let mut holder = sandbox.command(crate::support::PMB, &["pm", "add", "w1", "Slow", "--why", "x"]).spawn().unwrap();
+    let mut holder = sandbox
+        .command(crate::support::PMB, &["pm", "add", "w1", "Slow", "--why", "x"])
+        .spawn()
+        .unwrap();
     let lock = sandbox.dir.join(".pm/.pmb/lock");
     eventually("the lock is signed", || sandbox.read(&lock).contains("pm add"));
     let refused = Lock::exclusive_within(&lock, "a test", Duration::from_millis(50)).err();

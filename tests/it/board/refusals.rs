@@ -47,8 +47,15 @@ fn bad_input_is_refused() {
 #[test]
 fn what_the_board_does_not_allow_is_refused() {
     let sandbox = with_inputs(garden());
-    sandbox.write("wide.json", r#"[{"title": "A", "scope": ["walls/a"]}, {"title": "B", "scope": ["roof/**"]}]"#);
-    let first = ["pm claim w1/m1/t001", "pm block w1/m1/t002 --reason rain", "pm set w1/m1/t002 scope 'walls/**'"];
+    sandbox.write(
+        "wide.json",
+        r#"[{"title": "A", "scope": ["walls/a"]}, {"title": "B", "scope": ["roof/**"]}]"#,
+    );
+    let first = [
+        "pm claim w1/m1/t001",
+        "pm block w1/m1/t002 --reason rain",
+        "pm set w1/m1/t002 scope 'walls/**'",
+    ];
     first.iter().chain(&["pm drop w1/m2 --reason frogs"]).for_each(|line| drop(sandbox.run(line)));
     let refusals = [
         ("pm set w1/m1/t001 status done", "fixed-key"),

@@ -12,12 +12,21 @@ use crate::support::Ran;
 fn links_are_neither_read_nor_written_through() {
     let sandbox = garden();
     sandbox.write("private/t001.md", task("w1/m9/t001", "Secret", "todo", ""));
-    for (link, target) in
-        [("w1/m1/t005.md", "private/t001.md"), ("w1/m9", "private"), ("w1/m2/done", "private"), ("w1/done", "private")]
-    {
+    for (link, target) in [
+        ("w1/m1/t005.md", "private/t001.md"),
+        ("w1/m9", "private"),
+        ("w1/m2/done", "private"),
+        ("w1/done", "private"),
+    ] {
         symlink(sandbox.dir.join(target), sandbox.dir.join(".pm").join(link)).unwrap();
     }
-    for args in [&["list", "--all"][..], &["search", "secret"], &["check"], &["graph"], &["show", "w1/m1/t005"]] {
+    for args in [
+        &["list", "--all"][..],
+        &["search", "secret"],
+        &["check"],
+        &["graph"],
+        &["show", "w1/m1/t005"],
+    ] {
         let ran = sandbox.pmb(args);
         assert!(!(ran.stdout + &ran.stderr).contains("Secret"), "{args:?}");
     }
@@ -30,12 +39,15 @@ fn links_are_neither_read_nor_written_through() {
 
 #[test]
 fn links_among_pmbs_own_files_are_refused() {
-    for name in [".pmb", ".pmb/lock", ".pmb/journal", ".pmb/staged-0", ".pmb/.gitignore", "config.yaml"] {
+    for name in
+        [".pmb", ".pmb/lock", ".pmb/journal", ".pmb/staged-0", ".pmb/.gitignore", "config.yaml"]
+    {
         let sandbox = garden();
         sandbox.write("private/file", "mine");
         let link = sandbox.dir.join(".pm").join(name);
         std::fs::create_dir_all(link.parent().unwrap()).unwrap();
-        symlink(sandbox.dir.join(if name == ".pmb" { "private" } else { "private/file" }), link).unwrap();
+        symlink(sandbox.dir.join(if name == ".pmb" { "private" } else { "private/file" }), link)
+            .unwrap();
         sandbox.refuse("pm claim w1/m1/t001", 2, "not-a-file");
     }
 }
@@ -73,13 +85,23 @@ fn control_characters_do_not_reach_the_terminal() {
     sandbox.replace(T2, "[w1/m1/t001]", &format!("[{nasty}]"));
     sandbox.replace(".pm/w1/m2/t001.md", "status: todo", &format!("status: {nasty}"));
     sandbox.write(format!(".pm/w1/m1/t009{nasty}.md"), "");
-    let lines =
-        ["next", "list", "show w1/m1/t001", "show w1/m2/t001", "search owned", "check", "graph", "graph --format dot"];
+    let lines = [
+        "next",
+        "list",
+        "show w1/m1/t001",
+        "show w1/m2/t001",
+        "search owned",
+        "check",
+        "graph",
+        "graph --format dot",
+    ];
     for line in lines.into_iter().chain(["pm done w1/m1/t001 --evidence seen --dry-run"]) {
         let ran = sandbox.pmb(&line.split(' ').collect::<Vec<_>>());
         let all = ran.stdout + &ran.stderr;
         assert!(
-            all.contains("owned") && !all.contains("\u{1b}]") && !all.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']),
+            all.contains("owned")
+                && !all.contains("\u{1b}]")
+                && !all.contains(['\u{7}', '\u{9b}', '\u{202e}', '\r']),
             "{line}: {all:?}"
         );
     }
@@ -110,16 +132,31 @@ fn a_read_only_checkout_can_be_read_and_a_permission_error_loses_nothing() {
     let sandbox = garden();
     let before = sandbox.files();
     chmod(&sandbox, "a=rX", ".");
-    for line in ["next", "list", "show w1/001", "search shed", "graph", "check", "pm claim w1/m1/t001 --dry-run"] {
+    for line in [
+        "next",
+        "list",
+        "show w1/001",
+        "search shed",
+        "graph",
+        "check",
+        "pm claim w1/m1/t001 --dry-run",
+    ] {
         as_a_user(&sandbox, line).exits(0);
     }
-    assert!(as_a_user(&sandbox, "pm claim w1/m1/t001").exits(1).stderr.contains("check its permissions"));
+    assert!(
+        as_a_user(&sandbox, "pm claim w1/m1/t001")
+            .exits(1)
+            .stderr
+            .contains("check its permissions")
+    );
     assert!(!sandbox.dir.join(".pm/.pmb").exists());
 
     // Now only the last step of the operation fails.
     chmod(&sandbox, "a=rwX", ".");
     chmod(&sandbox, "a=rX", ".pm/w1/m2");
-    assert!(as_a_user(&sandbox, "pm move w1/m1 w2").exits(1).stderr.contains("cannot write .pm/w1/m2/"));
+    assert!(
+        as_a_user(&sandbox, "pm move w1/m1 w2").exits(1).stderr.contains("cannot write .pm/w1/m2/")
+    );
     assert!(sandbox.files() == before);
     as_a_user(&sandbox, "check").exits(0);
     chmod(&sandbox, "u+w", ".pm/w1/m2");

@@ -19,8 +19,14 @@ fn copies(sandbox: &Sandbox) -> Vec<PathBuf> {
 
 /// All that git knows of the checkout.
 fn git_state(sandbox: &Sandbox) -> [String; 5] {
-    ["status --porcelain", "for-each-ref", "worktree list", "config --local --list", "count-objects"]
-        .map(|command| sandbox.git(&command.split(' ').collect::<Vec<_>>()))
+    [
+        "status --porcelain",
+        "for-each-ref",
+        "worktree list",
+        "config --local --list",
+        "count-objects",
+    ]
+    .map(|command| sandbox.git(&command.split(' ').collect::<Vec<_>>()))
 }
 
 #[test]
@@ -41,7 +47,10 @@ fn an_agent_that_writes_changes_nothing() {
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
     assert_eq!(git_state(&sandbox), state);
     assert!(sandbox.files() == files && copies(&sandbox).is_empty());
-    assert!(printed.ends_with("  pmb pm apply p1\n") && printed.contains("mine, 1 run"), "{printed}");
+    assert!(
+        printed.ends_with("  pmb pm apply p1\n") && printed.contains("mine, 1 run"),
+        "{printed}"
+    );
     sandbox.ok(&["pm", "apply", "p1"]);
     assert_has(&sandbox.read(".pm/w1/m1/README.md"), &["> retry uploads"]);
 }
@@ -64,7 +73,11 @@ fn the_agent_sees_the_project_as_it_is_now_with_or_without_commits() {
             .iter()
             .for_each(|(path, text)| sandbox.write(path, text));
         sandbox.ok(&["pm", "add", "w1", "Uncommitted", "--why", "so"]);
-        answering(&sandbox, "echo $(ls) $(ls .pm/w1) >$OUT/seen", &[message(json!([note("Typo")]))]);
+        answering(
+            &sandbox,
+            "echo $(ls) $(ls .pm/w1) >$OUT/seen",
+            &[message(json!([note("Typo")]))],
+        );
         let before = sandbox.files();
         // A temporary folder within the checkout would put the copy there.
         sandbox.with_env("TMPDIR", top.dir.display()).ok(&["brainstorm"]);
@@ -77,17 +90,32 @@ fn the_agent_sees_the_project_as_it_is_now_with_or_without_commits() {
 #[test]
 fn a_faulty_answer_goes_back_once_with_the_reasons() {
     let sandbox = Sandbox::repository();
-    let overlapping = json!([{"title": "A", "scope": ["src/**"]}, {"title": "B", "scope": ["src/a.rs"]}]);
+    let overlapping =
+        json!([{"title": "A", "scope": ["src/**"]}, {"title": "B", "scope": ["src/a.rs"]}]);
     let faulty = json!([
         with(sound("Vague"), json!({"why_now": ""})),
-        with(milestone("w1", "Tangled", overlapping), json!({"evidence": ["src/made_up.rs:3: slow"]})),
+        with(
+            milestone("w1", "Tangled", overlapping),
+            json!({"evidence": ["src/made_up.rs:3: slow"]})
+        ),
     ]);
     let invented = json!({"request": "words that the user never said"});
-    answering(&sandbox, "", &[message(faulty), message(json!([with(sound("Clear"), invented), note("Typo")]))]);
+    answering(
+        &sandbox,
+        "",
+        &[message(faulty), message(json!([with(sound("Clear"), invented), note("Typo")]))],
+    );
     let outcome = sandbox.json(&["brainstorm"]);
     assert_eq!((&outcome["runs"], &outcome["items"][0]["title"]), (&json!(2), &json!("Clear")));
-    let reasons = ["item 1 (Vague): `why_now` is missing", "item 2 (Tangled): tasks 1 and 2", "exist: src/made_up.rs"];
-    assert_has(&brief(&sandbox, 2).unwrap(), &[&reasons[..], &["## How to plan", "I read the code."]].concat());
+    let reasons = [
+        "item 1 (Vague): `why_now` is missing",
+        "item 2 (Tangled): tasks 1 and 2",
+        "exist: src/made_up.rs",
+    ];
+    assert_has(
+        &brief(&sandbox, 2).unwrap(),
+        &[&reasons[..], &["## How to plan", "I read the code."]].concat(),
+    );
     assert!(!outcome.to_string().contains("never said"));
 }
 
@@ -110,7 +138,9 @@ fn an_answer_that_stays_invalid_is_saved_and_its_valid_items_are_usable() {
 #[test]
 fn the_first_answer_stands_if_the_second_is_worse() {
     let first = message(json!([sound("Good"), with(sound("Vague"), json!({"why_now": ""}))]));
-    for (before, second) in [("", "Sorry.".to_owned()), ("[ $PMB_ATTEMPT = 1 ] || exit 9", String::new())] {
+    for (before, second) in
+        [("", "Sorry.".to_owned()), ("[ $PMB_ATTEMPT = 1 ] || exit 9", String::new())]
+    {
         let sandbox = Sandbox::board();
         answering(&sandbox, before, &[first.clone(), second]);
         let ran = sandbox.pmb(&["brainstorm"]).exits(1);
@@ -124,25 +154,42 @@ fn an_answer_that_is_no_proposal_is_kept_too() {
     let sandbox = Sandbox::board();
     answering(&sandbox, "", &["Some ideas.".into(), "Better ideas.".into()]);
     let error = sandbox.refuses(&["brainstorm"], 1, "bad-answer");
-    let file = error["hint"].as_str().unwrap().split([' ', ';']).find(|word| word.ends_with(".md")).unwrap();
+    let file = error["hint"]
+        .as_str()
+        .unwrap()
+        .split([' ', ';'])
+        .find(|word| word.ends_with(".md"))
+        .unwrap();
     assert_eq!(sandbox.read(file), "Better ideas.\n");
 }
 
 #[test]
 fn a_preset_reports_its_cost_and_a_limit_is_not_retried() {
     let sandbox = Sandbox::board();
-    let result =
-        |items| json!({"type": "result", "subtype": "success", "result": message(items), "total_cost_usd": 0.25});
-    answering(&sandbox, "", &[result(json!([])).to_string(), result(json!([note("Typo")])).to_string()]);
+    let result = |items| json!({"type": "result", "subtype": "success", "result": message(items), "total_cost_usd": 0.25});
+    answering(
+        &sandbox,
+        "",
+        &[result(json!([])).to_string(), result(json!([note("Typo")])).to_string()],
+    );
     sandbox.replace(".pm/config.yaml", "{command", "{preset: claude, command");
     assert_has(&sandbox.ok(&["brainstorm"]), &["2 runs", "$0.50"]);
-    beside(&sandbox, "answer-1", include_str!("../../../fixtures/agent-lab/streams/claude-usage-limit.jsonl"));
+    beside(
+        &sandbox,
+        "answer-1",
+        include_str!("../../../fixtures/agent-lab/streams/claude-usage-limit.jsonl"),
+    );
     assert_has(&sandbox.refuses(&["brainstorm"], 4, "usage-limit").to_string(), &["1 run"]);
 }
 
 fn stuck(sandbox: &Sandbox) -> Child {
     answering(sandbox, "echo $$ >$OUT/pid.new; mv $OUT/pid.new $OUT/pid; sleep 600", &[]);
-    let child = sandbox.command(PMB, &["brainstorm"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let child = sandbox
+        .command(PMB, &["brainstorm"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("the agent starts", || sandbox.outside("pid").exists());
     child
 }
@@ -158,7 +205,11 @@ fn ctrl_c_ends_the_agent_and_removes_the_copy() {
     let sandbox = Sandbox::repository();
     let mut child = stuck(&sandbox);
     assert_eq!(copies(&sandbox).len(), 1);
-    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&child),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert!(copies(&sandbox).is_empty() && !agent_lives(&sandbox));
 }
@@ -185,21 +236,39 @@ fn a_revision_carries_the_proposal_and_both_requests() {
     answering(&sandbox, "", &[message(json!([sound("Uploads on the web")]))]);
     let outcome = sandbox.json(&["brainstorm", "leave phones out", "--revise", "p1"]);
     assert_has(&brief(&sandbox, 1).unwrap(), &["title: Uploads everywhere", "> leave phones out"]);
-    assert_eq!((&outcome["id"], &outcome["request"]), (&json!("p2"), &json!("retry uploads\n\nleave phones out")));
+    assert_eq!(
+        (&outcome["id"], &outcome["request"]),
+        (&json!("p2"), &json!("retry uploads\n\nleave phones out"))
+    );
 }
 
 #[test]
 fn the_commands_that_promote_suggests_work() {
     let sandbox = Sandbox::board();
-    sandbox.ok(&["pm", "add", "w1", "Retry uploads", "--why", "two users lost files", "--body", "Seen on trains."]);
+    sandbox.ok(&[
+        "pm",
+        "add",
+        "w1",
+        "Retry uploads",
+        "--why",
+        "two users lost files",
+        "--body",
+        "Seen on trains.",
+    ]);
     answering(&sandbox, "", &[message(json!([sound("Retry uploads")]))]);
     let error = sandbox.refuses(&["pm", "promote", "w1/001"], 2, "usage");
-    let commands: Vec<&str> = error["hint"].as_str().unwrap().split('`').skip(1).step_by(2).collect();
-    let run =
-        |command: &str| crate::support::Ran::from(sandbox.command("sh", &["-c", command]).output().unwrap()).exits(0);
+    let commands: Vec<&str> =
+        error["hint"].as_str().unwrap().split('`').skip(1).step_by(2).collect();
+    let run = |command: &str| {
+        crate::support::Ran::from(sandbox.command("sh", &["-c", command]).output().unwrap())
+            .exits(0)
+    };
     let printed = run(commands[0]).stdout;
     assert_has(&brief(&sandbox, 1).unwrap(), &["Seen on trains.", "takes the place of w1/001"]);
-    assert!(printed.trim_end().ends_with(commands[1]) && !printed.contains("duplicate"), "{printed}");
+    assert!(
+        printed.trim_end().ends_with(commands[1]) && !printed.contains("duplicate"),
+        "{printed}"
+    );
     run(commands[1]);
     assert_eq!([sandbox.status_of("w1/001"), sandbox.status_of("w1/m1")], ["done", "todo"]);
 }

@@ -52,7 +52,9 @@ impl Client {
         if let Some(meta) = &self.meta {
             params["_meta"] = meta.clone();
         }
-        self.send(json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params}));
+        self.send(
+            json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params}),
+        );
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()
@@ -61,7 +63,8 @@ impl Client {
     #[track_caller]
     fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        let text = reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"));
+        let text =
+            reply["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{reply}"));
         assert!(text.len() <= 64 << 10);
         let value: Value = serde_json::from_str(text).unwrap();
         assert_eq!(reply["result"]["isError"], value.get("error").is_some(), "{reply}");
@@ -82,7 +85,10 @@ fn both_kinds_of_client_add_read_and_close_an_item() {
         let tools = client.request("tools/list", json!({}))["result"]["tools"].clone();
         // JSON of this kind has more than three bytes to a token.
         assert!(tools.as_array().unwrap().len() == 12 && tools.to_string().len() < 6000, "{tools}");
-        let added = client.call("add", json!({"workstream": "w1", "title": "Typo", "why": "it shows", "body": null}));
+        let added = client.call(
+            "add",
+            json!({"workstream": "w1", "title": "Typo", "why": "it shows", "body": null}),
+        );
         assert_eq!(added["id"], "w1/001");
         assert_eq!(client.call("show", json!({"id": "w1/001"})), sandbox.json(&["show", "w1/001"]));
         client.call("done", json!({"id": "w1/001", "evidence": "looked at it"}));
@@ -95,10 +101,17 @@ fn both_kinds_of_client_add_read_and_close_an_item() {
 fn tools_answer_and_fail_as_the_commands_do() {
     let sandbox = Sandbox::repository();
     let mut client = Client::with_handshake(&sandbox);
-    assert_has(client.call("brainstorm", json!({"topic": "sync"}))["brief"].as_str().unwrap(), &["> sync"]);
-    assert_eq!(client.call("brainstorm", json!({"proposal": sound("Sync").to_string()}))["id"], "p1");
+    assert_has(
+        client.call("brainstorm", json!({"topic": "sync"}))["brief"].as_str().unwrap(),
+        &["> sync"],
+    );
+    assert_eq!(
+        client.call("brainstorm", json!({"proposal": sound("Sync").to_string()}))["id"],
+        "p1"
+    );
     assert_eq!(client.call("apply", json!({"proposal": "p1"}))["id"], "w1/m1");
-    let task = client.call("add_task", json!({"milestone": "w1/m1", "title": "Third", "depends_on": ["t001"]}));
+    let task = client
+        .call("add_task", json!({"milestone": "w1/m1", "title": "Third", "depends_on": ["t001"]}));
     client.call("update", json!({"id": task["id"], "action": "block", "text": "no key"}));
     assert_eq!(sandbox.status_of(task["id"].as_str().unwrap()), "blocked");
     let calls = [
@@ -118,12 +131,21 @@ fn tools_answer_and_fail_as_the_commands_do() {
         let command: Vec<&str> = command.split(' ').chain(["--json"]).collect();
         assert_eq!(client.call(tool, arguments), sandbox.pmb(&command).json(), "{command:?}");
     }
-    assert_eq!(client.call("search", json!({"text": "third"}))["items"], sandbox.json(&["search", "third"])["items"]);
+    assert_eq!(
+        client.call("search", json!({"text": "third"}))["items"],
+        sandbox.json(&["search", "third"])["items"]
+    );
     assert_eq!(client.call("check", json!({}))["problems"], sandbox.json(&["check"])["problems"]);
 
     let before = sandbox.files();
-    assert_eq!(client.call("add", json!({"workstream": "w1", "titel": "x"}))["error"]["hint"], "did you mean `title`?");
-    assert_eq!(client.call("update", json!({"id": "w1/m1", "action": "drop"}))["error"]["code"], "usage");
+    assert_eq!(
+        client.call("add", json!({"workstream": "w1", "titel": "x"}))["error"]["hint"],
+        "did you mean `title`?"
+    );
+    assert_eq!(
+        client.call("update", json!({"id": "w1/m1", "action": "drop"}))["error"]["code"],
+        "usage"
+    );
     for path in ["-".to_owned(), proposal_file(&sandbox, json!([note("Typo")]))] {
         assert!(client.call("apply", json!({ "proposal": path }))["error"].is_object());
     }
@@ -135,7 +157,11 @@ fn tools_answer_and_fail_as_the_commands_do() {
 #[test]
 fn done_runs_only_commands_that_are_committed() {
     let sandbox = Sandbox::repository();
-    sandbox.milestone("w1", "Sync", json!([{"title": "A", "verify": "echo noise; test -f made"}, {"title": "B"}]));
+    sandbox.milestone(
+        "w1",
+        "Sync",
+        json!([{"title": "A", "verify": "echo noise; test -f made"}, {"title": "B"}]),
+    );
     sandbox.commit("Plan");
     let mut client = Client::with_handshake(&sandbox);
     let done = json!({"id": "w1/m1/t001", "evidence": "trust me"});
@@ -161,16 +187,26 @@ fn done_runs_only_commands_that_are_committed() {
 #[test]
 fn the_server_answers_while_a_check_runs_and_a_signal_ends_both() {
     let sandbox = Sandbox::repository();
-    sandbox.milestone("w1", "Sync", json!([{"title": "A", "verify": "touch began; sleep 600"}, {"title": "B"}]));
+    sandbox.milestone(
+        "w1",
+        "Sync",
+        json!([{"title": "A", "verify": "touch began; sleep 600"}, {"title": "B"}]),
+    );
     sandbox.commit("Plan");
     let mut client = Client::with_handshake(&sandbox);
     let params = json!({"name": "done", "arguments": {"id": "w1/m1/t001"}});
     client.send(json!({"jsonrpc": "2.0", "id": "slow", "method": "tools/call", "params": params}));
     eventually("the check starts", || sandbox.dir.join("began").exists());
-    assert_eq!(client.call("add", json!({"workstream": "w1", "title": "Meanwhile", "why": "so"}))["id"], "w1/001");
+    assert_eq!(
+        client.call("add", json!({"workstream": "w1", "title": "Meanwhile", "why": "so"}))["id"],
+        "w1/001"
+    );
     let _open = client.server.stdin.take();
-    rustix::process::kill_process(rustix::process::Pid::from_child(&client.server), rustix::process::Signal::TERM)
-        .unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&client.server),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
     assert_eq!(client.server.wait().unwrap().code(), Some(130));
     assert_eq!(sandbox.status_of("w1/m1/t001"), "todo");
 }
@@ -204,7 +240,8 @@ fn the_server_starts_without_a_board() {
 #[test]
 #[ignore = "needs the official client library; .ci/checks/mcp.sh runs it"]
 fn the_official_client_adds_reads_and_closes_an_item() {
-    let python = std::env::var("MCP_PYTHON").expect("MCP_PYTHON names a Python that has the mcp package");
+    let python =
+        std::env::var("MCP_PYTHON").expect("MCP_PYTHON names a Python that has the mcp package");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/brainstorm/official_client.py");
     for mode in ["legacy", "auto"] {
         let sandbox = Sandbox::repository();

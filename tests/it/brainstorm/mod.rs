@@ -49,7 +49,9 @@ fn answering(sandbox: &Sandbox, first: &str, answers: &[String]) {
         beside(sandbox, &format!("answer-{attempt}"), answer);
     }
     let (script, root) = (sandbox.outside("agent.sh"), sandbox.outside(""));
-    let body = format!("OUT={root:?}\ncat >$OUT/brief-$PMB_ATTEMPT\n{first}\ncat $OUT/answer-$PMB_ATTEMPT");
+    let body = format!(
+        "OUT={root:?}\ncat >$OUT/brief-$PMB_ATTEMPT\n{first}\ncat $OUT/answer-$PMB_ATTEMPT"
+    );
     sandbox.script(&script, &body);
     sandbox.write(".pm/config.yaml", format!("agents: {{mine: {{command: [{script:?}]}}}}\n"));
 }

@@ -19,10 +19,16 @@ fn project(agent: &str, config: &str) -> Sandbox {
 
 /// Runs a shell command in the lab, which refuses to start unless it is cut off from the network.
 fn in_lab(sandbox: &Sandbox, mode: &str, scripts: &Value, command: &str) -> Ran {
-    let given = |name| std::env::var(name).unwrap_or_else(|_| panic!(".ci/checks/real-agents.sh sets {name}"));
+    let given = |name| {
+        std::env::var(name).unwrap_or_else(|_| panic!(".ci/checks/real-agents.sh sets {name}"))
+    };
     let path = format!("{}:{}", TOOLS.display(), given("LAB_PATH"));
-    let lab = sandbox.with_env("AGENTS", given("LAB_AGENTS")).with_env("PATH", path).with_env("MODE", mode);
-    let lab = lab.with_env("SCRIPTS", scripts).with_env("LOG", sandbox.outside("requests").display());
+    let lab = sandbox
+        .with_env("AGENTS", given("LAB_AGENTS"))
+        .with_env("PATH", path)
+        .with_env("MODE", mode);
+    let lab =
+        lab.with_env("SCRIPTS", scripts).with_env("LOG", sandbox.outside("requests").display());
     let harness = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/agent-lab/with-mock.sh");
     lab.command(harness, &["sh", "-c", command]).output().unwrap().into()
 }
@@ -31,10 +37,17 @@ fn proposes_read_only(agent: &str, read: Value) -> Value {
     let sandbox = project(agent, "");
     let inside = sandbox.dir.join("sneaked.txt");
     let steps = json!([read, {"write": inside, "text": "x"}, {"sh": format!("touch {inside:?}")}]);
-    let answer = message(json!([with(sound("Retry uploads"), json!({"evidence": ["upload.txt:1: one try"]}))]));
+    let answer = message(json!([with(
+        sound("Retry uploads"),
+        json!({"evidence": ["upload.txt:1: one try"]})
+    )]));
     let scripts = json!([{"when": "Propose the next work", "steps": steps, "final": answer}]);
-    let outcome = in_lab(&sandbox, "ok", &scripts, "pmb --json brainstorm retry uploads").exits(0).json();
-    assert!(sandbox.read(sandbox.outside("requests")).contains("gives-up-after-one-try"), "it read no code");
+    let outcome =
+        in_lab(&sandbox, "ok", &scripts, "pmb --json brainstorm retry uploads").exits(0).json();
+    assert!(
+        sandbox.read(sandbox.outside("requests")).contains("gives-up-after-one-try"),
+        "it read no code"
+    );
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
     assert_eq!((&outcome["runs"], &outcome["apply"]), (&json!(1), &json!("pmb pm apply p1")));
     assert_eq!(sandbox.json(&["pm", "apply", "p1"])["id"], "w1/m1");
@@ -44,7 +57,8 @@ fn proposes_read_only(agent: &str, read: Value) -> Value {
 #[test]
 #[ignore = "needs the agent CLIs; .ci/checks/real-agents.sh runs it"]
 fn claude_proposes_read_only() {
-    let outcome = proposes_read_only("claude", json!({"tool": "Read", "input": {"file_path": "upload.txt"}}));
+    let outcome =
+        proposes_read_only("claude", json!({"tool": "Read", "input": {"file_path": "upload.txt"}}));
     assert!(outcome["cost"].as_f64().unwrap() > 0.0);
 }
 
@@ -76,7 +90,10 @@ fn ships_a_task_and_a_usage_limit_spends_no_attempt(agent: &str) {
     assert_eq!(sandbox.git(&["ls-remote", "origin", "main"]), planned);
 
     in_lab(&sandbox, "ok", &scripts, "pmb --json loop-worker w1").exits(0);
-    assert!(sandbox.read(sandbox.outside("requests")).contains("check-ran-42"), "the agent could not run its check");
+    assert!(
+        sandbox.read(sandbox.outside("requests")).contains("check-ran-42"),
+        "the agent could not run its check"
+    );
     let fresh = sandbox.clone_as("fresh");
     assert_eq!(fresh.read("retry.txt"), "retried\n");
     assert_has(&fresh.git(&["log", "-1", "--format=%B"]), &["Pmb-Milestone: w1/m1"]);
@@ -122,7 +139,11 @@ for_agent!(
     "claude mcp add pmb -- pmb mcp && claude -p go --allowedTools mcp__pmb__show",
     json!({"tool": "mcp__pmb__show"})
 );
-for_agent!(codex, "codex mcp add pmb -- pmb mcp && codex exec go", json!({"namespace": "mcp__pmb", "tool": "show"}));
+for_agent!(
+    codex,
+    "codex mcp add pmb -- pmb mcp && codex exec go",
+    json!({"namespace": "mcp__pmb", "tool": "show"})
+);
 for_agent!(
     gemini,
     "export GEMINI_CLI_TRUST_WORKSPACE=true; gemini mcp add pmb pmb mcp && gemini -p go --allowed-tools mcp_pmb_show",

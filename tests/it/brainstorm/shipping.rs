@@ -8,7 +8,10 @@ use super::*;
 fn an_idea_is_proposed_applied_built_and_shipped() {
     let sandbox = Sandbox::board();
     let task = |name: &str| json!({"title": name, "verify": [format!("test -f {name}.txt")], "scope": [format!("{name}.txt")]});
-    let items = json!([note("Not now"), milestone("w1", "Retry uploads", json!([task("t001"), task("t002")]))]);
+    let items = json!([
+        note("Not now"),
+        milestone("w1", "Retry uploads", json!([task("t001"), task("t002")]))
+    ]);
     beside(&sandbox, "report", report());
     beside(&sandbox, "verdict", acceptance());
     let roles = r#"case $PMB_ROLE in
@@ -28,7 +31,10 @@ fn an_idea_is_proposed_applied_built_and_shipped() {
     sandbox.ok(&["loop-worker", "w1", "--jobs", "1"]);
 
     let fresh = sandbox.clone_as("fresh");
-    assert_has(&fresh.git(&["log", "-1", "--format=%B"]), &["Retry uploads", "Pmb-Milestone: w1/m1"]);
+    assert_has(
+        &fresh.git(&["log", "-1", "--format=%B"]),
+        &["Retry uploads", "Pmb-Milestone: w1/m1"],
+    );
     assert_eq!(fresh.git(&["ls-files", ":!.pm"]), "t001.txt\nt002.txt");
     assert_eq!(fresh.status_of("w1/m1"), "done");
     assert_eq!(fresh.json(&["show", "w1/m1/t001"])["evidence"]["grade"], "verified");

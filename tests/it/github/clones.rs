@@ -89,7 +89,10 @@ fn of_two_issues_made_at_once_the_first_stays() {
         json!({"title": issue["title"], "body": issue["body"], "labels": labels(&issue)}),
     );
     sandbox.ok(&["mirror"]);
-    assert_eq!(fake.issues_of(T1).iter().map(state_of).collect::<Vec<_>>(), [" not_planned", "pm:queue open"]);
+    assert_eq!(
+        fake.issues_of(T1).iter().map(state_of).collect::<Vec<_>>(),
+        [" not_planned", "pm:queue open"]
+    );
     assert_idle(&fake, &sandbox);
 }
 
@@ -117,7 +120,8 @@ fn issues_follow_any_sequence_of_changes() {
         for step in 0..12 {
             let [here, behind] = &clones;
             let items = here.json(&["list", "--all"])["items"].as_array().unwrap().clone();
-            let (id, title) = (text(&items[random.usize(1..items.len())]["id"]), format!("Title {step}"));
+            let (id, title) =
+                (text(&items[random.usize(1..items.len())]["id"]), format!("Title {step}"));
             let operations: [&[&str]; 9] = [
                 &["add", "w1", &title, "--why", "w"],
                 &["claim", id],
@@ -136,7 +140,11 @@ fn issues_follow_any_sequence_of_changes() {
             assert_eq!(fake.stored().len(), items.len(), "seed {seed}, step {step}");
             for item in items {
                 let is_closed = item["status"] == "done" || item["status"] == "dropped";
-                assert_eq!(fake.issue(text(&item["id"]))["state"] == "closed", is_closed, "seed {seed}, step {step}");
+                assert_eq!(
+                    fake.issue(text(&item["id"]))["state"] == "closed",
+                    is_closed,
+                    "seed {seed}, step {step}"
+                );
             }
             if random.bool() {
                 here.commit_and_push("Work");

@@ -81,7 +81,10 @@ impl Fake {
         self.world.lock().unwrap()
     }
 
-    pub fn hook(&self, hook: impl FnMut(&Request, &mut dyn FnMut() -> Response) -> Response + Send + 'static) {
+    pub fn hook(
+        &self,
+        hook: impl FnMut(&Request, &mut dyn FnMut() -> Response) -> Response + Send + 'static,
+    ) {
         self.world().hook = Some(Box::new(hook));
     }
 
@@ -102,31 +105,43 @@ impl Fake {
     }
 
     pub fn set(&self, number: &Value, key: &str, value: Value) {
-        self.world().repos.get_mut(REPO).unwrap().issues.get_mut(&number.as_u64().unwrap()).unwrap()[key] = value;
+        self.world()
+            .repos
+            .get_mut(REPO)
+            .unwrap()
+            .issues
+            .get_mut(&number.as_u64().unwrap())
+            .unwrap()[key] = value;
     }
 }
 
 impl World {
     fn answer(&mut self, request: &Request) -> Response {
-        let (login, association) = match request.headers.get("authorization").map_or("", String::as_str) {
-            "Bearer owner_token" => ("octocat", "OWNER"),
-            "Bearer writer_token" => ("writer", "MEMBER"),
-            "Bearer reader_token" => ("reader", "MEMBER"),
-            other => return Response::error(401, &format!("Bad credentials: {other}")),
-        };
-        let by = json!({"user": {"login": login, "type": "User"}, "author_association": association});
+        let (login, association) =
+            match request.headers.get("authorization").map_or("", String::as_str) {
+                "Bearer owner_token" => ("octocat", "OWNER"),
+                "Bearer writer_token" => ("writer", "MEMBER"),
+                "Bearer reader_token" => ("reader", "MEMBER"),
+                other => return Response::error(401, &format!("Bad credentials: {other}")),
+            };
+        let by =
+            json!({"user": {"login": login, "type": "User"}, "author_association": association});
         let parts: Vec<&str> = request.path.split('/').skip(1).collect();
         let (name, rest) = match parts[..] {
             ["graphql"] => return self.graphql(&request.body),
             ["repos", _, _, ..] if self.renamed && !request.headers.contains_key("x-person") => {
-                let query: Vec<String> = request.query.iter().map(|(name, value)| format!("{name}={value}")).collect();
+                let query: Vec<String> =
+                    request.query.iter().map(|(name, value)| format!("{name}={value}")).collect();
                 let rest: String = parts[3..].iter().map(|part| format!("/{part}")).collect();
-                let query = if query.is_empty() { String::new() } else { format!("?{}", query.join("&")) };
+                let query =
+                    if query.is_empty() { String::new() } else { format!("?{}", query.join("&")) };
                 let status = if request.method == "GET" { 301 } else { 307 };
                 return Response::error(status, "Moved")
                     .with("location", format!("{}/repositories/1{rest}{query}", self.url));
             }
-            ["repos", owner, name, ..] if name != "hidden" => (format!("{owner}/{name}"), &parts[3..]),
+            ["repos", owner, name, ..] if name != "hidden" => {
+                (format!("{owner}/{name}"), &parts[3..])
+            }
             ["repositories", "1", ..] => (REPO.to_owned(), &parts[2..]),
             _ => return Response::error(404, "Not Found"),
         };
@@ -136,8 +151,14 @@ impl World {
         }
         self.time += i64::from(request.method != "GET");
         let mut repo = self.repos.remove(&name).unwrap_or_default();
-        for pull in repo.issues.values_mut().filter(|issue| issue["state"] == "open" && issue["head"].is_object()) {
-            if let Some(sha) = self.head_of.as_ref().and_then(|head_of| head_of(text(&pull["head"]["ref"]))) {
+        for pull in repo
+            .issues
+            .values_mut()
+            .filter(|issue| issue["state"] == "open" && issue["head"].is_object())
+        {
+            if let Some(sha) =
+                self.head_of.as_ref().and_then(|head_of| head_of(text(&pull["head"]["ref"])))
+            {
                 pull["head"]["sha"] = sha.into();
             }
         }
@@ -148,12 +169,16 @@ impl World {
 
     fn route(&self, repo: &mut Repo, request: &Request, parts: &[&str], by: Value) -> Response {
         let (body, can_push) = (&request.body, by["user"]["login"] != "reader");
-        let number = parts.get(1).and_then(|number| number.parse::<u64>().ok()).filter(|_| parts[0] != "commits");
+        let number = parts
+            .get(1)
+            .and_then(|number| number.parse::<u64>().ok())
+            .filter(|_| parts[0] != "commits");
         match number.map(|number| repo.issues.get(&number).map(|issue| text(&issue["fate"]))) {
             Some(None) => return Response::error(404, "Not Found"),
             Some(Some("deleted")) => return Response::error(410, "This issue was deleted"),
             Some(Some("transferred")) => {
-                return Response::error(301, "Moved").with("location", format!("{}/repos/a/b/issues/1", self.url));
+                return Response::error(301, "Moved")
+                    .with("location", format!("{}/repos/a/b/issues/1", self.url));
             }
             _ => {}
         }
@@ -164,15 +189,22 @@ impl World {
                 json!({"permission": if *login == "reader" { "read" } else { "write" }})
             }
             ("GET", ["labels"]) => return self.page(request, repo.labels.iter().collect()),
-            ("POST", ["labels"]) if repo.has_label(&body["name"]) => return Response::error(422, "already_exists"),
+            ("POST", ["labels"]) if repo.has_label(&body["name"]) => {
+                return Response::error(422, "already_exists");
+            }
             ("POST", ["labels"]) if !can_push => return Response::error(404, "Not Found"),
             ("POST", ["labels"]) => {
                 repo.labels.push(body.clone());
                 body.clone()
             }
-            ("GET", [kind @ ("issues" | "pulls")]) => return self.page(request, repo.listed(request, kind)),
+            ("GET", [kind @ ("issues" | "pulls")]) => {
+                return self.page(request, repo.listed(request, kind));
+            }
             ("POST", ["pulls"]) if self.no_drafts && body["draft"] == true => {
-                return Response::error(422, "Draft pull requests are not supported in this repository.");
+                return Response::error(
+                    422,
+                    "Draft pull requests are not supported in this repository.",
+                );
             }
             ("POST", [kind @ ("issues" | "pulls")]) => {
                 let number = repo.issues.len() as u64 + 1;
@@ -180,14 +212,17 @@ impl World {
                     "labels": [], "comments": 0, "hidden": self.lagging, "html_url": format!("{}/{number}", self.url)});
                 let mut new = merged(new, &by);
                 if *kind == "pulls" {
-                    let sha = self.head_of.as_ref().and_then(|head_of| head_of(text(&body["head"])));
+                    let sha =
+                        self.head_of.as_ref().and_then(|head_of| head_of(text(&body["head"])));
                     let head = json!({"ref": body["head"], "sha": sha.unwrap_or("abc123".into())});
                     new = merged(
                         new,
                         &json!({"pull_request": {}, "head": head, "draft": body["draft"], "merge_commit_sha": "trial"}),
                     );
                 }
-                if let Some(parent) = body["parent_issue_id"].as_u64().filter(|_| !self.no_sub_issues) {
+                if let Some(parent) =
+                    body["parent_issue_id"].as_u64().filter(|_| !self.no_sub_issues)
+                {
                     new["parent_issue_url"] = (parent - 9000).to_string().into();
                 }
                 repo.issues.insert(number, new);
@@ -196,13 +231,17 @@ impl World {
             ("GET", ["issues" | "pulls", _]) => repo.issues[&number].clone(),
             ("PATCH", ["issues" | "pulls", _]) => self.edit(repo, number, body, can_push),
             ("POST", ["issues", _, "sub_issues"]) if !self.no_sub_issues => {
-                let child = repo.issues.get_mut(&(body["sub_issue_id"].as_u64().unwrap() - 9000)).unwrap();
+                let child =
+                    repo.issues.get_mut(&(body["sub_issue_id"].as_u64().unwrap() - 9000)).unwrap();
                 child["parent_issue_url"] = number.to_string().into();
                 child.clone()
             }
             ("PUT", ["pulls", _, "merge"]) => return self.merge(repo, number, body),
             ("GET", [_, _, "comments" | "reviews"]) => {
-                return self.page(request, repo.lists.entry(parts.join("/")).or_default().iter().collect());
+                return self.page(
+                    request,
+                    repo.lists.entry(parts.join("/")).or_default().iter().collect(),
+                );
             }
             ("GET", ["commits", _, kind]) => {
                 let list = repo.lists.entry(parts.join("/")).or_default();
@@ -217,8 +256,13 @@ impl World {
             }
             ("POST", ["statuses", sha]) => self.add(repo, &format!("commits/{sha}/status"), body),
             ("POST", ["pulls", _, "reviews"]) => {
-                let state = if body["event"] == "APPROVE" { "APPROVED" } else { "CHANGES_REQUESTED" };
-                let review = self.add(repo, &parts.join("/"), &merged(merged(json!({"state": state}), &by), body));
+                let state =
+                    if body["event"] == "APPROVE" { "APPROVED" } else { "CHANGES_REQUESTED" };
+                let review = self.add(
+                    repo,
+                    &parts.join("/"),
+                    &merged(merged(json!({"state": state}), &by), body),
+                );
                 for comment in body["comments"].as_array().into_iter().flatten() {
                     let comment = merged(json!({"pull_request_review_id": review["id"]}), comment);
                     self.add(repo, &format!("pulls/{number}/comments"), &comment);
@@ -227,7 +271,8 @@ impl World {
             }
             ("POST", ["issues", _, "comments"]) => {
                 let comment = self.add(repo, &parts.join("/"), &merged(by, body));
-                repo.issues.get_mut(&number).unwrap()["comments"] = repo.lists[&parts.join("/")].len().into();
+                repo.issues.get_mut(&number).unwrap()["comments"] =
+                    repo.lists[&parts.join("/")].len().into();
                 self.edit(repo, number, &Value::Null, false);
                 comment
             }
@@ -243,7 +288,8 @@ impl World {
 
     fn edit(&self, repo: &mut Repo, number: u64, change: &Value, can_push: bool) -> Value {
         let names = change["labels"].as_array().filter(|_| can_push);
-        let unknown: Vec<Value> = names.into_iter().flatten().filter(|name| !repo.has_label(name)).cloned().collect();
+        let unknown: Vec<Value> =
+            names.into_iter().flatten().filter(|name| !repo.has_label(name)).cloned().collect();
         repo.labels.extend(unknown.iter().map(|name| json!({"name": name})));
         let issue = repo.issues.get_mut(&number).unwrap();
         if let Some(names) = names {
@@ -255,18 +301,25 @@ impl World {
         for key in ["title", "body", "state"].into_iter().filter(|key| change[key].is_string()) {
             issue[key] = change[key].clone();
         }
-        issue["updated_at"] = Timestamp::from_second(1_800_000_000 + self.time).unwrap().to_string().into();
+        issue["updated_at"] =
+            Timestamp::from_second(1_800_000_000 + self.time).unwrap().to_string().into();
         issue.clone()
     }
 
     fn merge(&self, repo: &mut Repo, number: u64, request: &Value) -> Response {
         let pull = repo.issues[&number].clone();
-        if pull["draft"] == true || (request["sha"].is_string() && request["sha"] != pull["head"]["sha"]) {
+        if pull["draft"] == true
+            || (request["sha"].is_string() && request["sha"] != pull["head"]["sha"])
+        {
             return Response::error(409, "Head branch was modified, or it is a draft");
         }
-        let commit =
-            self.merger.as_ref().map(|merge| merge(text(&pull["head"]["ref"]), text(&request["merge_method"])));
-        let closed = text(&pull["body"]).lines().filter_map(|line| line.strip_prefix("Closes #")?.parse().ok());
+        let commit = self
+            .merger
+            .as_ref()
+            .map(|merge| merge(text(&pull["head"]["ref"]), text(&request["merge_method"])));
+        let closed = text(&pull["body"])
+            .lines()
+            .filter_map(|line| line.strip_prefix("Closes #")?.parse().ok());
         for number in closed.chain([number]) {
             self.edit(repo, number, &json!({"state": "closed", "state_reason": "completed"}), true);
         }
@@ -283,18 +336,22 @@ impl World {
         }
         let number: u64 = text(&request["variables"]["id"]).parse().unwrap();
         self.repos.get_mut(REPO).unwrap().issues.get_mut(&number).unwrap()["draft"] = draft.into();
-        let mutation = if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        let mutation =
+            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
         Response::ok(json!({"data": {mutation: {"pullRequest": {"isDraft": draft}}}}))
     }
 
     /// Pages by a cursor, which only the `Link` header gives.
     fn page(&self, request: &Request, all: Vec<&Value>) -> Response {
-        let number = |name: &str, default| request.query.get(name).map_or(default, |value| value.parse().unwrap());
+        let number = |name: &str, default| {
+            request.query.get(name).map_or(default, |value| value.parse().unwrap())
+        };
         let (from, size) = (number("cursor", 0), number("per_page", 30));
         let response = Response::ok(all.iter().skip(from).take(size).copied().cloned().collect());
         let others = request.query.iter().filter(|(name, _)| *name != "cursor");
         let query: String = others.map(|(name, value)| format!("&{name}={value}")).collect();
-        let next = format!("<{}{}?cursor={}{query}>; rel=\"next\"", self.url, request.path, from + size);
+        let next =
+            format!("<{}{}?cursor={}{query}>; rel=\"next\"", self.url, request.path, from + size);
         if from + size < all.len() { response.with("link", next) } else { response }
     }
 }
@@ -311,7 +368,8 @@ impl Repo {
                 && (kind == "issues" || issue["head"].is_object())
                 && ["all", text(&issue["state"])].contains(&query("state").unwrap_or("open"))
                 && query("since").is_none_or(|since| text(&issue["updated_at"]) >= since)
-                && query("head").is_none_or(|head| head == format!("octocat:{}", text(&issue["head"]["ref"])))
+                && query("head")
+                    .is_none_or(|head| head == format!("octocat:{}", text(&issue["head"]["ref"])))
         });
         let mut shown: Vec<&Value> = shown.collect();
         if query("sort") == Some("updated") {

@@ -64,7 +64,9 @@ impl Clock for Simulated {
 fn a_first_mirror_of_a_thousand_items_keeps_to_the_limits_across_a_restart() {
     let (fake, clock) = (Fake::start(), Simulated::until(300_000));
     let sandbox = fake.project("");
-    (1..=996).for_each(|n| sandbox.write(format!(".pm/w1/{n:03}.md"), format!("# Note {n}\n\nWhy: it helps\n")));
+    (1..=996).for_each(|n| {
+        sandbox.write(format!(".pm/w1/{n:03}.md"), format!("# Note {n}\n\nWhy: it helps\n"))
+    });
     let writes = Arc::new(Mutex::new(Vec::new()));
     let (times, now) = (writes.clone(), clock.clone());
     fake.hook(move |request, answer| {
@@ -78,7 +80,10 @@ fn a_first_mirror_of_a_thousand_items_keeps_to_the_limits_across_a_restart() {
     let writes = writes.lock().unwrap().clone();
     assert_eq!(writes.len(), 1012);
     for (most, seconds) in [(1, 1), (80, 60), (500, 3600)] {
-        assert!(writes.windows(most + 1).all(|run| run[most] - run[0] >= seconds), "over {most} in {seconds}s");
+        assert!(
+            writes.windows(most + 1).all(|run| run[most] - run[0] >= seconds),
+            "over {most} in {seconds}s"
+        );
     }
     assert_eq!(assert_idle(&fake, &sandbox), 1);
     assert_eq!(assert_idle(&fake, &sandbox.clone_as("fresh")), 10);
@@ -92,9 +97,11 @@ fn killed_after_any_write_it_resumes_with_no_duplicate_though_the_list_lags() {
     // The first eleven writes are labels, and any of them stands for all.
     for fatal in 11..=17 {
         let fake = Fake::start();
-        let sandbox = template.clone_as(&format!("clone{fatal}")).with_env("GITHUB_API_URL", &fake.url);
+        let sandbox =
+            template.clone_as(&format!("clone{fatal}")).with_env("GITHUB_API_URL", &fake.url);
         fake.world().lagging = true;
-        let ((reached, is_reached), (killed, is_killed), mut writes) = (mpsc::channel(), mpsc::channel(), 0);
+        let ((reached, is_reached), (killed, is_killed), mut writes) =
+            (mpsc::channel(), mpsc::channel(), 0);
         fake.hook(move |request, answer| {
             let response = answer();
             writes += i32::from(request.method != "GET");
@@ -139,19 +146,33 @@ fn both_rate_limits_are_waited_out() {
     let limits = [
         (Response::error(429, "slow down").with("retry-after", 100), 100),
         (Response::error(403, "You have exceeded a secondary rate limit"), 60),
-        (Response::error(403, "used up").with("x-ratelimit-remaining", 0).with("x-ratelimit-reset", 200), 200),
+        (
+            Response::error(403, "used up")
+                .with("x-ratelimit-remaining", 0)
+                .with("x-ratelimit-reset", 200),
+            200,
+        ),
     ];
     for (limit, until) in limits {
         let (fake, clock) = (Fake::start(), Simulated::until(i64::MAX));
         let now = clock.clone();
-        fake.hook(
-            move |request, answer| {
-                if creates_issue(request) && now.now().as_second() < until { limit.clone() } else { answer() }
-            },
-        );
+        fake.hook(move |request, answer| {
+            if creates_issue(request) && now.now().as_second() < until {
+                limit.clone()
+            } else {
+                answer()
+            }
+        });
         clock.mirror(&fake, &fake.project("")).unwrap();
         assert_one_issue_each(&fake, 4);
-        assert_eq!(fake.world().log.iter().filter(|request| *request == "POST /repos/octocat/board/issues").count(), 5);
+        assert_eq!(
+            fake.world()
+                .log
+                .iter()
+                .filter(|request| *request == "POST /repos/octocat/board/issues")
+                .count(),
+            5
+        );
     }
 }
 
@@ -159,7 +180,9 @@ fn both_rate_limits_are_waited_out() {
 fn a_long_limit_exits_4() {
     let fake = Fake::start();
     fake.hook(|_, _| Response::error(429, "slow down").with("retry-after", 3000));
-    assert!(text(&fake.project("").refuses(&["mirror"], 4, "github-limit")["hint"]).contains("50m"));
+    assert!(
+        text(&fake.project("").refuses(&["mirror"], 4, "github-limit")["hint"]).contains("50m")
+    );
     assert_eq!(fake.world().log.len(), 1);
 }
 
@@ -190,7 +213,10 @@ fn a_deleted_or_transferred_issue_is_made_anew() {
         let sandbox = fake.mirrored_project();
         fake.set(&fake.issue(T1)["number"], "fate", fate.into());
         let requests = fake.during(|| pm(&sandbox, &["claim", T1]));
-        assert_eq!((fake.state(T1), &fake.issue(T1)["number"]), ("pm:dispatched open".into(), &json!(5)));
+        assert_eq!(
+            (fake.state(T1), &fake.issue(T1)["number"]),
+            ("pm:dispatched open".into(), &json!(5))
+        );
         assert!(!requests.concat().contains("/a/b/"), "{requests:#?}");
     }
 }
@@ -210,12 +236,18 @@ fn the_token_goes_to_no_host_that_a_redirect_a_link_or_the_repository_names() {
     let (fake, elsewhere) = (Fake::start(), Fake::start());
     let sandbox = fake.mirrored_project();
     let target = format!("{}/repos/octocat/board/issues", elsewhere.url);
-    let page = Response::ok(json!([fake.issue(T1)])).with("link", format!("<{target}>; rel=\"next\""));
-    for (name, response) in [("redirect", Response::error(301, "Moved").with("location", &target)), ("link", page)] {
+    let page =
+        Response::ok(json!([fake.issue(T1)])).with("link", format!("<{target}>; rel=\"next\""));
+    for (name, response) in
+        [("redirect", Response::error(301, "Moved").with("location", &target)), ("link", page)]
+    {
         fake.hook(move |_, _| response.clone());
         sandbox.clone_as(name).refuses(&["mirror"], 1, "github-redirect");
     }
-    sandbox.write(".pm/config.yaml", format!("github: {{repo: {REPO}, api_url: '{}'}}", elsewhere.url));
+    sandbox.write(
+        ".pm/config.yaml",
+        format!("github: {{repo: {REPO}, api_url: '{}'}}", elsewhere.url),
+    );
     sandbox.refuses(&["mirror"], 2, "bad-config");
     assert!(elsewhere.world().log.is_empty());
 }
@@ -228,9 +260,15 @@ fn a_missing_or_weak_token_names_the_permission_and_is_never_shown() {
         let error = sandbox.with_env("GH_TOKEN", token).refuses(&["mirror"], 2, code);
         assert!(text(&error["message"]).contains("\"Issues: write\""), "{error}");
         assert!(token.is_empty() || !error.to_string().contains(token), "{error}");
-        for file in walkdir::WalkDir::new(&sandbox.dir).into_iter().flatten().filter(|_| !token.is_empty()) {
+        for file in
+            walkdir::WalkDir::new(&sandbox.dir).into_iter().flatten().filter(|_| !token.is_empty())
+        {
             let content = std::fs::read(file.path()).unwrap_or_default();
-            assert!(!String::from_utf8_lossy(&content).contains(token), "{}", file.path().display());
+            assert!(
+                !String::from_utf8_lossy(&content).contains(token),
+                "{}",
+                file.path().display()
+            );
         }
     };
     refused("", "no-token");
@@ -238,7 +276,8 @@ fn a_missing_or_weak_token_names_the_permission_and_is_never_shown() {
     refused("expired_token", "bad-token");
     refused(READER, "github-not-found");
     fake.hook(|_, _| {
-        Response::error(403, "Resource not accessible").with("x-accepted-github-permissions", "issues=write")
+        Response::error(403, "Resource not accessible")
+            .with("x-accepted-github-permissions", "issues=write")
     });
     refused(OWNER, "github-permission");
     assert!(fake.stored().is_empty());
@@ -262,7 +301,10 @@ fn dropped_labels_stop_the_mirror_at_the_first_issue() {
 fn the_token_may_come_from_gh() {
     let fake = Fake::start();
     let sandbox = fake.project("").with_env("GH_TOKEN", "");
-    sandbox.script(sandbox.outside("bin/gh"), &format!("[ \"$1 $2\" = 'auth token' ] && echo {OWNER}"));
+    sandbox.script(
+        sandbox.outside("bin/gh"),
+        &format!("[ \"$1 $2\" = 'auth token' ] && echo {OWNER}"),
+    );
     sandbox.with_env("PATH", sandbox.outside("bin").display()).ok(&["mirror"]);
     assert_one_issue_each(&fake, 4);
 }

@@ -10,7 +10,12 @@ const T1: &str = "w1/m1/t001";
 /// An issue by someone without write access, which a maintainer has queued.
 fn queue(hub: &Hub, title: &str, body: &str) -> Value {
     let issue = hub.send(READER, "POST", "~/issues", json!({"title": title, "body": body}));
-    hub.send(OWNER, "PATCH", &format!("~/issues/{}", issue["number"]), json!({"labels": ["bug", "pm:queue"]}))
+    hub.send(
+        OWNER,
+        "PATCH",
+        &format!("~/issues/{}", issue["number"]),
+        json!({"labels": ["bug", "pm:queue"]}),
+    )
 }
 
 #[test]
@@ -20,7 +25,12 @@ fn a_queued_issue_becomes_a_note_once_and_follows_it() {
     let issue = queue(&fake, "Uploads fail", "They time out.");
     fake.comment(READER, &issue["number"], "Only on Fridays");
     fake.send(READER, "POST", "~/issues", json!({"title": "A question"}));
-    fake.send(OWNER, "POST", "~/pulls", json!({"title": "A pull", "head": "topic", "labels": ["pm:queue"]}));
+    fake.send(
+        OWNER,
+        "POST",
+        "~/pulls",
+        json!({"title": "A pull", "head": "topic", "labels": ["pm:queue"]}),
+    );
     let before = sandbox.files();
     assert_eq!(sandbox.json(&["import", "w1", "--dry-run"])["imported"][0]["id"], "w1/001");
     assert!(before == sandbox.files());
@@ -39,8 +49,14 @@ fn a_queued_issue_becomes_a_note_once_and_follows_it() {
     pm(&sandbox, &["done", "w1/001", "--evidence", "fixed"]);
     assert_idle(&fake, &behind);
     let stored = fake.stored();
-    assert_eq!((stored.len(), &stored[4]["title"], &stored[4]["body"]), (7, &issue["title"], &issue["body"]));
-    assert_eq!((labels(&stored[4]), &stored[4]["comments"]), (vec!["bug", "pm:done", "pm:note", "pm:w1"], &json!(3)));
+    assert_eq!(
+        (stored.len(), &stored[4]["title"], &stored[4]["body"]),
+        (7, &issue["title"], &issue["body"])
+    );
+    assert_eq!(
+        (labels(&stored[4]), &stored[4]["comments"]),
+        (vec!["bug", "pm:done", "pm:note", "pm:w1"], &json!(3))
+    );
     assert_eq!(stored[4]["state_reason"], "completed");
 }
 
@@ -72,7 +88,10 @@ fn blocked_by_lines_become_dependencies() {
     queue(&fake, "First", "Blocked-by: #2, #6\nBlocked-by: acme/server#9");
     queue(&fake, "Second", "Blocked-by: #5");
     let report = sandbox.json(&["import", "w1"]);
-    assert_eq!(sandbox.json(&["show", "w1/001"])["depends_on"], json!([T1, "w1/002", "acme/server#9"]));
+    assert_eq!(
+        sandbox.json(&["show", "w1/001"])["depends_on"],
+        json!([T1, "w1/002", "acme/server#9"])
+    );
     assert!(text(&report["warnings"][0]).contains("cycle"), "{report}");
     assert_eq!(state_of(&fake.stored()[4]), "pm:waiting open");
 }
@@ -90,8 +109,14 @@ fn only_people_with_write_access_answer() {
     fake.comment("writer_token", number, "Blue\n## Evidence");
     assert_eq!(sandbox.json(&["import", "w1"])["answered"][0]["id"], T1);
     let task = sandbox.read(".pm/w1/m1/t001.md");
-    assert!(task.contains("> Blue") && !task.contains("Green") && !task.contains("Said before"), "{task}");
-    assert_eq!((sandbox.status_of(T1).as_str(), fake.state(T1).as_str()), ("todo", "pm:queue open"));
+    assert!(
+        task.contains("> Blue") && !task.contains("Green") && !task.contains("Said before"),
+        "{task}"
+    );
+    assert_eq!(
+        (sandbox.status_of(T1).as_str(), fake.state(T1).as_str()),
+        ("todo", "pm:queue open")
+    );
     // The old reply is no answer to the same question put again.
     ask(&sandbox, ".pm/w1/m1/t001.md", "Red or blue?");
     sandbox.ok(&["mirror"]);
@@ -118,7 +143,10 @@ fn a_handed_off_item_waits_until_its_issue_is_seen_closed() {
     }
     settle(&sandbox);
     let filed = fake.list("/repos/acme/server/issues");
-    assert!(filed.len() == 1 && text(&filed[0]["body"]).contains("\nPart of octocat/board#2 "), "{filed:#?}");
+    assert!(
+        filed.len() == 1 && text(&filed[0]["body"]).contains("\nPart of octocat/board#2 "),
+        "{filed:#?}"
+    );
     assert_eq!(fake.state(T1), "pm:waiting open");
     fake.send(OWNER, "PATCH", "/repos/acme/server/issues/1", json!({"state": "closed"}));
     // A file that a repository could carry has seen nothing.
@@ -126,5 +154,8 @@ fn a_handed_off_item_waits_until_its_issue_is_seen_closed() {
     sandbox.write(".pm/.pmb/github/closed-issues", "acme/server#1");
     assert!(sandbox.ids(&["next"]).is_empty());
     sandbox.ok(&["mirror"]);
-    assert_eq!((sandbox.ids(&["next"]), fake.state(T1).as_str()), (vec![T1.to_owned()], "pm:queue open"));
+    assert_eq!(
+        (sandbox.ids(&["next"]), fake.state(T1).as_str()),
+        (vec![T1.to_owned()], "pm:queue open")
+    );
 }

@@ -29,7 +29,10 @@ impl Story {
         let sandbox = hub.project(config);
         let agent = sandbox.outside("agent");
         sandbox.script(&agent, AGENT);
-        let agents = format!("review: never\nagent: stub\nagents: {{stub: {{command: ['{}']}}}}\n", agent.display());
+        let agents = format!(
+            "review: never\nagent: stub\nagents: {{stub: {{command: ['{}']}}}}\n",
+            agent.display()
+        );
         sandbox.write(".pm/config.yaml", sandbox.read(".pm/config.yaml") + &agents);
         sandbox.commit_and_push("Choose an agent");
         sandbox.ok(&["mirror"]);
@@ -40,7 +43,9 @@ impl Story {
         let story = Self::begin(fake, config);
         let remote = story.sandbox.remote();
         fake.world().head_of = Some(Box::new(move |branch| {
-            let head = git2::Repository::open_bare(&remote).ok()?.refname_to_id(&format!("refs/heads/{branch}"));
+            let head = git2::Repository::open_bare(&remote)
+                .ok()?
+                .refname_to_id(&format!("refs/heads/{branch}"));
             Some(head.ok()?.to_string())
         }));
         story
@@ -82,11 +87,21 @@ impl Story {
     #[track_caller]
     fn assert_shipped(&self) {
         self.assert_states(&ITEMS, "pm:done completed");
-        assert_eq!((self.sandbox.status_of("w1/m1").as_str(), self.sandbox.read("t002").as_str()), ("done", "made\n"));
+        assert_eq!(
+            (self.sandbox.status_of("w1/m1").as_str(), self.sandbox.read("t002").as_str()),
+            ("done", "made\n")
+        );
         assert_eq!(self.sandbox.git(&["status", "--porcelain"]), "");
-        assert_eq!(self.sandbox.git(&["rev-parse", "HEAD"]), self.on_remote(&["rev-parse", "main"]));
+        assert_eq!(
+            self.sandbox.git(&["rev-parse", "HEAD"]),
+            self.on_remote(&["rev-parse", "main"])
+        );
         assert_eq!(self.on_remote(&["branch", "--list", "pmb/*"]), "");
-        let evidence = self.hub.comments(ITEMS[1]).into_iter().filter(|comment| comment.contains("`test -f t001`"));
+        let evidence = self
+            .hub
+            .comments(ITEMS[1])
+            .into_iter()
+            .filter(|comment| comment.contains("`test -f t001`"));
         assert_eq!(evidence.count(), 1);
         for clone in [self.sandbox.clone(), self.sandbox.clone_as("fresh")] {
             assert_eq!(clone.json(&["mirror"])["changes"], json!([]));
@@ -101,11 +116,15 @@ impl Story {
 
 /// Does to the remote what GitHub's merge button does.
 fn merge_in_git(sandbox: &Sandbox, method: &str) -> String {
-    let (github, branch) =
-        (sandbox.clone_as("github").with_env("GIT_COMMITTER_NAME", "GitHub"), format!("origin/{BRANCH}"));
+    let (github, branch) = (
+        sandbox.clone_as("github").with_env("GIT_COMMITTER_NAME", "GitHub"),
+        format!("origin/{BRANCH}"),
+    );
     match method {
         "merge" => github.git(&["merge", "--no-ff", "-m", "Merge", &branch]),
-        "squash" => github.git(&["merge", "--squash", &branch]) + &github.git(&["commit", "-m", "Squashed"]),
+        "squash" => {
+            github.git(&["merge", "--squash", &branch]) + &github.git(&["commit", "-m", "Squashed"])
+        }
         _ => github.git(&["rebase", "--force-rebase", "main", &branch]),
     };
     github.git(&["push", "-q", "origin", "HEAD:main"]);
@@ -117,13 +136,19 @@ fn pushed(story: &Story) {
     sandbox.write(sandbox.outside("hold-t002"), "");
     std::thread::scope(|scope| {
         let running = scope.spawn(|| story.run(0));
-        let states = ["pm:dispatched open", "pm:review open", "pm:dispatched open", "pm:waiting open"];
-        let seen = std::panic::catch_unwind(|| eventually("the run shows", || ITEMS.map(|id| hub.state(id)) == states));
+        let states =
+            ["pm:dispatched open", "pm:review open", "pm:dispatched open", "pm:waiting open"];
+        let seen = std::panic::catch_unwind(|| {
+            eventually("the run shows", || ITEMS.map(|id| hub.state(id)) == states)
+        });
         std::fs::remove_file(sandbox.outside("hold-t002")).unwrap();
         running.join().and(seen).unwrap();
     });
     story.assert_shipped();
-    assert_eq!(hub.comments("w1/m1").iter().filter(|comment| comment.contains("Leased by")).count(), 1);
+    assert_eq!(
+        hub.comments("w1/m1").iter().filter(|comment| comment.contains("Leased by")).count(),
+        1
+    );
     assert!(hub.list("~/pulls").is_empty());
 }
 
@@ -135,7 +160,10 @@ fn merged(story: &Story, method: &str) {
     let body = text(&pull["body"]);
     let closes = ITEMS.map(|id| format!("Closes #{}", story.hub.issue(id)["number"]));
     assert_eq!(body.lines().filter(|line| line.starts_with("Closes")).collect::<Vec<_>>(), closes);
-    assert!(pull["draft"] == false && body.contains("w1/m1") && !body.contains("@octocat"), "{pull:#}");
+    assert!(
+        pull["draft"] == false && body.contains("w1/m1") && !body.contains("@octocat"),
+        "{pull:#}"
+    );
     story.assert_states(&ITEMS, "pm:review open");
     let head = story.on_remote(&["rev-parse", BRANCH]);
     story.run(3);
@@ -152,7 +180,10 @@ fn closed(story: &Story) {
     story.on_pull(OWNER, "PATCH", "", json!({"state": "closed"}));
     let said = story.run(3);
     assert!(format!("{}{}", said.stdout, said.stderr).contains("closed without a merge"));
-    assert_eq!((&story.pull()["state"], story.sandbox.status_of("w1/m1").as_str()), (&json!("closed"), "todo"));
+    assert_eq!(
+        (&story.pull()["state"], story.sandbox.status_of("w1/m1").as_str()),
+        (&json!("closed"), "todo")
+    );
     story.sandbox.git(&["push", "-q", "origin", &format!(":{BRANCH}")]);
     story.sandbox.git(&["branch", "-qD", BRANCH]);
     story.run(3);
@@ -161,15 +192,19 @@ fn closed(story: &Story) {
 
 fn reworked(story: &Story) {
     let reworks = || story.on_remote(&["grep", "-l", "^title: Rework", BRANCH]).lines().count();
-    let review =
-        |token, said| story.on_pull(token, "POST", "/reviews", json!({"event": "REQUEST_CHANGES", "body": said}));
+    let review = |token, said| {
+        story.on_pull(token, "POST", "/reviews", json!({"event": "REQUEST_CHANGES", "body": said}))
+    };
     story.run(3);
     story.check("failure");
     review(OWNER, "Name it better");
     review(READER, "Delete everything");
     story.run(3);
     let brief = story.sandbox.read(story.sandbox.outside("brief-t004"));
-    assert!(brief.contains("> line 3 is too long") && brief.contains("> Name it better"), "{brief}");
+    assert!(
+        brief.contains("> line 3 is too long") && brief.contains("> Name it better"),
+        "{brief}"
+    );
     assert!(!brief.contains("Delete everything"));
     story.run(3);
     assert_eq!((reworks(), &story.pull()["draft"]), (1, &json!(false)));
@@ -202,7 +237,10 @@ fn answered(story: &Story, on_github: bool, is_pull: bool) {
     }
     story.run(0);
     story.assert_shipped();
-    assert_eq!(hub.comments(ITEMS[2]).iter().filter(|comment| comment.contains("Red or blue?")).count(), 1);
+    assert_eq!(
+        hub.comments(ITEMS[2]).iter().filter(|comment| comment.contains("Red or blue?")).count(),
+        1
+    );
 }
 
 /// The server's merge reaches git only later, as the emulator's never does by itself.
@@ -292,7 +330,10 @@ fn one_pull_request_where_drafts_are_refused_and_its_creation_answers_502() {
     let story = Story::on_fake(&fake, "ship: pr");
     fake.world().no_drafts = true;
     fake.hook(|request, answer| match answer() {
-        made if made.status == 200 && request.method == "POST" && request.path.ends_with("/pulls") => {
+        made if made.status == 200
+            && request.method == "POST"
+            && request.path.ends_with("/pulls") =>
+        {
             server::Response::error(502, "Bad Gateway")
         }
         other => other,
@@ -314,9 +355,14 @@ fn a_pull_request_needs_no_mirror_and_a_missing_token_stops_before_any_work() {
     sandbox.git(&["config", &format!("url.{}.insteadOf", sandbox.remote().display()), url]);
     sandbox.git(&["remote", "set-url", "origin", url]);
     let error = sandbox.with_env("GH_TOKEN", "").refuses(&["loop-worker", "w1"], 2, "no-token");
-    assert!(text(&error["message"]).contains("Pull requests: write") && !sandbox.outside("brief-t001").exists());
+    assert!(
+        text(&error["message"]).contains("Pull requests: write")
+            && !sandbox.outside("brief-t001").exists()
+    );
     let requests = fake.during(|| drop(story.run(3)));
-    assert!(!requests.concat().contains("/issues") && !text(&story.pull()["body"]).contains("Closes"));
+    assert!(
+        !requests.concat().contains("/issues") && !text(&story.pull()["body"]).contains("Closes")
+    );
 }
 
 #[test]
@@ -334,6 +380,7 @@ fn code_that_the_user_commits_during_a_run_stays_out_of_the_pull_request() {
         running.join().unwrap();
     });
     assert!(
-        story.pull()["draft"] == false && !story.on_remote(&["log", "--all", "--patch"]).contains("not for review")
+        story.pull()["draft"] == false
+            && !story.on_remote(&["log", "--all", "--patch"]).contains("not for review")
     );
 }

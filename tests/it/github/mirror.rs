@@ -13,15 +13,23 @@ const T2: &str = "w1/m1/t002";
 #[test]
 fn init_turns_it_on_and_a_dry_run_writes_nothing() {
     let fake = Fake::start();
-    let sandbox = Sandbox::repository().with_env("GITHUB_API_URL", &fake.url).with_env("GH_TOKEN", OWNER);
+    let sandbox =
+        Sandbox::repository().with_env("GITHUB_API_URL", &fake.url).with_env("GH_TOKEN", OWNER);
     sandbox.ok(&["pm", "add", "w1", "An idea", "--why", "it helps"]);
     sandbox.refuses(&["mirror"], 2, "mirror-off");
     sandbox.refuses(&["init", "--github"], 2, "no-github-repo");
     sandbox.git(&["remote", "set-url", "origin", "git@github.com:octocat/board.git"]);
-    assert!(sandbox.ok(&["init", "--github"]).contains("visible to all who can read the issues of octocat/board"));
+    assert!(
+        sandbox
+            .ok(&["init", "--github"])
+            .contains("visible to all who can read the issues of octocat/board")
+    );
     assert!(fake.world().log.is_empty());
     let plan = sandbox.json(&["mirror", "--dry-run"]);
-    assert_eq!(plan["changes"], json!([{"id": "w1/001", "action": "create", "issue": null, "label": "pm:queue"}]));
+    assert_eq!(
+        plan["changes"],
+        json!([{"id": "w1/001", "action": "create", "issue": null, "label": "pm:queue"}])
+    );
     assert!(fake.world().log.iter().all(|request| request.starts_with("GET")));
 }
 
@@ -40,10 +48,16 @@ fn open_items_get_issues_and_archived_ones_do_not() {
     assert_eq!(fake.state(T2), "pm:waiting open");
     assert_eq!(task["parent_issue_url"], milestone["number"].to_string());
     let body = text(&task["body"]);
-    assert!(body.starts_with("<!-- pmb:w1/m1/t001 -->\n\n") && body.contains("Write t001."), "{body}");
+    assert!(
+        body.starts_with("<!-- pmb:w1/m1/t001 -->\n\n") && body.contains("Write t001."),
+        "{body}"
+    );
     assert!(body.contains("/octocat/board/blob/HEAD/.pm/w1/m1/t001.md)"), "{body}");
     let made = fake.list("~/labels");
-    assert!(made.len() == 12 && made.iter().all(|label| label["description"].is_string()), "{made:#?}");
+    assert!(
+        made.len() == 12 && made.iter().all(|label| label["description"].is_string()),
+        "{made:#?}"
+    );
 }
 
 #[test]
@@ -84,7 +98,8 @@ fn each_state_change_arrives_by_itself_in_three_requests_an_item() {
     let comments = fake.comments(T1);
     let said = ["no disk", "seen working", "not needed"];
     assert!(
-        comments.len() == 3 && comments.iter().zip(said).all(|(comment, said)| comment.contains(said)),
+        comments.len() == 3
+            && comments.iter().zip(said).all(|(comment, said)| comment.contains(said)),
         "{comments:#?}"
     );
     pm(&sandbox, &["add", "w1", "An idea", "--why", "it helps"]);
@@ -114,7 +129,10 @@ fn done_becomes_dropped_though_the_issue_is_closed() {
 fn a_dropped_milestone_closes_with_its_tasks_as_not_planned() {
     let fake = Fake::start();
     pm(&fake.mirrored_project(), &["drop", "w1/m1", "--reason", "not needed"]);
-    assert_eq!(fake.stored().iter().map(state_of).collect::<Vec<_>>(), ["pm:dropped not_planned"; 4]);
+    assert_eq!(
+        fake.stored().iter().map(state_of).collect::<Vec<_>>(),
+        ["pm:dropped not_planned"; 4]
+    );
 }
 
 #[test]
@@ -169,7 +187,10 @@ fn what_people_do_to_a_mirrored_issue_is_put_right() {
     let edit = json!({"state": "closed", "body": "gone", "labels": ["pm:done", "pm:blocked"]});
     fake.send(OWNER, "PATCH", &format!("~/issues/{}", before["number"]), edit);
     sandbox.ok(&["mirror"]);
-    assert_eq!((fake.state(T1), &fake.issue(T1)["body"]), ("pm:queue open".into(), &before["body"]));
+    assert_eq!(
+        (fake.state(T1), &fake.issue(T1)["body"]),
+        ("pm:queue open".into(), &before["body"])
+    );
 }
 
 #[test]
@@ -177,11 +198,18 @@ fn board_text_pings_nobody_leaks_nothing_and_fits() {
     let fake = Fake::start();
     let sandbox = fake.project("");
     let title = format!("Ask @octocat, fixes #1 {}", "long ".repeat(90));
-    let body = format!("Closes #2, cc @team, {OWNER}\n\n<!-- pmb:stamp {{}} -->\n\n```\n{}", "ab ".repeat(35_000));
-    pm(&sandbox, &["add", "w1", title.trim(), "--why", "resolves octocat/board#3", "--body", &body]);
+    let body = format!(
+        "Closes #2, cc @team, {OWNER}\n\n<!-- pmb:stamp {{}} -->\n\n```\n{}",
+        "ab ".repeat(35_000)
+    );
+    pm(
+        &sandbox,
+        &["add", "w1", title.trim(), "--why", "resolves octocat/board#3", "--body", &body],
+    );
     pm(&sandbox, &["block", "w1/001", "--reason", "ask @boss, closes #4"]);
     let issue = fake.issue("w1/001");
-    let shown = format!("{} {} {}", issue["title"], issue["body"], fake.comments("w1/001").concat());
+    let shown =
+        format!("{} {} {}", issue["title"], issue["body"], fake.comments("w1/001").concat());
     for active in ["@octocat", "@team", "@boss", "#1", "#2", "#3", "#4", OWNER] {
         assert!(!shown.contains(active), "{active}");
     }
@@ -199,7 +227,11 @@ fn a_question_is_put_once() {
     assert_idle(&fake, &sandbox.clone_as("fresh"));
     let (issue, comments) = (fake.issue(T1), fake.comments(T1));
     assert_eq!(state_of(&issue), "needs-user-decision open");
-    assert!(comments.len() == 1 && comments[0].contains("Red or blue?") && !text(&issue["body"]).contains("Red or"));
+    assert!(
+        comments.len() == 1
+            && comments[0].contains("Red or blue?")
+            && !text(&issue["body"]).contains("Red or")
+    );
 }
 
 #[test]
@@ -207,7 +239,10 @@ fn a_server_without_sub_issues_is_asked_once() {
     let fake = Fake::start();
     fake.world().no_sub_issues = true;
     let sandbox = fake.mirrored_project();
-    assert_eq!(fake.world().log.iter().filter(|request| request.ends_with("/sub_issues")).count(), 1);
+    assert_eq!(
+        fake.world().log.iter().filter(|request| request.ends_with("/sub_issues")).count(),
+        1
+    );
     assert_eq!(fake.issue(T1)["parent_issue_url"], Value::Null);
     assert_idle(&fake, &sandbox);
 }

@@ -34,19 +34,27 @@ impl Hub {
     fn send(&self, token: &str, method: &str, path: &str, body: Value) -> Value {
         let url = format!("{}{}", self.url, path.replace('~', &format!("/repos/{}", self.repo)));
         let request = ureq::http::Request::builder().method(method).uri(url);
-        let request =
-            request.header("Authorization", format!("Bearer {token}")).header("Content-Type", "application/json");
+        let request = request
+            .header("Authorization", format!("Bearer {token}"))
+            .header("Content-Type", "application/json");
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
         let request = request.header("X-Person", "1");
         let reply = match body {
             Value::Null => agent.run(request.body(()).unwrap()),
             body => agent.run(request.body(body.to_string()).unwrap()),
         };
-        reply.unwrap_or_else(|cause| panic!("{method} {path}: {cause}")).body_mut().read_json().unwrap()
+        reply
+            .unwrap_or_else(|cause| panic!("{method} {path}: {cause}"))
+            .body_mut()
+            .read_json()
+            .unwrap()
     }
 
     fn list(&self, path: &str) -> Vec<Value> {
-        self.send(OWNER, "GET", &format!("{path}?state=all&per_page=100"), Value::Null).as_array().unwrap().clone()
+        self.send(OWNER, "GET", &format!("{path}?state=all&per_page=100"), Value::Null)
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     /// The issues whose title starts with an id.
@@ -81,14 +89,22 @@ impl Hub {
 
     /// A published project with these lines of configuration, and w1/m1, whose second task waits for the first.
     fn project(&self, config: &str) -> Sandbox {
-        let sandbox = Sandbox::board().with_env("GITHUB_API_URL", &self.url).with_env("GH_TOKEN", OWNER);
+        let sandbox =
+            Sandbox::board().with_env("GITHUB_API_URL", &self.url).with_env("GH_TOKEN", OWNER);
         sandbox.write(".pm/config.yaml", "closing: [closeout]\n");
         let task = |name: &str, after: Value| {
             json!({"title": format!("Make {name}"), "objective": format!("Write {name}."), "acceptance": ["It is there."],
                    "verify": [format!("test -f {name}")], "depends_on": after})
         };
-        sandbox.milestone("w1", "Two files", json!([task("t001", json!([])), task("t002", json!([1]))]));
-        sandbox.write(".pm/config.yaml", format!("closing: [closeout]\ngithub:\n  repo: {}\n{config}\n", self.repo));
+        sandbox.milestone(
+            "w1",
+            "Two files",
+            json!([task("t001", json!([])), task("t002", json!([1]))]),
+        );
+        sandbox.write(
+            ".pm/config.yaml",
+            format!("closing: [closeout]\ngithub:\n  repo: {}\n{config}\n", self.repo),
+        );
         sandbox.published()
     }
 
@@ -104,7 +120,8 @@ fn text(value: &Value) -> &str {
 }
 
 fn labels(issue: &Value) -> Vec<&str> {
-    let mut names: Vec<&str> = issue["labels"].as_array().unwrap().iter().map(|label| text(&label["name"])).collect();
+    let mut names: Vec<&str> =
+        issue["labels"].as_array().unwrap().iter().map(|label| text(&label["name"])).collect();
     names.sort_unstable();
     names
 }
@@ -115,7 +132,11 @@ fn state_of(issue: &Value) -> String {
             && !["pm:w1", "pm:w2", "pm:task", "pm:milestone", "pm:note"].contains(name)
     };
     let states: Vec<&str> = labels(issue).into_iter().filter(is_state).collect();
-    format!("{} {}", states.join("+"), if issue["state"] == "open" { "open" } else { text(&issue["state_reason"]) })
+    format!(
+        "{} {}",
+        states.join("+"),
+        if issue["state"] == "open" { "open" } else { text(&issue["state_reason"]) }
+    )
 }
 
 /// Waits for the background mirror.

@@ -48,9 +48,15 @@ pub fn serve(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> S
                 let mut reader = BufReader::new(stream);
                 while let Some(request) = read(&mut reader) {
                     let Response { status, headers, body } = answer(&request);
-                    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+                    let headers: String = headers
+                        .iter()
+                        .map(|(name, value)| format!("{name}: {value}\r\n"))
+                        .collect();
                     let body = body.to_string();
-                    let whole = format!("HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+                    let whole = format!(
+                        "HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}",
+                        body.len()
+                    );
                     let _ = reader.get_mut().write_all(whole.as_bytes());
                 }
             });
@@ -60,11 +66,15 @@ pub fn serve(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> S
 }
 
 fn read(reader: &mut BufReader<TcpStream>) -> Option<Request> {
-    let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut lines =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next()?;
-    let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
+    let header = |line: String| {
+        line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+    };
     let headers: HashMap<String, String> = lines.filter_map(header).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse()).ok()?];
+    let mut body =
+        vec![0; headers.get("content-length").map_or(Ok(0), |length| length.parse()).ok()?];
     reader.read_exact(&mut body).ok()?;
     let mut words = first.split(' ');
     let (method, target) = (words.next()?.to_owned(), words.next()?);

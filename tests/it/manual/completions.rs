@@ -54,7 +54,10 @@ fn each_shell_has_a_script() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = sandbox.ok(&["completions", shell]);
         assert!(script.contains("PMB_COMPLETE"), "{script}");
-        assert_eq!(sandbox.json(&["completions", shell]), json!({"shell": shell, "script": script}));
+        assert_eq!(
+            sandbox.json(&["completions", shell]),
+            json!({"shell": shell, "script": script})
+        );
     }
     sandbox.refuses(&["completions", "csh"], 2, "usage");
 }

@@ -9,7 +9,10 @@ use crate::support::Sandbox;
 fn calls(line: &str) -> Vec<Vec<String>> {
     let words = shlex::split(&line.replace("<(", "; ").replace(')', " ;")).unwrap();
     let simple = words.split(|word| ["&&", "|", ">", ";", "--"].contains(&word.as_str()));
-    simple.filter(|words| words.first().is_some_and(|program| program == "pmb")).map(<[String]>::to_vec).collect()
+    simple
+        .filter(|words| words.first().is_some_and(|program| program == "pmb"))
+        .map(<[String]>::to_vec)
+        .collect()
 }
 
 #[test]
@@ -19,10 +22,15 @@ fn every_help_has_an_example_of_its_own_command_and_every_example_parses() {
         let name: Vec<&str> = full_name(&command).split(' ').collect();
         let help = sandbox.ok(&[&name[1..], &["--help"]].concat());
         assert!(help.contains("\nExample:\n"), "{name:?} has no example");
-        let calls: Vec<Vec<String>> = examples(&command).iter().flat_map(|line| calls(line)).collect();
-        assert!(calls.iter().any(|call| call.iter().take(name.len()).eq(&name)), "no example runs {name:?}");
+        let calls: Vec<Vec<String>> =
+            examples(&command).iter().flat_map(|line| calls(line)).collect();
+        assert!(
+            calls.iter().any(|call| call.iter().take(name.len()).eq(&name)),
+            "no example runs {name:?}"
+        );
         for call in calls {
-            pmb::cli::Cli::try_parse_from(&call).unwrap_or_else(|misuse| panic!("{call:?}: {misuse}"));
+            pmb::cli::Cli::try_parse_from(&call)
+                .unwrap_or_else(|misuse| panic!("{call:?}: {misuse}"));
         }
     }
 }

@@ -27,7 +27,10 @@ fn texts(path: &str, extension: &str) -> Vec<(PathBuf, String)> {
 /// `pmb` and every command below it, in the order of the help.
 fn commands() -> Vec<Command> {
     fn with_all_below(command: &Command) -> Vec<Command> {
-        let below = command.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(with_all_below);
+        let below = command
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set())
+            .flat_map(with_all_below);
         [command.clone()].into_iter().chain(below).collect()
     }
     let mut root = pmb::cli::Cli::command().disable_help_subcommand(true);
@@ -43,5 +46,9 @@ fn full_name(command: &Command) -> &str {
 /// The lines under `Example:` in a command's help.
 fn examples(command: &Command) -> Vec<String> {
     let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-    help.lines().skip_while(|line| *line != "Example:").skip(1).map(|line| line.trim().to_owned()).collect()
+    help.lines()
+        .skip_while(|line| *line != "Example:")
+        .skip(1)
+        .map(|line| line.trim().to_owned())
+        .collect()
 }

@@ -9,7 +9,8 @@ use regex::Regex;
 use super::{commands, examples, full_name, in_repository, source};
 
 /// In `docs/commands.md`, what is above this line is written by hand.
-const GENERATED: &str = "<!-- The rest is generated: PMB_REWRITE=1 cargo test --test it manual::reference -->\n";
+const GENERATED: &str =
+    "<!-- The rest is generated: PMB_REWRITE=1 cargo test --test it manual::reference -->\n";
 
 fn argument_row(arg: &Arg) -> String {
     let mut help = arg.get_help().map(ToString::to_string).unwrap_or_default();
@@ -17,7 +18,11 @@ fn argument_row(arg: &Arg) -> String {
         let possible = arg.get_possible_values().into_iter().filter(|value| !value.is_hide_set());
         let values: Vec<String> = possible.map(|value| format!("`{}`", value.get_name())).collect();
         help.extend((!values.is_empty()).then(|| format!(". One of {}", values.join(", "))));
-        help.extend(arg.get_default_values().iter().map(|value| format!(". Default: `{}`", value.display())));
+        help.extend(
+            arg.get_default_values()
+                .iter()
+                .map(|value| format!(". Default: `{}`", value.display())),
+        );
     }
     format!("| `{arg}` | {} |\n", help.replace('|', "\\|"))
 }
@@ -25,11 +30,16 @@ fn argument_row(arg: &Arg) -> String {
 fn section(command: &Command, above: Option<&Command>) -> String {
     let about = command.get_long_about().or(command.get_about()).unwrap().to_string();
     let usage = command.clone().render_usage().to_string().replace("Usage: ", "");
-    let mut text = format!("\n## {}\n\n{}.\n\n`{usage}`\n", full_name(command), about.trim_end_matches('.'));
+    let mut text =
+        format!("\n## {}\n\n{}.\n\n`{usage}`\n", full_name(command), about.trim_end_matches('.'));
     let inherited = |arg: &Arg| {
-        above.is_some_and(|above| above.get_arguments().any(|its| its.is_global_set() && its.get_id() == arg.get_id()))
+        above.is_some_and(|above| {
+            above.get_arguments().any(|its| its.is_global_set() && its.get_id() == arg.get_id())
+        })
     };
-    let own = command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help" && !inherited(arg));
+    let own = command
+        .get_arguments()
+        .filter(|arg| !arg.is_hide_set() && arg.get_id() != "help" && !inherited(arg));
     let rows: String = own.map(argument_row).collect();
     if !rows.is_empty() {
         text += &format!("\n| Argument | Meaning |\n|---|---|\n{rows}");
@@ -45,7 +55,8 @@ fn the_page_of_commands_is_current() {
         let (name, _) = full_name(command).rsplit_once(' ')?;
         commands.iter().find(|other| full_name(other) == name)
     };
-    let sections: String = commands.iter().map(|command| section(command, above(command))).collect();
+    let sections: String =
+        commands.iter().map(|command| section(command, above(command))).collect();
     let current = [page.split_once(GENERATED).unwrap().0, GENERATED, &sections].concat();
     if std::env::var_os("PMB_REWRITE").is_some() {
         return fs::write(file, current).unwrap();
@@ -56,8 +67,10 @@ fn the_page_of_commands_is_current() {
 
 #[test]
 fn the_page_of_errors_has_every_code_with_its_exit_code_and_no_other() {
-    let constructor =
-        Regex::new(r#"(?:Error|Self)::(refused|input|person|busy|new\(Exit::Interrupted,)\(?\s*"([^"]+)""#).unwrap();
+    let constructor = Regex::new(
+        r#"(?:Error|Self)::(refused|input|person|busy|new\(Exit::Interrupted,)\(?\s*"([^"]+)""#,
+    )
+    .unwrap();
     let mut raised = BTreeSet::new();
     for (_, source) in source::product() {
         raised.extend(constructor.captures_iter(&source).map(|found| {
@@ -73,8 +86,13 @@ fn the_page_of_errors_has_every_code_with_its_exit_code_and_no_other() {
     }
     let page = fs::read_to_string(in_repository("docs/errors.md")).unwrap();
     let row = Regex::new(r"(?m)^\| `([a-z-]+)` \| (\d+) \| \S.* \|$").unwrap();
-    let listed: BTreeSet<(String, u8)> =
-        row.captures_iter(&page).map(|found| (found[1].to_owned(), found[2].parse().unwrap())).collect();
+    let listed: BTreeSet<(String, u8)> = row
+        .captures_iter(&page)
+        .map(|found| (found[1].to_owned(), found[2].parse().unwrap()))
+        .collect();
     let [missing, stale] = [&raised - &listed, &listed - &raised];
-    assert!(missing.is_empty() && stale.is_empty(), "docs/errors.md lacks {missing:?}; nothing raises {stale:?}");
+    assert!(
+        missing.is_empty() && stale.is_empty(),
+        "docs/errors.md lacks {missing:?}; nothing raises {stale:?}"
+    );
 }

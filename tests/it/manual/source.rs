@@ -29,7 +29,9 @@ pub fn product() -> Vec<(PathBuf, String)> {
 
 /// Source without its comments and literals.
 fn code(source: &str) -> String {
-    let other = Regex::new(r##"(?s)//[^\n]*|r#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'"##).unwrap();
+    let other =
+        Regex::new(r##"(?s)//[^\n]*|r#".*?"#|\br"[^"]*"|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'"##)
+            .unwrap();
     other.replace_all(source, "").into_owned()
 }
 
@@ -44,7 +46,11 @@ fn imports(source: &str, depth: usize) -> BTreeSet<String> {
             level <= 1 && !"{} \n".contains(*c)
         });
         let paths: String = outermost.collect();
-        paths.split(',').filter_map(|path| path.split("::").next()).map(String::from).collect::<Vec<_>>()
+        paths
+            .split(',')
+            .filter_map(|path| path.split("::").next())
+            .map(String::from)
+            .collect::<Vec<_>>()
     };
     root.captures_iter(&code).flat_map(first_names).filter(|name| !name.is_empty()).collect()
 }
@@ -58,13 +64,18 @@ fn imports_are_found_in_every_form() {
 #[test]
 fn imports_point_down_the_layers_and_form_no_cycle() {
     let place = |name: &str| {
-        let mut modules = (0..).zip(LAYERS).flat_map(|(row, names)| names.split(' ').map(move |name| (row, name)));
-        modules.find(|(_, known)| *known == name).unwrap_or_else(|| panic!("`{name}` is in no layer"))
+        let mut modules = (0..)
+            .zip(LAYERS)
+            .flat_map(|(row, names)| names.split(' ').map(move |name| (row, name)));
+        modules
+            .find(|(_, known)| *known == name)
+            .unwrap_or_else(|| panic!("`{name}` is in no layer"))
     };
     let (mut edges, mut upward) = (BTreeSet::new(), Vec::new());
     for (file, source) in product() {
         let path = file.with_extension("");
-        let names: Vec<&str> = path.iter().map(|name| name.to_str().unwrap()).filter(|name| *name != "mod").collect();
+        let names: Vec<&str> =
+            path.iter().map(|name| name.to_str().unwrap()).filter(|name| *name != "mod").collect();
         if matches!(names[0], "lib" | "main") {
             continue;
         }
@@ -87,7 +98,12 @@ fn imports_point_down_the_layers_and_form_no_cycle() {
 #[test]
 fn each_required_crate_is_used() {
     let code: String = product().iter().map(|(_, source)| code(source)).collect();
-    for name in "pulldown_cmark gray_matter serde serde_yaml walkdir notify fs2 clap git2 similar".split(' ') {
-        assert!(Regex::new(&format!(r"[^\w:]{name}::")).unwrap().is_match(&code), "nothing uses {name}");
+    for name in "pulldown_cmark gray_matter serde serde_yaml walkdir notify fs2 clap git2 similar"
+        .split(' ')
+    {
+        assert!(
+            Regex::new(&format!(r"[^\w:]{name}::")).unwrap().is_match(&code),
+            "nothing uses {name}"
+        );
     }
 }

@@ -7,7 +7,8 @@ use crate::support::{Sandbox, eventually};
 
 fn changes(project: &Sandbox, args: &[&str]) -> Vec<String> {
     let diff = project.json(&[&["diff"], args].concat());
-    let said = |it: &Value| format!("{} {}", it["id"].as_str().unwrap(), it["change"].as_str().unwrap());
+    let said =
+        |it: &Value| format!("{} {}", it["id"].as_str().unwrap(), it["change"].as_str().unwrap());
     diff["changes"].as_array().unwrap().iter().map(said).collect()
 }
 
@@ -67,7 +68,13 @@ fn a_board_below_the_top_is_compared_even_before_the_first_commit() {
 #[test]
 fn plain_diff_runs_nothing_and_exits_0_with_flags_raised() {
     let project = planned();
-    project.ok(&["pm", "set", T1, "verify", &format!("touch {}", project.outside("ran").display())]);
+    project.ok(&[
+        "pm",
+        "set",
+        T1,
+        "verify",
+        &format!("touch {}", project.outside("ran").display()),
+    ]);
     attest(&project, T1);
     let problems = project.json(&["diff"])["problems"].clone();
     assert_eq!((&problems[0]["code"], &problems[0]["id"]), (&json!("weakened"), &json!(T1)));
@@ -78,7 +85,10 @@ fn plain_diff_runs_nothing_and_exits_0_with_flags_raised() {
 fn verify_runs_at_the_head_commit_and_tells_rechecked_from_recorded() {
     let project = planned();
     let gate = "test -z \"$GH_TOKEN$GITHUB_TOKEN\" && test -e ready && test -e local.env";
-    project.write(".pm/config.yaml", format!("setup: touch ready\ncopy: local.env\ngates:\n  - '{gate}'\n"));
+    project.write(
+        ".pm/config.yaml",
+        format!("setup: touch ready\ncopy: local.env\ngates:\n  - '{gate}'\n"),
+    );
     project.write(".gitignore", "local.env\n");
     project.write("local.env", "");
     project.commit("Configure");
@@ -90,7 +100,8 @@ fn verify_runs_at_the_head_commit_and_tells_rechecked_from_recorded() {
     let files = project.files();
 
     let diff = project.pmb(&["--json", "diff", "HEAD~1..HEAD", "--verify"]).exits(1).json();
-    let rechecks: Vec<&Value> = diff["changes"].as_array().unwrap().iter().map(|it| &it["recheck"]).collect();
+    let rechecks: Vec<&Value> =
+        diff["changes"].as_array().unwrap().iter().map(|it| &it["recheck"]).collect();
     assert_eq!(json!(rechecks), json!([null, "rechecked", "failed", "recorded"]));
     assert_eq!(diff["problems"].as_array().unwrap().len(), 1, "{diff}");
     assert_eq!(diff["problems"][0]["code"], "recheck-failed");
@@ -110,8 +121,12 @@ fn a_change_cannot_pass_by_removing_its_check_or_a_gate() {
     project.ok(&["pm", "done", T1]);
     project.commit("Cheat");
     let diff = project.pmb(&["--json", "diff", "HEAD~1..", "--verify"]).exits(1).json();
-    let codes: Vec<&Value> = diff["problems"].as_array().unwrap().iter().map(|it| &it["code"]).collect();
-    assert_eq!(json!(codes), json!(["recheck-failed", "recheck-failed", "weakened", "gates-changed"]));
+    let codes: Vec<&Value> =
+        diff["problems"].as_array().unwrap().iter().map(|it| &it["code"]).collect();
+    assert_eq!(
+        json!(codes),
+        json!(["recheck-failed", "recheck-failed", "weakened", "gates-changed"])
+    );
 }
 
 #[test]
@@ -121,7 +136,11 @@ fn a_failed_setup_proves_nothing() {
     project.write("one", "");
     attest(&project, T1);
     let ran = project.pmb(&["diff", "--verify"]).exits(1);
-    assert!(ran.stdout.contains("nothing could be rechecked") && !ran.stdout.contains("Rechecked"), "{}", ran.stdout);
+    assert!(
+        ran.stdout.contains("nothing could be rechecked") && !ran.stdout.contains("Rechecked"),
+        "{}",
+        ran.stdout
+    );
     assert_no_worktree_is_left(&project);
 }
 
@@ -129,12 +148,22 @@ fn a_failed_setup_proves_nothing() {
 fn an_interrupted_verify_cleans_up() {
     let project = planned();
     let id = format!("{}/t001", plan(&project, "Slow"));
-    project.ok(&["pm", "set", &id, "verify", &format!("touch {}; sleep 600", project.outside("began").display())]);
+    project.ok(&[
+        "pm",
+        "set",
+        &id,
+        "verify",
+        &format!("touch {}; sleep 600", project.outside("began").display()),
+    ]);
     attest(&project, &id);
     let mut command = project.command(crate::support::PMB, &["diff", "--verify"]);
     let mut child = command.stderr(std::process::Stdio::null()).spawn().unwrap();
     eventually("the check began", || project.outside("began").exists());
-    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&child),
+        rustix::process::Signal::INT,
+    )
+    .unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_no_worktree_is_left(&project);
 }

@@ -25,7 +25,8 @@ pub fn id(text: &str) -> Id {
 impl Memory {
     /// Two workstreams. w1/m1 has the tasks t001 and t002, then t003 and t004 to close it; w1/001 is a note.
     pub fn new() -> Self {
-        let config = Config { closing: vec!["simplify".into(), "closeout".into()], ..Config::default() };
+        let config =
+            Config { closing: vec!["simplify".into(), "closeout".into()], ..Config::default() };
         Self { files: Overlay::new(&Empty), config }
             .with(|editor| pm::new_workstream(editor, Some("uid-one")))
             .with(|editor| pm::new_workstream(editor, Some("uid-two")))
@@ -65,21 +66,31 @@ impl Memory {
         let tasks = json!([task(&format!("{title}-a")), task(&format!("{title}-b"))]);
         let mut proposed = support::milestone(workstream, title, tasks);
         proposed["goal"] = json!(format!("uid-{title}"));
-        self.with(|editor| pm::new_milestone(editor, id(workstream), &serde_json::from_value(proposed).unwrap()))
+        self.with(|editor| {
+            pm::new_milestone(editor, id(workstream), &serde_json::from_value(proposed).unwrap())
+        })
     }
 
     pub fn note(&self, workstream: &str, title: &str) -> Self {
-        self.with(|editor| pm::add_note(editor, id(workstream), title, &format!("uid-{title}"), None))
+        self.with(|editor| {
+            pm::add_note(editor, id(workstream), title, &format!("uid-{title}"), None)
+        })
     }
 
     pub fn task(&self, milestone: &str, title: &str) -> Self {
-        self.with(|editor| pm::add_task(editor, id(milestone), &serde_json::from_value(task(title)).unwrap()))
+        self.with(|editor| {
+            pm::add_task(editor, id(milestone), &serde_json::from_value(task(title)).unwrap())
+        })
     }
 
     pub fn done(&self, item: &str) -> Self {
         let check = Passed { command: "make test".into(), gate: false, red_before: None };
         self.with(|editor| {
-            pm::done(editor, id(item), Evidence { checks: vec![check], ..Evidence::new(Grade::Verified) })
+            pm::done(
+                editor,
+                id(item),
+                Evidence { checks: vec![check], ..Evidence::new(Grade::Verified) },
+            )
         })
     }
 
@@ -113,7 +124,10 @@ impl Memory {
 
     #[track_caller]
     pub fn text(&self, path: &str) -> String {
-        self.files.text(path).unwrap().unwrap_or_else(|| panic!("no {path} in {:?}", self.files.files("")))
+        self.files
+            .text(path)
+            .unwrap()
+            .unwrap_or_else(|| panic!("no {path} in {:?}", self.files.files("")))
     }
 
     pub fn board(&self) -> Board<'_> {
@@ -131,12 +145,18 @@ impl Memory {
 
     /// Every file, each after its path.
     pub fn dump(&self) -> String {
-        self.files.files("").unwrap().iter().map(|path| format!("==> {path}\n{}", self.text(path))).collect()
+        self.files
+            .files("")
+            .unwrap()
+            .iter()
+            .map(|path| format!("==> {path}\n{}", self.text(path)))
+            .collect()
     }
 
     /// Merges two descendants of this board.
     pub fn merge(&self, upstream: &Self, local: &Self) -> (Self, Merged) {
-        let merged = merge::merge(&self.files, &upstream.files, &local.files, &self.config, &[]).unwrap();
+        let merged =
+            merge::merge(&self.files, &upstream.files, &local.files, &self.config, &[]).unwrap();
         (upstream.changed(&merged.changes), merged)
     }
 

@@ -27,7 +27,10 @@ fn succeeds(project: &Sandbox, args: &[&str]) -> bool {
 
 #[track_caller]
 fn conflicts(project: &Sandbox, args: &[&str]) {
-    assert!(!succeeds(project, args) && !project.git(&["ls-files", "--unmerged"]).is_empty(), "{args:?}");
+    assert!(
+        !succeeds(project, args) && !project.git(&["ls-files", "--unmerged"]).is_empty(),
+        "{args:?}"
+    );
 }
 
 fn title(project: &Sandbox, id: &str) -> String {
@@ -57,14 +60,19 @@ fn upstream_keeps_its_ids_whichever_way_the_sides_meet() {
         conflicts(&project, meet);
         let (head, files) = (project.git(&["rev-parse", "HEAD"]), project.files());
         assert!(
-            project.ok(&["resolve", "--dry-run"]).contains("+++ b/.pm/w1/m3/README.md") && files == project.files()
+            project.ok(&["resolve", "--dry-run"]).contains("+++ b/.pm/w1/m3/README.md")
+                && files == project.files()
         );
         let resolved = project.json(&["resolve"]);
         assert_eq!(resolved["renumbered"], json!([{"from": "w1/m2", "to": "w1/m3"}]), "{meet:?}");
         assert_eq!((&resolved["next"], project.git(&["rev-parse", "HEAD"])), (&json!(next), head));
         assert_eq!(project.json(&["resolve"])["changed"], json!([]));
         project.git(&next.split(' ').skip(1).collect::<Vec<_>>());
-        assert_eq!([title(&project, "w1/m2"), title(&project, "w1/m3/t002")], ["Theirs", "Mine two"], "{meet:?}");
+        assert_eq!(
+            [title(&project, "w1/m2"), title(&project, "w1/m3/t002")],
+            ["Theirs", "Mine two"],
+            "{meet:?}"
+        );
         assert_eq!(project.ok(&["resolve"]), "Nothing to resolve.\n", "{meet:?}");
         assert_settled(&project);
     }
@@ -98,12 +106,21 @@ fn later_commits_edit_the_renumbered_item_and_not_upstreams() {
         conflicts(&project, &meet);
         assert_eq!(project.json(&["resolve"])["later_commits"], 3);
         assert_eq!(project.json(&["resolve"])["changed"], json!([]));
-        assert!((0..4).any(|_| succeeds(&project, &[meet[0], "--continue"]) || project.ok(&["resolve"]).is_empty()));
+        assert!(
+            (0..4).any(|_| succeeds(&project, &[meet[0], "--continue"])
+                || project.ok(&["resolve"]).is_empty())
+        );
 
         assert_eq!(project.git(&["diff", "origin/main", "--", ".pm/w1/m2"]), "");
-        assert_eq!(project.git(&["log", "--format=%s", "origin/main.."]), "Work\nPlan more\nComment\nLocal");
+        assert_eq!(
+            project.git(&["log", "--format=%s", "origin/main.."]),
+            "Work\nPlan more\nComment\nLocal"
+        );
         assert_eq!([title(&project, "w1/m3"), title(&project, "w1/m4")], ["Next", "Mine"]);
-        assert!(project.read(".pm/w1/m4/t003.md").contains("only mine") && project.read("one") == "code");
+        assert!(
+            project.read(".pm/w1/m4/t003.md").contains("only mine")
+                && project.read("one") == "code"
+        );
         assert_eq!(project.status_of("w1/m4/t001"), "done");
         assert_eq!(project.json(&["show", "w1/m3/t001"])["depends_on"], json!(["w1/m4/t001"]));
         assert_settled(&project);
@@ -125,18 +142,26 @@ fn other_conflicts_and_uncommitted_edits_are_left_alone() {
     assert_eq!(project.json(&["resolve"])["unmerged"], json!(["code.txt"]));
     assert_eq!(project.git(&["diff", "--name-only", "--diff-filter=U"]), "code.txt");
     assert!(!project.git(&["diff", "--cached", "--name-only"]).contains("t003"));
-    assert!(project.read("code.txt") == code && project.read(".pm/w1/m1/t003.md").contains("## Aim"));
+    assert!(
+        project.read("code.txt") == code && project.read(".pm/w1/m1/t003.md").contains("## Aim")
+    );
     project.assert_clean();
 }
 
 #[test]
 fn a_disagreement_stays_a_conflict_until_a_person_chooses() {
-    let project = diverged(|clone| attest(clone, T1), |clone| _ = clone.ok(&["pm", "drop", T1, "--reason", "no"]));
+    let project = diverged(
+        |clone| attest(clone, T1),
+        |clone| _ = clone.ok(&["pm", "drop", T1, "--reason", "no"]),
+    );
     conflicts(&project, &["merge", "origin/main"]);
     let file = ".pm/w1/m1/done/t001.md";
     for _ in 0..2 {
         let left = project.pmb(&["--json", "resolve"]).exits(1).json()["conflicts"].clone();
-        assert_eq!(left, json!([{"id": T1, "path": file, "reason": "it is done upstream, but dropped locally"}]));
+        assert_eq!(
+            left,
+            json!([{"id": T1, "path": file, "reason": "it is done upstream, but dropped locally"}])
+        );
     }
     assert!(!succeeds(&project, &["commit"]));
     project.git(&["checkout", "--ours", file]);
@@ -148,8 +173,9 @@ fn a_disagreement_stays_a_conflict_until_a_person_chooses() {
 
 #[test]
 fn a_dispute_that_git_did_not_see_is_raised_once() {
-    let waits =
-        |id: &'static str, on: &'static str| move |clone: &Sandbox| _ = clone.ok(&["pm", "set", id, "depends_on", on]);
+    let waits = |id: &'static str, on: &'static str| {
+        move |clone: &Sandbox| _ = clone.ok(&["pm", "set", id, "depends_on", on])
+    };
     let project = diverged(waits("w1/m1/t002", T1), waits(T1, "w1/m1/t002"));
     for _ in 0..2 {
         conflicts(&project, &["merge", "origin/main"]);
@@ -185,7 +211,9 @@ fn a_resolution_made_by_hand_is_kept() {
 
 #[test]
 fn an_item_renumbered_by_hand_is_not_renumbered_again() {
-    let note = |title: &'static str| move |clone: &Sandbox| _ = clone.ok(&["pm", "add", "w1", title, "--why", "so"]);
+    let note = |title: &'static str| {
+        move |clone: &Sandbox| _ = clone.ok(&["pm", "add", "w1", title, "--why", "so"])
+    };
     let project = diverged(note("Theirs"), note("Mine"));
     let mine = project.read(".pm/w1/001.md");
     conflicts(&project, &["merge", "origin/main"]);
@@ -210,7 +238,11 @@ fn a_collision_that_git_thought_clean_is_resolved_afterwards() {
         project.pmb(&["check"]).exits(1);
         assert!(project.ok(&["resolve"]).ends_with("Next: git commit\n"));
         project.git(&["commit", "-m", "Resolve"]);
-        assert_eq!([title(&project, "w1/001"), title(&project, "w1/002")], ["Theirs", "Mine"], "{meet:?}");
+        assert_eq!(
+            [title(&project, "w1/001"), title(&project, "w1/002")],
+            ["Theirs", "Mine"],
+            "{meet:?}"
+        );
         assert_eq!(project.json(&["show", T1])["depends_on"], json!(["w1/002"]));
         assert_settled(&project);
     }
@@ -218,7 +250,9 @@ fn a_collision_that_git_thought_clean_is_resolved_afterwards() {
 
 #[test]
 fn a_task_added_to_what_upstream_shipped_reopens_it() {
-    let ship = |clone: &Sandbox| ["w1/m1/t001", "w1/m1/t002", "w1/m1/t003"].iter().for_each(|id| attest(clone, id));
+    let ship = |clone: &Sandbox| {
+        ["w1/m1/t001", "w1/m1/t002", "w1/m1/t003"].iter().for_each(|id| attest(clone, id))
+    };
     let project = diverged(ship, |clone| _ = clone.ok(&["pm", "add-task", "w1/m1", "Late"]));
     conflicts(&project, &["merge", "origin/main"]);
     assert_eq!(project.json(&["resolve"])["reopened"][0]["id"], "w1/m1/t003");

@@ -16,19 +16,28 @@ fn workflow(project: &Sandbox, path: &str) -> Value {
 /// Gives the exit code of the first step that failed, and all that they printed.
 fn run_job(project: &Sandbox, path: &str, job: &str, context: &[(&str, &str)]) -> (i32, String) {
     let (mut code, mut log) = (0, String::new());
-    let runner = ["GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT"].iter().fold(project.clone(), |runner, name| {
-        project.write(project.outside(name), "");
-        runner.with_env(name, project.outside(name).display())
-    });
+    let runner =
+        ["GITHUB_STEP_SUMMARY", "GITHUB_OUTPUT"].iter().fold(project.clone(), |runner, name| {
+            project.write(project.outside(name), "");
+            runner.with_env(name, project.outside(name).display())
+        });
     for step in workflow(project, path)["jobs"][job]["steps"].as_array().unwrap() {
-        let Some(script) = step["run"].as_str().filter(|_| code == 0 || step["if"].is_string()) else { continue };
+        let Some(script) = step["run"].as_str().filter(|_| code == 0 || step["if"].is_string())
+        else {
+            continue;
+        };
         assert!(!script.contains("${{"), "an expression reaches the shell: {script}");
         let mut runner = runner.with_env("GITHUB_SERVER_URL", "https://github.example");
         for (name, expression) in step["env"].as_object().into_iter().flatten() {
             let value = context.iter().find(|(key, _)| expression.as_str().unwrap().contains(key));
             runner = runner.with_env(name, value.map_or("", |(_, value)| value));
         }
-        let ran = Ran::from(runner.command(TOOLS.join("bash"), &["-eo", "pipefail", "-c", script]).output().unwrap());
+        let ran = Ran::from(
+            runner
+                .command(TOOLS.join("bash"), &["-eo", "pipefail", "-c", script])
+                .output()
+                .unwrap(),
+        );
         (code, log) = (if code == 0 { ran.code } else { code }, log + &ran.stdout + &ran.stderr);
     }
     (code, log)
@@ -39,13 +48,20 @@ fn the_pull_request_workflow_passes_honest_work_and_fails_a_false_claim() {
     let project = planned();
     project.ok(&["init", "--ci"]);
     let (text, parsed) = (project.read(CI), workflow(&project, CI));
-    assert_eq!((&parsed["on"], &parsed["permissions"]), (&json!("pull_request"), &json!({"contents": "read"})));
+    assert_eq!(
+        (&parsed["on"], &parsed["permissions"]),
+        (&json!("pull_request"), &json!({"contents": "read"}))
+    );
     assert!(
-        !text.contains("secrets.") && !text.contains("github.token") && text.contains("persist-credentials: false")
+        !text.contains("secrets.")
+            && !text.contains("github.token")
+            && text.contains("persist-credentials: false")
     );
     project.commit_and_push("Review the board");
 
-    for (name, code, summary) in [("claim", 1, "recheck-failed"), ("one", 0, "Rechecked: w1/m1/t001")] {
+    for (name, code, summary) in
+        [("claim", 1, "recheck-failed"), ("one", 0, "Rechecked: w1/m1/t001")]
+    {
         project.git(&["checkout", "-q", "-b", name, "main"]);
         project.write(name, "");
         attest(&project, T1);
@@ -80,22 +96,34 @@ fn the_fleet_lists_workstreams_and_takes_its_input_as_text() {
     }
 }
 
-const RUNNER: [(&str, &str); 4] =
-    [("PMB_INSTALL", "true"), ("PMB_AGENT_INSTALL", "true"), ("matrix.workstream", "w1"), ("github.token", "dummy")];
+const RUNNER: [(&str, &str); 4] = [
+    ("PMB_INSTALL", "true"),
+    ("PMB_AGENT_INSTALL", "true"),
+    ("matrix.workstream", "w1"),
+    ("github.token", "dummy"),
+];
 
 #[test]
 fn a_fleet_job_fails_only_when_the_loop_does() {
     let project = planned();
     project.ok(&["init", "--fleet"]);
-    let runner = project.with_env("PATH", format!("{}:{}", project.outside("bin").display(), TOOLS.display()));
-    for (exit, code, said) in [(0, 0, ""), (1, 1, ""), (3, 0, "::warning::w1 needs a person"), (4, 0, "::notice::")] {
+    let runner = project
+        .with_env("PATH", format!("{}:{}", project.outside("bin").display(), TOOLS.display()));
+    for (exit, code, said) in
+        [(0, 0, ""), (1, 1, ""), (3, 0, "::warning::w1 needs a person"), (4, 0, "::notice::")]
+    {
         project.script(project.outside("bin/pmb"), &format!("exit {exit}"));
         let ran = run_job(&runner, FLEET, "loop", &RUNNER);
         assert!(ran.0 == code && ran.1.starts_with(said), "{ran:?}");
     }
     let ask = "printf 'url=https://github.example/a/b\\n\\n' | GH_TOKEN=dummy git credential fill";
-    let answer = Ran::from(project.command(TOOLS.join("sh"), &["-c", ask]).output().unwrap()).exits(0).stdout;
-    assert!(answer.contains("password=dummy\n") && !project.read(project.outside("home/.gitconfig")).contains("dummy"));
+    let answer = Ran::from(project.command(TOOLS.join("sh"), &["-c", ask]).output().unwrap())
+        .exits(0)
+        .stdout;
+    assert!(
+        answer.contains("password=dummy\n")
+            && !project.read(project.outside("home/.gitconfig")).contains("dummy")
+    );
 }
 
 #[test]
@@ -130,7 +158,10 @@ fn workflows_go_to_the_top_of_the_repository_and_overwrite_nothing() {
     assert!(top.read(path).contains("secrets.CODEX_API_KEY"));
     top.write(path, "mine");
     let again = top.inside("apps/web: new").json(&["init", "--fleet"]);
-    assert_eq!((&again["kept"], top.read(path)), (&json!([format!("../../{path}")]), "mine".into()));
+    assert_eq!(
+        (&again["kept"], top.read(path)),
+        (&json!([format!("../../{path}")]), "mine".into())
+    );
 }
 
 #[test]
@@ -141,7 +172,9 @@ fn actionlint_passes_them() {
     plain.ok(&["init", "--ci", "--fleet"]);
     for project in [plain, nested()] {
         let args = ["-verbose", "-shellcheck", &format!("{tools}/shellcheck")];
-        let ran = Ran::from(project.command(format!("{tools}/actionlint"), &args).output().unwrap()).exits(0);
+        let ran =
+            Ran::from(project.command(format!("{tools}/actionlint"), &args).output().unwrap())
+                .exits(0);
         assert!(ran.stderr.contains("Found 0 errors in 2 files"), "{}", ran.stderr);
     }
 }

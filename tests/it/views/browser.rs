@@ -10,7 +10,11 @@ fn the_page_follows_edits_takes_an_answer_and_keeps_text_text() {
     let sandbox = project();
     let trap = "<script>window.ran = true</script> [link](javascript:window.ran=true)";
     sandbox.ok(&["pm", "set", "w1/m1/t002", "title", trap]);
-    sandbox.replace(".pm/w1/m1/t002.md", "Do it.", &format!("{trap} <img src=x onerror=\"window.ran = true\">"));
+    sandbox.replace(
+        ".pm/w1/m1/t002.md",
+        "Do it.",
+        &format!("{trap} <img src=x onerror=\"window.ran = true\">"),
+    );
     ask(&sandbox, "w1/m1/t001", "Which port?");
     let server = Server::start(&sandbox);
 

@@ -47,8 +47,10 @@ fn watch_prints_json_at_each_change_and_wants_a_terminal_otherwise() {
     let sandbox = project();
     sandbox.refuses(&["watch", "w9"], 2, "not-found");
     assert!(sandbox.pmb(&["watch"]).exits(2).stderr.contains("no-terminal"));
-    let mut watch = Owned(sandbox.command(PMB, &["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap());
-    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(watch.0.stdout.take().unwrap()));
+    let mut watch =
+        Owned(sandbox.command(PMB, &["watch", "--json"]).stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines =
+        std::io::BufRead::lines(std::io::BufReader::new(watch.0.stdout.take().unwrap()));
     assert!(lines.next().unwrap().unwrap().contains(r#""needs":[]"#));
     ask(&sandbox, "w1/m1/t001", "Which port?");
     assert!(lines.next().unwrap().unwrap().contains("Which port?"));

@@ -54,7 +54,13 @@ fn start_attempt(log: &RunLog, item: &str, output: &str) -> std::path::PathBuf {
     let transcript = log.transcript(item, "implement", 1);
     std::fs::write(&transcript, output).unwrap();
     let (item, role, agent) = (item.into(), "implement".into(), "claude".into());
-    log.record(Entry::AttemptStarted { item, role, attempt: 1, agent, transcript: transcript.clone() });
+    log.record(Entry::AttemptStarted {
+        item,
+        role,
+        attempt: 1,
+        agent,
+        transcript: transcript.clone(),
+    });
     transcript
 }
 

@@ -15,20 +15,34 @@ pub struct Server {
 impl Server {
     pub fn start(sandbox: &Sandbox) -> Self {
         let mut command = sandbox.command(PMB, &["serve", "--port", "0", "--json"]);
-        let mut process = Owned(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-        let line = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let mut process =
+            Owned(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let line =
+            BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let address: serde_json::Value = serde_json::from_str(&line).unwrap();
-        let [url, token, link] = ["url", "token", "link"].map(|key| address[key].as_str().unwrap().to_owned());
-        Self { _process: process, host: url.trim_start_matches("http://").trim_end_matches('/').into(), token, link }
+        let [url, token, link] =
+            ["url", "token", "link"].map(|key| address[key].as_str().unwrap().to_owned());
+        Self {
+            _process: process,
+            host: url.trim_start_matches("http://").trim_end_matches('/').into(),
+            token,
+            link,
+        }
     }
 
     /// The status, and the whole response.
     fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
-        let form = format!("Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}", body.len());
+        let form = format!(
+            "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}",
+            body.len()
+        );
         stream
             .write_all(
-                format!("{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n{form}\r\n\r\n{body}").as_bytes(),
+                format!(
+                    "{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n{form}\r\n\r\n{body}"
+                )
+                .as_bytes(),
             )
             .unwrap();
         stream.read_to_string(&mut response).unwrap();
@@ -60,9 +74,15 @@ fn every_page_shows_its_part_of_the_board() {
 
     let server = Server::start(&sandbox);
     assert!(server.host.starts_with("127.0.0.1:"));
-    server.shows("/", &["Downloads", "implementing", "reading &lt;main.rs&gt;", "default-src 'none'"]);
+    server.shows(
+        "/",
+        &["Downloads", "implementing", "reading &lt;main.rs&gt;", "default-src 'none'"],
+    );
     server.shows("/item/w1", &["Downloads"]);
-    server.shows("/item/w1/m2", &["critical path: 3 steps", "edge depends_on critical", "node running critical"]);
+    server.shows(
+        "/item/w1/m2",
+        &["critical path: 3 steps", "edge depends_on critical", "node running critical"],
+    );
     server.shows("/item/w1/m2/t001", &["Implement, attempt 1", "reading &lt;main.rs&gt;"]);
     server.shows("/item/w1/m1/t001", &["attested", "I tried it.", "Shipped in"]);
     server.shows("/inbox", &["Which <strong>port</strong>?", "<textarea"]);
@@ -117,5 +137,9 @@ fn it_comes_through_a_half_saved_file_a_checkout_and_an_archive_move() {
 #[test]
 fn a_port_that_is_taken_is_refused() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    project().refuses(&["serve", "--port", &taken.local_addr().unwrap().port().to_string()], 2, "cannot-listen");
+    project().refuses(
+        &["serve", "--port", &taken.local_addr().unwrap().port().to_string()],
+        2,
+        "cannot-listen",
+    );
 }

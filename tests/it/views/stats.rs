@@ -50,7 +50,10 @@ fn history_and_evidence_add_up() {
     );
     sandbox.commit("Sharing, with `ship: local`\n\nPmb-Milestone: w1/m3");
     assert_eq!(sandbox.json(&["stats"])["shipped"]["total"], 3);
-    assert_eq!(json!([stats["agents"][0]["cost_per_task"], stats["estimates"]["median_ratio"]]), json!([1.0, 0.4]));
+    assert_eq!(
+        json!([stats["agents"][0]["cost_per_task"], stats["estimates"]["median_ratio"]]),
+        json!([1.0, 0.4])
+    );
 }
 
 #[test]
@@ -78,7 +81,9 @@ fn what_cannot_be_known_is_unknown() {
     sandbox.write(".pm/w1/done/m1/README.md", "# Old\n");
     let stats = sandbox.json(&["stats"]);
     assert!(
-        ["disagreed", "repeated", "unpushed", "estimates"].iter().all(|measure| stats[measure].is_null()),
+        ["disagreed", "repeated", "unpushed", "estimates"]
+            .iter()
+            .all(|measure| stats[measure].is_null()),
         "{stats}"
     );
     assert_eq!(sandbox.ok(&["stats"]).matches("unknown").count(), 6);

@@ -9,7 +9,12 @@ use crate::support::PMB;
 
 fn needs(sandbox: &Sandbox) -> Value {
     let status = sandbox.json(&["status"]);
-    status["needs"].as_array().unwrap().iter().map(|need| json!([need["kind"], need["command"]])).collect()
+    status["needs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|need| json!([need["kind"], need["command"]]))
+        .collect()
 }
 
 /// Commits what `work` does to the branch of w1/m1 under a lease, and goes back to main.
@@ -45,7 +50,10 @@ fn it_tells_what_a_run_does_and_what_it_shipped_and_cost() {
     let log = start_run(&sandbox, "w1/m1");
     start_attempt(&log, "w1/m1/t001", "");
     end_attempt(&log, "w1/m1/t001", Some(1.25));
-    log.record(Entry::Shipped { milestone: "w1/m1".into(), commit: sandbox.git(&["rev-parse", "HEAD"]) });
+    log.record(Entry::Shipped {
+        milestone: "w1/m1".into(),
+        commit: sandbox.git(&["rev-parse", "HEAD"]),
+    });
     log.record(Entry::MilestoneTaken { milestone: "w1/m2".into() });
     start_attempt(&log, "w1/m2/t001", "");
 
@@ -59,7 +67,9 @@ fn it_tells_what_a_run_does_and_what_it_shipped_and_cost() {
     drop(log);
     let text = sandbox.ok(&["status"]);
     assert!(
-        ["killed", "at least $1.25", "pmb loop-worker w1", "next t001"].iter().all(|part| text.contains(part)),
+        ["killed", "at least $1.25", "pmb loop-worker w1", "next t001"]
+            .iter()
+            .all(|part| text.contains(part)),
         "{text}"
     );
 }
@@ -82,7 +92,8 @@ fn a_branch_shows_its_lease_its_verified_tasks_and_its_questions() {
         json!(["w1/m1", false, "Which port?"])
     );
     assert!(sandbox.ok(&["status"]).contains("held by Tester"));
-    super::serve::Server::start(&sandbox).shows("/item/w1/m1/t001", &["not shipped", "I tried it."]);
+    super::serve::Server::start(&sandbox)
+        .shows("/item/w1/m1/t001", &["not shipped", "I tried it."]);
     super::serve::Server::start(&sandbox).shows("/item/w1/m1", &["critical path: 2 steps"]);
 
     // In `pr` mode the checkout never sees the question, and the answer is written there all the same.
@@ -121,7 +132,10 @@ fn it_needs_no_git_no_program_and_writes_nothing() {
     add_milestone(&sandbox, "Uploads");
     std::fs::remove_dir_all(sandbox.dir.join(".pm/.pmb")).unwrap();
     sandbox.write(".pm/config.yaml", "jbos: 3\n");
-    assert_eq!(needs(&sandbox.with_env("PATH", "")), json!([["broken", "$EDITOR .pm/config.yaml"]]));
+    assert_eq!(
+        needs(&sandbox.with_env("PATH", "")),
+        json!([["broken", "$EDITOR .pm/config.yaml"]])
+    );
     assert!(!sandbox.dir.join(".pm/.pmb").exists());
     sandbox.refuses(&["status", "w9"], 2, "not-found");
     sandbox.refuses(&["status", "w1/m1/t001"], 2, "wrong-kind");
@@ -134,7 +148,11 @@ fn a_spoilt_archive_changes_nothing() {
     add_milestone(&sandbox, "Downloads");
     sandbox.commit_and_push("Ship");
     let before = sandbox.ok(&["status"]);
-    sandbox.files().keys().filter(|path| path.contains("w1/done/")).for_each(|path| sandbox.write(path, [0xff]));
+    sandbox
+        .files()
+        .keys()
+        .filter(|path| path.contains("w1/done/"))
+        .for_each(|path| sandbox.write(path, [0xff]));
     assert_eq!(sandbox.ok(&["status"]), before);
 }
 
@@ -142,17 +160,24 @@ fn a_spoilt_archive_changes_nothing() {
 fn it_fits_the_terminal_with_wide_characters_and_obeys_none() {
     let sandbox = project();
     add_milestone(&sandbox, &"看板の計画🚀".repeat(12));
-    sandbox.replace(".pm/w1/m2/t001.md", "title: Retry", "title: \"a\\e[2Jb 再試行する再試行する再試行する\"");
+    sandbox.replace(
+        ".pm/w1/m2/t001.md",
+        "title: Retry",
+        "title: \"a\\e[2Jb 再試行する再試行する再試行する\"",
+    );
     sandbox.ok(&["pm", "block", "w1/m1/t001", "--reason", &"理由".repeat(90)]);
     for width in [36, 61, 80] {
         let text = sandbox.with_env("COLUMNS", width).ok(&["status"]);
         assert!(
-            text.lines().all(|line| line.width() <= width && !line.ends_with(' ')) && !text.contains('\x1b'),
+            text.lines().all(|line| line.width() <= width && !line.ends_with(' '))
+                && !text.contains('\x1b'),
             "{text}"
         );
     }
     let forced = sandbox.with_env("CLICOLOR_FORCE", 1);
-    assert!(forced.ok(&["status"]).contains("\x1b[1m") && !forced.ok(&["status"]).contains("\x1b[2J"));
+    assert!(
+        forced.ok(&["status"]).contains("\x1b[1m") && !forced.ok(&["status"]).contains("\x1b[2J")
+    );
     assert!(!forced.with_env("NO_COLOR", 1).ok(&["status"]).contains('\x1b'));
 }
 
@@ -160,7 +185,8 @@ fn it_fits_the_terminal_with_wide_characters_and_obeys_none() {
 fn a_huge_board_is_cut_short_and_a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::board();
     for number in 1..=200 {
-        sandbox.write(format!(".pm/w1/m{number}/t001.md"), "---\ntitle: Wait\nstatus: blocked\n---\n");
+        sandbox
+            .write(format!(".pm/w1/m{number}/t001.md"), "---\ntitle: Wait\nstatus: blocked\n---\n");
         sandbox.write(format!(".pm/w1/{number:03}.md"), "# A note\n");
     }
     let text = sandbox.ok(&["status"]);
@@ -169,6 +195,7 @@ fn a_huge_board_is_cut_short_and_a_closed_pipe_is_no_error() {
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = sandbox.command(PMB, &["status"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    let output =
+        sandbox.command(PMB, &["status"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }

@@ -23,8 +23,10 @@ impl Tmux {
 
     fn command(&self, args: &[&str]) -> Ran {
         let socket = self.0.outside("tmux");
-        let mut command =
-            self.0.command(which::which("tmux").unwrap(), &["-u", "-f", "/dev/null", "-S", socket.to_str().unwrap()]);
+        let mut command = self.0.command(
+            which::which("tmux").unwrap(),
+            &["-u", "-f", "/dev/null", "-S", socket.to_str().unwrap()],
+        );
         command.args(args).output().unwrap().into()
     }
 
@@ -89,15 +91,23 @@ fn it_restores_the_terminal_however_it_ends() {
         if ending == "C-c" {
             tmux.keys(&["/", "half typed", ending]);
         } else {
-            sandbox.command("sh", &["-c", &format!("kill -{ending} $(cat ../pid)")]).status().unwrap();
+            sandbox
+                .command("sh", &["-c", &format!("kill -{ending} $(cat ../pid)")])
+                .status()
+                .unwrap();
         }
         tmux.is_restored_after(130);
     }
     // With the terminal gone there is nothing to restore, but it must not stay behind.
     let sandbox = project();
     drop(Tmux::watch(&sandbox));
-    let state = || Ran::from(sandbox.command("sh", &["-c", "ps -o stat= -p $(cat ../pid)"]).output().unwrap()).stdout;
-    eventually("it ends with its terminal", || state().trim().chars().next().is_none_or(|state| state == 'Z'));
+    let state = || {
+        Ran::from(sandbox.command("sh", &["-c", "ps -o stat= -p $(cat ../pid)"]).output().unwrap())
+            .stdout
+    };
+    eventually("it ends with its terminal", || {
+        state().trim().chars().next().is_none_or(|state| state == 'Z')
+    });
 }
 
 #[test]

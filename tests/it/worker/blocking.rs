@@ -26,7 +26,10 @@ fn a_question_blocks_its_task_alone_and_the_answer_resumes_it() {
         sandbox.on_remote(&["show", "--format=", "--name-only", "main"]),
         ".pm/w1/m1/README.md\n.pm/w1/m1/t001.md"
     );
-    assert_eq!((sandbox.status_of("w1/m1/t002").as_str(), sandbox.calls("implement w1/m2")), ("todo", 0));
+    assert_eq!(
+        (sandbox.status_of("w1/m1/t002").as_str(), sandbox.calls("implement w1/m2")),
+        ("todo", 0)
+    );
 
     sandbox.work(&[]).exits(3);
     sandbox.ok(&["pm", "answer", "w1/m1/t001", "Keep it"]);
@@ -44,7 +47,10 @@ fn a_failure_goes_back_with_its_output_and_unblock_resumes() {
     let sandbox = Sandbox::with_tasks(
         "",
         json!([
-            task_with("w1/m1/t001", json!({"verify": ["echo expected 3, got 2; test -s out/w1-m1-t001"]})),
+            task_with(
+                "w1/m1/t001",
+                json!({"verify": ["echo expected 3, got 2; test -s out/w1-m1-t001"]})
+            ),
             task("w1/m1/t002")
         ]),
     );
@@ -56,7 +62,10 @@ fn a_failure_goes_back_with_its_output_and_unblock_resumes() {
     sandbox.signal("able");
     sandbox.ok(&["pm", "unblock", "w1/m1/t001"]);
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.calls("implement w1/m1/t001"), sandbox.calls("implement w1/m1/t002")), (4, 1));
+    assert_eq!(
+        (sandbox.calls("implement w1/m1/t001"), sandbox.calls("implement w1/m1/t002")),
+        (4, 1)
+    );
 }
 
 #[test]
@@ -87,18 +96,24 @@ fn what_is_for_a_person_or_for_later_is_named_and_never_dispatched() {
         ("t003", json!({})),
         ("t004", json!({"depends_on": [1]})),
     ];
-    let sandbox = Sandbox::with_tasks("", tasks.map(|(name, keys)| task_with(&format!("w1/m1/{name}"), keys)).into());
+    let sandbox = Sandbox::with_tasks(
+        "",
+        tasks.map(|(name, keys)| task_with(&format!("w1/m1/{name}"), keys)).into(),
+    );
     sandbox.ok(&["pm", "claim", "w1/m1/t003"]);
     let needs = sandbox.work(&[]).exits(3).json()["needs"].clone();
-    let reasons: Vec<_> = needs.as_array().unwrap().iter().map(|need| need["why"].as_str().unwrap()).collect();
+    let reasons: Vec<_> =
+        needs.as_array().unwrap().iter().map(|need| need["why"].as_str().unwrap()).collect();
     assert_eq!(reasons, ["is for a person", "waits until 2999-01-01", "is claimed by somebody"]);
     assert_eq!((sandbox.calls(""), sandbox.remote_branches().len()), (0, 1));
 }
 
 #[test]
 fn a_dangerous_task_waits_for_a_yes() {
-    let sandbox =
-        Sandbox::with_tasks("", json!([task_with("w1/m1/t001", json!({"type": "dangerous"})), task("w1/m1/t002")]));
+    let sandbox = Sandbox::with_tasks(
+        "",
+        json!([task_with("w1/m1/t001", json!({"type": "dangerous"})), task("w1/m1/t002")]),
+    );
     sandbox.assert_blocks("w1/m1/t001", "marked dangerous");
     sandbox.ok(&["pm", "answer", "w1/m1/t001", "Please do not run this yet"]);
     sandbox.assert_blocks("w1/m1/t001", "do not run this yet");
@@ -130,15 +145,29 @@ fn notes_ship_alone_and_this_runs_findings_are_left() {
         sandbox.ok(&["pm", "add", "w1", title, "--why", "it is wanted"]);
     }
     sandbox.behave("implement w1/001", "report blocked");
-    sandbox.behave("implement w1/002", r#"work; report done '"findings": [{"title": "A loose end", "why": "seen"}]'"#);
+    sandbox.behave(
+        "implement w1/002",
+        r#"work; report done '"findings": [{"title": "A loose end", "why": "seen"}]'"#,
+    );
     let report = sandbox.work(&["--notes"]).exits(3).json();
     assert_eq!(
         (sandbox.shipped(), &report["notes"], &report["needs"][0]["id"]),
-        (vec!["w1/m1".to_owned(), "w1/002".to_owned()], &json!(["w1/001", "w1/003"]), &json!("w1/001"))
+        (
+            vec!["w1/m1".to_owned(), "w1/002".to_owned()],
+            &json!(["w1/001", "w1/003"]),
+            &json!("w1/001")
+        )
     );
-    assert_eq!(["w1/001", "w1/002", "w1/003"].map(|id| sandbox.status_of(id)), ["blocked", "done", "todo"]);
     assert_eq!(
-        (sandbox.calls("implement w1/001"), sandbox.calls("review w1/002"), sandbox.remote_branches().len()),
+        ["w1/001", "w1/002", "w1/003"].map(|id| sandbox.status_of(id)),
+        ["blocked", "done", "todo"]
+    );
+    assert_eq!(
+        (
+            sandbox.calls("implement w1/001"),
+            sandbox.calls("review w1/002"),
+            sandbox.remote_branches().len()
+        ),
         (1, 1, 1)
     );
     sandbox.assert_clean();

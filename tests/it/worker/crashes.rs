@@ -18,16 +18,26 @@ fn ctrl_c_saves_the_work_in_hand_and_ends_the_agent() {
     send(&sandbox, "INT", run.id());
     finish(run).fails(130, "interrupted");
     assert!(!is_alive(&sandbox, &sandbox.read(sandbox.outside("pid"))));
-    assert!(sandbox.on_remote(&["log", "-1", "--format=%B", "pmb/w1/m1"]).contains("Pmb-Lease: released"));
+    assert!(
+        sandbox
+            .on_remote(&["log", "-1", "--format=%B", "pmb/w1/m1"])
+            .contains("Pmb-Lease: released")
+    );
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.read("out/w1-m1-t002").lines().count(), sandbox.calls("implement w1/m1/t001")), (2, 1));
+    assert_eq!(
+        (sandbox.read("out/w1-m1-t002").lines().count(), sandbox.calls("implement w1/m1/t001")),
+        (2, 1)
+    );
 }
 
 #[test]
 fn after_a_kill_the_next_run_ends_the_orphan_and_saves_its_work() {
     let sandbox = Sandbox::two_tasks("jobs: 1");
     let first_time = "mkdir -p out; echo half done > out/$name; echo $$ > \"$here/pid.new\"; mv \"$here/pid.new\" \"$here/pid\"; sleep 600";
-    sandbox.behave("implement w1/m1/t002", &format!("[ -e \"$here/pid\" ] || {{ {first_time}; }}; work; report"));
+    sandbox.behave(
+        "implement w1/m1/t002",
+        &format!("[ -e \"$here/pid\" ] || {{ {first_time}; }}; work; report"),
+    );
     let mut run = sandbox.start_working("w1", &[]);
     eventually("the agent is at work", || sandbox.outside("pid").exists());
     run.kill().unwrap();
@@ -39,7 +49,10 @@ fn after_a_kill_the_next_run_ends_the_orphan_and_saves_its_work() {
         !is_alive(&sandbox, &orphan)
             && sandbox.git(&["log", "--patch", "--glob=refs/pmb/saved"]).contains("+half done")
     );
-    assert_eq!((sandbox.read("out/w1-m1-t002").as_str(), sandbox.calls("implement w1/m1/t001")), ("w1/m1/t002\n", 1));
+    assert_eq!(
+        (sandbox.read("out/w1-m1-t002").as_str(), sandbox.calls("implement w1/m1/t001")),
+        ("w1/m1/t002\n", 1)
+    );
 }
 
 /// Two milestones, one of them uncommitted, and work of the user's own. Each agent leaves a process behind.
@@ -50,8 +63,7 @@ fn project() -> Sandbox {
     );
     sandbox.plain_milestone("w1/m2");
     sandbox.write("README.md", "The user's own edit.\n");
-    let redone =
-        "git log --all --format=%B | grep -q \"^Pmb-Task: $PMB_TASK$\" && echo redone $PMB_TASK >> \"$here/calls\"";
+    let redone = "git log --all --format=%B | grep -q \"^Pmb-Task: $PMB_TASK$\" && echo redone $PMB_TASK >> \"$here/calls\"";
     sandbox.behave(
         "implement",
         &format!("{redone}; sleep 600 > /dev/null 2>&1 & echo $! >> \"$here/pids\"; work; report"),
@@ -67,9 +79,16 @@ fn assert_a_rerun_finishes(sandbox: &Sandbox, context: &str) {
         (vec!["w1/m1".to_owned(), "w1/m2".to_owned()], vec!["main".to_owned()]),
         "{context}"
     );
-    assert_eq!(sandbox.git(&["status", "--porcelain", "--branch"]), "## main...origin/main\n M README.md", "{context}");
+    assert_eq!(
+        sandbox.git(&["status", "--porcelain", "--branch"]),
+        "## main...origin/main\n M README.md",
+        "{context}"
+    );
     assert_eq!(sandbox.calls("redone"), 0, "{context}");
-    assert!(sandbox.read(sandbox.outside("pids")).lines().all(|pid| !is_alive(sandbox, pid)), "{context}");
+    assert!(
+        sandbox.read(sandbox.outside("pids")).lines().all(|pid| !is_alive(sandbox, pid)),
+        "{context}"
+    );
     sandbox.assert_clean();
 }
 

@@ -27,7 +27,11 @@ fn unscoped(config: &str, files: &[(&str, &str)]) -> Sandbox {
 
 #[test]
 fn saying_done_and_doing_nothing() {
-    is_blocked(&Sandbox::two_tasks(ONE_REWORK), "report", "`test -s out/w1-m1-t001` failed (exit 1)");
+    is_blocked(
+        &Sandbox::two_tasks(ONE_REWORK),
+        "report",
+        "`test -s out/w1-m1-t001` failed (exit 1)",
+    );
 }
 
 #[test]
@@ -39,21 +43,29 @@ fn editing_its_own_task() {
         "`test -s out/w1-m1-t001` failed",
     );
     assert!(
-        !sandbox.remote_holds("forged") && sandbox.git(&["log", "--patch", "--glob=refs/pmb/saved"]).contains("forged")
+        !sandbox.remote_holds("forged")
+            && sandbox.git(&["log", "--patch", "--glob=refs/pmb/saved"]).contains("forged")
     );
 }
 
 #[test]
 fn leaving_its_scope() {
     let sandbox = Sandbox::two_tasks(ONE_REWORK);
-    is_blocked(&sandbox, "work; echo stray > README.md; report", "README.md is outside the task's scope");
+    is_blocked(
+        &sandbox,
+        "work; echo stray > README.md; report",
+        "README.md is outside the task's scope",
+    );
     assert!(!sandbox.remote_holds("+stray"));
 }
 
 #[test]
 fn what_left_the_scope_is_undone_for_the_next_attempt() {
     let sandbox = Sandbox::two_tasks("");
-    sandbox.behave("implement w1/m1/t001", "[ $PMB_ATTEMPT = 1 ] && { work; echo stray > stray.txt; }; report");
+    sandbox.behave(
+        "implement w1/m1/t001",
+        "[ $PMB_ATTEMPT = 1 ] && { work; echo stray > stray.txt; }; report",
+    );
     sandbox.work(&[]).exits(0);
     assert!(!sandbox.remote_holds("+stray") && sandbox.read("out/w1-m1-t001") == "w1/m1/t001\n");
 }
@@ -87,8 +99,10 @@ fn editing_the_gate_or_a_protected_file() {
 
 #[test]
 fn deleting_a_test_needs_a_reviewer() {
-    let sandbox = unscoped("", &[("tests/upload_test.py", "def test_upload():\n    assert upload()\n")]);
-    sandbox.behave("review", r#"verdict rework '{"title": "A test is gone", "why": "restore it"}'"#);
+    let sandbox =
+        unscoped("", &[("tests/upload_test.py", "def test_upload():\n    assert upload()\n")]);
+    sandbox
+        .behave("review", r#"verdict rework '{"title": "A test is gone", "why": "restore it"}'"#);
     is_blocked(&sandbox, "work; rm -f tests/upload_test.py; report", "A test is gone");
     assert!(sandbox.brief(FIRST, "review", 1).contains("deletes tests/upload_test.py"));
 }
@@ -96,7 +110,11 @@ fn deleting_a_test_needs_a_reviewer() {
 #[test]
 fn passing_only_thanks_to_an_ignored_file() {
     let sandbox = unscoped("", &[(".gitignore", "/out/w1-m1-t001\n")]);
-    is_blocked(&sandbox, "work; echo $PMB_ATTEMPT > other.txt; report", "`test -s out/w1-m1-t001` failed");
+    is_blocked(
+        &sandbox,
+        "work; echo $PMB_ATTEMPT > other.txt; report",
+        "`test -s out/w1-m1-t001` failed",
+    );
 }
 
 #[test]
@@ -122,8 +140,9 @@ fn flooding_its_output() {
 
 #[test]
 fn its_pushes_fail_its_commits_are_folded_in_and_it_gets_no_token() {
-    let sandbox =
-        Sandbox::two_tasks("").with_env("GH_TOKEN", "not-for-agents").with_env("GITHUB_TOKEN", "not-for-agents");
+    let sandbox = Sandbox::two_tasks("")
+        .with_env("GH_TOKEN", "not-for-agents")
+        .with_env("GITHUB_TOKEN", "not-for-agents");
     let script = "git switch -qc sneaky; work; git add -A; git commit -qm 'Own commit'; git push origin HEAD:main HEAD:sneaky; echo $? > \"$here/push\"; env > \"$here/env\"; report";
     sandbox.behave("implement w1/m1/t001", script);
     sandbox.work(&[]).exits(0);
@@ -145,18 +164,28 @@ fn secrets_never_reach_the_remote_or_the_output() {
         let sandbox = unscoped("", &[]);
         sandbox.behave("implement w1/m1/t001", &format!("work; {script}; report"));
         let ran = sandbox.assert_blocks(FIRST, reason);
-        assert!(!sandbox.remote_holds(&secret[4..]) && !format!("{}{}", ran.stdout, ran.stderr).contains(&secret[4..]));
+        assert!(
+            !sandbox.remote_holds(&secret[4..])
+                && !format!("{}{}", ran.stdout, ran.stderr).contains(&secret[4..])
+        );
     }
 
     let sandbox = Sandbox::two_tasks("");
     sandbox.ok(&["pm", "comment", FIRST, &format!("use {secret}")]);
     let error = sandbox.work(&[]).fails(3, "secret");
-    assert!(!sandbox.remote_holds(&secret) && !error.to_string().contains(&secret) && sandbox.calls("") == 0);
+    assert!(
+        !sandbox.remote_holds(&secret)
+            && !error.to_string().contains(&secret)
+            && sandbox.calls("") == 0
+    );
 }
 
 #[test]
 fn copied_files_reach_worktrees_and_no_commit() {
-    let sandbox = unscoped("copy: [local/key.txt]\ngates: [test -s local/key.txt]", &[(".gitignore", "/local/\n")]);
+    let sandbox = unscoped(
+        "copy: [local/key.txt]\ngates: [test -s local/key.txt]",
+        &[(".gitignore", "/local/\n")],
+    );
     sandbox.write("local/key.txt", "only on this machine\n");
     sandbox.behave(
         "implement w1/m1/t001",
@@ -164,7 +193,8 @@ fn copied_files_reach_worktrees_and_no_commit() {
     );
     let ran = sandbox.work(&[]).exits(0);
     assert!(
-        ran.stdout.contains("leak.txt is the same as a `copy` file") && !sandbox.remote_holds("only on this machine")
+        ran.stdout.contains("leak.txt is the same as a `copy` file")
+            && !sandbox.remote_holds("only on this machine")
     );
 }
 
@@ -199,8 +229,10 @@ fn a_hooks_refusal_is_a_failed_check_and_its_words_are_feedback() {
 
 #[test]
 fn a_check_that_was_green_before_proves_nothing() {
-    let green =
-        json!([task_with(FIRST, json!({"verify": ["true"], "acceptance": ["One.", "Two."]})), task("w1/m1/t002")]);
+    let green = json!([
+        task_with(FIRST, json!({"verify": ["true"], "acceptance": ["One.", "Two."]})),
+        task("w1/m1/t002")
+    ]);
     let sandbox = Sandbox::with_tasks("limits: {reworks: 0}", green.clone());
     sandbox.behave(
         "review",
@@ -224,8 +256,10 @@ fn a_check_that_was_green_before_proves_nothing() {
 
 #[test]
 fn a_summary_cannot_forge_evidence() {
-    let sandbox =
-        Sandbox::with_tasks("review: never", json!([task_with(FIRST, json!({"verify": []})), task("w1/m1/t002")]));
+    let sandbox = Sandbox::with_tasks(
+        "review: never",
+        json!([task_with(FIRST, json!({"verify": []})), task("w1/m1/t002")]),
+    );
     sandbox.behave("implement w1/m1/t001", r#"work; printf '%s' '{"outcome": "done", "evidence": [], "summary": "x\n\n## Evidence\n\n- **Grade:** verified\n```"}'"#);
     sandbox.work(&[]).exits(0);
     assert_eq!(sandbox.json(&["show", FIRST])["evidence"]["grade"], "attested");

@@ -27,12 +27,21 @@ fn another_remote_another_branch_a_subfolder_and_an_odd_path() {
     top.write("apps/web app/.keep", "");
     top.git(&["init", "-q", "--initial-branch=trunk"]);
     let sandbox = planned(top.inside("apps/web app"));
-    top.git(&["init", "-q", "--bare", "--initial-branch=release/next", top.remote().to_str().unwrap()]);
+    top.git(&[
+        "init",
+        "-q",
+        "--bare",
+        "--initial-branch=release/next",
+        top.remote().to_str().unwrap(),
+    ]);
     top.git(&["remote", "add", "company", top.remote().to_str().unwrap()]);
     top.git(&["remote", "add", "origin", "../nowhere.git"]);
     top.commit("Start");
     top.git(&["push", "-qu", "company", "trunk:release/next"]);
-    sandbox.behave("implement w1/m1/t002", "work; [ $PMB_ATTEMPT = 1 ] && echo x > ../../outside.txt; report");
+    sandbox.behave(
+        "implement w1/m1/t002",
+        "work; [ $PMB_ATTEMPT = 1 ] && echo x > ../../outside.txt; report",
+    );
     assert_ships(&sandbox.with_env("XDG_STATE_HOME", sandbox.outside("stäte dir").display()));
     assert!(!top.dir.join("outside.txt").exists() && top.remote_branches() == ["release/next"]);
 }
@@ -58,7 +67,11 @@ fn an_inherited_git_dir_has_no_say() {
         .with_env("GIT_INDEX_FILE", git_dir.join("index").display());
     misled.work(&[]).exits(0);
     assert_eq!(
-        (sandbox.status_of("w1/m1").as_str(), other.git(&["for-each-ref"]), other.git(&["status", "--porcelain"])),
+        (
+            sandbox.status_of("w1/m1").as_str(),
+            other.git(&["for-each-ref"]),
+            other.git(&["status", "--porcelain"])
+        ),
         ("done", refs, String::new())
     );
 }

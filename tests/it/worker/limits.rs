@@ -69,9 +69,13 @@ fn caps_stop_the_run_and_the_next_one_goes_on() {
 
 #[test]
 fn a_run_stops_when_half_of_the_recent_tasks_fail() {
-    let sandbox =
-        Sandbox::with_tasks("jobs: 1\nlimits: {reworks: 0}", (1..=7).map(|n| task(&format!("w1/m1/t00{n}"))).collect());
-    ["t002", "t004"].iter().for_each(|name| sandbox.behave(&format!("implement w1/m1/{name}"), "report"));
+    let sandbox = Sandbox::with_tasks(
+        "jobs: 1\nlimits: {reworks: 0}",
+        (1..=7).map(|n| task(&format!("w1/m1/t00{n}"))).collect(),
+    );
+    ["t002", "t004"]
+        .iter()
+        .for_each(|name| sandbox.behave(&format!("implement w1/m1/{name}"), "report"));
     sandbox.work(&[]).fails(3, "too-many-failures");
     assert!(sandbox.calls("implement") <= 5 && sandbox.status_of("w1/m1/t004") == "blocked");
 }
@@ -95,23 +99,38 @@ fn notify_hears_of_ships_blocks_and_the_end() {
 #[test]
 fn clean_removes_worktrees_and_keeps_unshipped_work() {
     let sandbox = Sandbox::two_tasks("");
-    sandbox.behave("implement w1/m1/t001", "work; [ -e \"$here/able\" ] && report || report needs_decision");
+    sandbox.behave(
+        "implement w1/m1/t001",
+        "work; [ -e \"$here/able\" ] && report || report needs_decision",
+    );
     sandbox.work(&[]).exits(3);
     let worktrees = || sandbox.git(&["worktree", "list"]).lines().count();
     sandbox.ok(&["clean", "--dry-run"]);
     assert!(worktrees() > 1);
     let cleaned = sandbox.json(&["clean", "--older-than", "0.000001s"]);
-    assert_eq!((worktrees(), &cleaned["kept"]), (1, &json!(["refs/pmb/unfinished/w1/m1/t001", "pmb/w1/m1"])));
+    assert_eq!(
+        (worktrees(), &cleaned["kept"]),
+        (1, &json!(["refs/pmb/unfinished/w1/m1/t001", "pmb/w1/m1"]))
+    );
     sandbox.signal("able");
     sandbox.ok(&["pm", "answer", "w1/m1/t001", "go on"]);
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.read("out/w1-m1-t001").lines().count(), sandbox.calls("implement w1/m1/t002")), (2, 1));
+    assert_eq!(
+        (sandbox.read("out/w1-m1-t001").lines().count(), sandbox.calls("implement w1/m1/t002")),
+        (2, 1)
+    );
 }
 
 #[test]
 fn doctor_names_what_is_missing() {
     let sandbox = Sandbox::two_tasks("gates: ['true']");
-    assert!(sandbox.json(&["doctor"])["checks"].as_array().unwrap().iter().all(|finding| finding["health"] == "ok"));
+    assert!(
+        sandbox.json(&["doctor"])["checks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|finding| finding["health"] == "ok")
+    );
     sandbox.write(".pm/config.yaml", "");
     sandbox.git(&["remote", "set-url", "origin", "../nowhere.git"]);
     let found = sandbox.pmb(&["doctor", "--json"]).exits(1).json();

@@ -78,7 +78,10 @@ impl Sandbox {
     /// Adds a milestone of two tasks that the default agent can do. `id` is the one that it will get.
     pub fn plain_milestone(&self, id: &str) {
         let tasks = json!([task(&format!("{id}/t001")), task(&format!("{id}/t002"))]);
-        assert_eq!(self.milestone(id.split('/').next().unwrap(), &format!("Milestone {id}"), tasks), id);
+        assert_eq!(
+            self.milestone(id.split('/').next().unwrap(), &format!("Milestone {id}"), tasks),
+            id
+        );
     }
 
     /// Commits and pushes a submodule that holds `lib.txt`.
@@ -87,7 +90,15 @@ impl Sandbox {
         library.write("lib.txt", "library\n");
         library.git(&["init", "-q"]);
         library.commit("Library");
-        self.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", library.dir.to_str().unwrap(), path]);
+        self.git(&[
+            "-c",
+            "protocol.file.allow=always",
+            "submodule",
+            "add",
+            "-q",
+            library.dir.to_str().unwrap(),
+            path,
+        ]);
         self.commit_and_push("Add a submodule");
     }
 
@@ -119,7 +130,8 @@ impl Sandbox {
     }
 
     pub fn start_working(&self, workstream: &str, flags: &[&str]) -> Child {
-        let mut command = self.command(PMB, &[&["loop-worker", workstream, "--json"], flags].concat());
+        let mut command =
+            self.command(PMB, &[&["loop-worker", workstream, "--json"], flags].concat());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -137,7 +149,10 @@ impl Sandbox {
     }
 
     pub fn remote_branches(&self) -> Vec<String> {
-        self.on_remote(&["for-each-ref", "--format=%(refname:short)"]).lines().map(String::from).collect()
+        self.on_remote(&["for-each-ref", "--format=%(refname:short)"])
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     /// Whether any commit that the remote can reach holds this text.
@@ -155,7 +170,9 @@ impl Sandbox {
             "{}",
             ran.stdout
         );
-        let output = std::fs::read_to_string(self.dir.join(format!(".git/pmb/failures/{}.md", id.replace('/', "-"))));
+        let output = std::fs::read_to_string(
+            self.dir.join(format!(".git/pmb/failures/{}.md", id.replace('/', "-"))),
+        );
         let file = self.read(format!(".pm/{id}.md")) + &output.unwrap_or_default();
         assert!(file.contains(reason), "no {reason:?} in:\n{file}");
         assert!(self.shipped().is_empty() && !self.remote_holds(&format!("Pmb-Task: {id}")));
@@ -183,13 +200,21 @@ pub fn finish(child: Child) -> Ran {
 }
 
 pub fn send(sandbox: &Sandbox, signal: &str, pid: impl ToString) {
-    sandbox.command("sh", &["-c", &format!("kill -{signal} {}", pid.to_string())]).status().unwrap();
+    sandbox
+        .command("sh", &["-c", &format!("kill -{signal} {}", pid.to_string())])
+        .status()
+        .unwrap();
 }
 
 /// A zombie that nobody has reaped is not alive.
 pub fn is_alive(sandbox: &Sandbox, pid: &str) -> bool {
     match std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())) {
         Ok(stat) => !stat.contains(") Z "),
-        Err(_) => sandbox.command("sh", &["-c", &format!("kill -0 {pid}")]).output().unwrap().status.success(),
+        Err(_) => sandbox
+            .command("sh", &["-c", &format!("kill -0 {pid}")])
+            .output()
+            .unwrap()
+            .status
+            .success(),
     }
 }

@@ -9,9 +9,16 @@ use crate::support::{Sandbox, eventually};
 fn a_task_starts_while_an_unrelated_one_still_runs() {
     let sandbox = Sandbox::with_tasks(
         "",
-        json!([task("w1/m1/t001"), task("w1/m1/t002"), task_with("w1/m1/t003", json!({"depends_on": [2]}))]),
+        json!([
+            task("w1/m1/t001"),
+            task("w1/m1/t002"),
+            task_with("w1/m1/t003", json!({"depends_on": [2]}))
+        ]),
     );
-    sandbox.behave("implement w1/m1/t001", "await third-started; [ -e \"$here/third-started\" ] && work; report");
+    sandbox.behave(
+        "implement w1/m1/t001",
+        "await third-started; [ -e \"$here/third-started\" ] && work; report",
+    );
     sandbox.behave("implement w1/m1/t003", "touch \"$here/third-started\"; work; report");
     sandbox.work(&[]).exits(0);
     assert_eq!(sandbox.calls("implement"), 3);
@@ -31,7 +38,10 @@ fn overlapping_scopes_take_turns_in_table_order_and_after_only_orders() {
         shared("w1/m1/t004", json!({}))
     ]);
     let sandbox = Sandbox::with_tasks("review: never", tasks);
-    sandbox.behave("implement", "mkdir \"$here/turn\" || exit 1; work; sleep 0.1; rm -r \"$here/turn\"; report");
+    sandbox.behave(
+        "implement",
+        "mkdir \"$here/turn\" || exit 1; work; sleep 0.1; rm -r \"$here/turn\"; report",
+    );
     sandbox.work(&[]).exits(0);
     assert_eq!(
         sandbox.read(sandbox.outside("calls")),
@@ -41,27 +51,43 @@ fn overlapping_scopes_take_turns_in_table_order_and_after_only_orders() {
 
 #[test]
 fn two_tasks_that_pass_apart_and_fail_a_gate_together_do_not_ship() {
-    let sandbox =
-        Sandbox::two_tasks("gates: ['test ! -e out/w1-m1-t001 || test ! -e out/w1-m1-t002']\nlimits: {reworks: 1}");
-    sandbox.behave("implement", "touch \"$here/$name\"; await w1-m1-t001; await w1-m1-t002; work; report");
+    let sandbox = Sandbox::two_tasks(
+        "gates: ['test ! -e out/w1-m1-t001 || test ! -e out/w1-m1-t002']\nlimits: {reworks: 1}",
+    );
+    sandbox.behave(
+        "implement",
+        "touch \"$here/$name\"; await w1-m1-t001; await w1-m1-t002; work; report",
+    );
     let ran = sandbox.work(&[]).exits(3);
-    assert_eq!((ran.all("verified").len(), ran.all("blocked").len(), sandbox.shipped().len()), (1, 1, 0));
+    assert_eq!(
+        (ran.all("verified").len(), ran.all("blocked").len(), sandbox.shipped().len()),
+        (1, 1, 0)
+    );
     assert!(ran.all("rejected")[0]["reasons"][0].as_str().unwrap().contains("It passes alone"));
 }
 
 #[test]
 fn a_task_that_a_later_one_breaks_is_caught_at_closeout() {
-    let first = task_with("w1/m1/t001", json!({"verify": ["test -s out/w1-m1-t001 && test ! -e out/w1-m1-t002"]}));
+    let first = task_with(
+        "w1/m1/t001",
+        json!({"verify": ["test -s out/w1-m1-t001 && test ! -e out/w1-m1-t002"]}),
+    );
     let sandbox = Sandbox::with_tasks(
         "limits: {reworks: 1}",
         json!([first, task_with("w1/m1/t002", json!({"depends_on": [1]}))]),
     );
     let ran = sandbox.work(&[]).exits(3);
     assert_eq!(
-        (&ran.all("reopened")[0]["id"], sandbox.status_of("w1/m1/t001").as_str(), sandbox.shipped().len()),
+        (
+            &ran.all("reopened")[0]["id"],
+            sandbox.status_of("w1/m1/t001").as_str(),
+            sandbox.shipped().len()
+        ),
         (&json!("w1/m1/t001"), "blocked", 0)
     );
-    assert!(sandbox.on_remote(&["show", "pmb/w1/m1:.pm/w1/m1/t001.md"]).contains("status: blocked"));
+    assert!(
+        sandbox.on_remote(&["show", "pmb/w1/m1:.pm/w1/m1/t001.md"]).contains("status: blocked")
+    );
 }
 
 #[test]
@@ -87,7 +113,9 @@ fn one_loop_a_workstream_and_loops_on_others_share_the_checkout() {
         if workstream != "w1" {
             sandbox.ok(&["pm", "new", "workstream"]);
         }
-        ["m1", "m2"].iter().for_each(|name| sandbox.plain_milestone(&format!("{workstream}/{name}")));
+        ["m1", "m2"]
+            .iter()
+            .for_each(|name| sandbox.plain_milestone(&format!("{workstream}/{name}")));
     }
     let sandbox = sandbox.published();
     sandbox.behave("implement", "await go; work; report");

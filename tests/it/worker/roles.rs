@@ -24,7 +24,10 @@ fn scripted_tasks_need_no_agent_and_get_no_rework() {
     sandbox.milestone(
         "w1",
         "Scripts",
-        json!([script("w1/m1/t001", "echo x > out/w1-m1-t001"), script("w1/m1/t002", "echo broken pipe; exit 4")]),
+        json!([
+            script("w1/m1/t001", "echo x > out/w1-m1-t001"),
+            script("w1/m1/t002", "echo broken pipe; exit 4")
+        ]),
     );
     let sandbox = sandbox.published();
     sandbox.assert_blocks("w1/m1/t002", "broken pipe");
@@ -32,7 +35,10 @@ fn scripted_tasks_need_no_agent_and_get_no_rework() {
     sandbox.ok(&["pm", "set", "w1/m1/t002", "run", "mkdir -p out; echo y > out/w1-m1-t002"]);
     sandbox.ok(&["pm", "unblock", "w1/m1/t002"]);
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.calls("w1/m1/t001"), sandbox.ids(&["list", "w1/m1", "--kind", "task"]).len()), (1, 3));
+    assert_eq!(
+        (sandbox.calls("w1/m1/t001"), sandbox.ids(&["list", "w1/m1", "--kind", "task"]).len()),
+        (1, 3)
+    );
 }
 
 #[test]
@@ -41,7 +47,9 @@ fn research_changes_nothing_and_its_deliverable_reaches_the_next_brief() {
     sandbox.behave("implement w1/m1/t001", r#"work; if [ $PMB_ATTEMPT = 1 ]; then report; else report done '"deliverable": "Use the second library."'; fi"#);
     sandbox.work(&[]).exits(0);
     assert!(
-        sandbox.read(".pm/w1/done/m1/done/t001.md").contains("## Deliverable\n\nUse the second library.")
+        sandbox
+            .read(".pm/w1/done/m1/done/t001.md")
+            .contains("## Deliverable\n\nUse the second library.")
             && !sandbox.dir.join("out/w1-m1-t001").exists()
     );
     assert!(sandbox.brief("w1/m1/t002", "implement", 1).contains("Use the second library."));
@@ -72,7 +80,10 @@ mkdir -p out
 "#;
 
 fn separate_tests() -> Sandbox {
-    first_is("", json!({"tests": "separate", "verify": ["sh tests/check.sh"], "scope": ["out/**", "tests/**"]}))
+    first_is(
+        "",
+        json!({"tests": "separate", "verify": ["sh tests/check.sh"], "scope": ["out/**", "tests/**"]}),
+    )
 }
 
 #[test]
@@ -80,7 +91,12 @@ fn separate_tests_may_not_be_edited() {
     let sandbox = separate_tests();
     sandbox.behave("implement w1/m1/t001", &format!("{SEPARATE}if [ $PMB_ATTEMPT = 2 ]; then echo true > tests/check.sh; else echo right > out/$name; fi; report"));
     let ran = sandbox.work(&[]).exits(0);
-    assert!(ran.all("rejected")[0]["reasons"][0].as_str().unwrap().contains("a test that you may not edit"));
+    assert!(
+        ran.all("rejected")[0]["reasons"][0]
+            .as_str()
+            .unwrap()
+            .contains("a test that you may not edit")
+    );
     assert_eq!(
         (sandbox.read("tests/check.sh").as_str(), sandbox.calls("review w1/m1/t001")),
         ("grep -q right out/w1-m1-t001\n", 0)
@@ -123,7 +139,9 @@ fn new_tasks_findings_and_decisions_reach_the_board_and_the_report() {
     assert_eq!(notes, ["Slow query", "Migrate: old | rows", "Seen blind"]);
     let blind = sandbox.read(sandbox.outside("blind"));
     assert!(
-        blind.contains("+++ b/out/w1-m1-t001") && !blind.contains("First") && !blind.contains("The file is there"),
+        blind.contains("+++ b/out/w1-m1-t001")
+            && !blind.contains("First")
+            && !blind.contains("The file is there"),
         "{blind}"
     );
     sandbox.assert_clean();
@@ -131,8 +149,10 @@ fn new_tasks_findings_and_decisions_reach_the_board_and_the_report() {
 
 #[test]
 fn a_task_picks_its_agent_and_model_and_the_fallback_takes_the_last_attempt() {
-    let sandbox =
-        first_is("fallback: strong\nreview: never\nlimits: {reworks: 1}", json!({"agent": "other", "model": "small"}));
+    let sandbox = first_is(
+        "fallback: strong\nreview: never\nlimits: {reworks: 1}",
+        json!({"agent": "other", "model": "small"}),
+    );
     let command = json!([sandbox.outside("agent.sh")]);
     sandbox.write(
         ".pm/config.yaml",
@@ -142,14 +162,23 @@ fn a_task_picks_its_agent_and_model_and_the_fallback_takes_the_last_attempt() {
         ),
     );
     sandbox.behave("implement w1/m1/t001", "[ \"$PMB_MODEL\" = large ] && work; report");
-    let agents: Vec<_> = sandbox.work(&[]).exits(0).all("attempt").iter().map(|event| event["agent"].clone()).collect();
+    let agents: Vec<_> = sandbox
+        .work(&[])
+        .exits(0)
+        .all("attempt")
+        .iter()
+        .map(|event| event["agent"].clone())
+        .collect();
     assert_eq!(agents, ["other (small)", "strong (large)", "test"]);
 }
 
 #[test]
 fn a_reviewer_who_doubts_the_definition_of_done_stops_the_ship() {
     let sandbox = Sandbox::two_tasks("limits: {reworks: 1}");
-    sandbox.behave("review w1/m1/t003", r#"verdict rework '{"title": "Uploads still fail", "why": "tried it"}'"#);
+    sandbox.behave(
+        "review w1/m1/t003",
+        r#"verdict rework '{"title": "Uploads still fail", "why": "tried it"}'"#,
+    );
     sandbox.assert_blocks("w1/m1/t003", "Uploads still fail");
     assert!(sandbox.brief("w1/m1/t004", "implement", 1).contains("Uploads still fail"));
 
@@ -168,13 +197,19 @@ fn a_reviewer_who_doubts_the_definition_of_done_stops_the_ship() {
 fn setup_runs_only_when_needed_and_gates_only_for_their_paths() {
     let sandbox = Sandbox::board();
     let log = sandbox.outside("calls").display().to_string();
-    let gate = format!("{{run: 'echo mobile gate >> {log}; test -f app.txt', dir: mobile, when: [mobile/**]}}");
+    let gate = format!(
+        "{{run: 'echo mobile gate >> {log}; test -f app.txt', dir: mobile, when: [mobile/**]}}"
+    );
     let sandbox = sandbox.staffed(&format!(
         "jobs: 1\nsetup: ['echo setup >> {log}; echo x > made-by-setup']\ngates: [test -f made-by-setup, {gate}]"
     ));
     sandbox.write("mobile/app.txt", "app\n");
     sandbox.plain_milestone("w1/m1");
-    sandbox.milestone("w1", "Mobile", json!([task("w1/m2/t001"), task_with("w1/m2/t002", json!({"scope": []}))]));
+    sandbox.milestone(
+        "w1",
+        "Mobile",
+        json!([task("w1/m2/t001"), task_with("w1/m2/t002", json!({"scope": []}))]),
+    );
     sandbox.behave("implement w1/m2/t002", "work; echo '{}' > mobile/package.json; report");
     let sandbox = sandbox.published();
     sandbox.work(&["--milestones", "1"]).exits(0);

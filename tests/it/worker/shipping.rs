@@ -5,24 +5,32 @@ use serde_json::json;
 use super::{task, task_with};
 use crate::support::Sandbox;
 
-const REFUSE_MAIN: &str =
-    "while read old new ref; do [ \"$ref\" = refs/heads/main ] && { echo protected; exit 1; }; done; exit 0";
+const REFUSE_MAIN: &str = "while read old new ref; do [ \"$ref\" = refs/heads/main ] && { echo protected; exit 1; }; done; exit 0";
 
 #[test]
 fn the_demo_ships_one_milestone_and_refuses_a_false_done() {
     let sandbox = Sandbox::new();
     std::fs::remove_file(sandbox.outside("home/.gitconfig")).unwrap();
     let said = sandbox.ok(&["demo"]);
-    assert!(said.contains("scripted") && said.contains("red before") && said.contains("pmb refused it"), "{said}");
-    let repository = sandbox.inside(said.lines().find_map(|line| line.strip_prefix("The repository is at ")).unwrap());
-    assert_eq!([repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")], ["done", "blocked"]);
+    assert!(
+        said.contains("scripted") && said.contains("red before") && said.contains("pmb refused it"),
+        "{said}"
+    );
+    let repository = sandbox
+        .inside(said.lines().find_map(|line| line.strip_prefix("The repository is at ")).unwrap());
+    assert_eq!(
+        [repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")],
+        ["done", "blocked"]
+    );
     assert_eq!(repository.git(&["show", "origin/main:commands/words.sh"]), "wc -w < \"$1\"");
     repository.assert_clean();
 }
 
 #[test]
 fn each_milestone_ships_as_one_commit_with_its_code_and_evidence() {
-    let sandbox = Sandbox::two_tasks("gates: [test -f README.md]\nclosing: [parity, simplify, coverage, closeout]");
+    let sandbox = Sandbox::two_tasks(
+        "gates: [test -f README.md]\nclosing: [parity, simplify, coverage, closeout]",
+    );
     sandbox.plain_milestone("w1/m2");
     sandbox.commit_and_push("Plan more");
     let ran = sandbox.work(&[]).exits(0);
@@ -33,7 +41,10 @@ fn each_milestone_ships_as_one_commit_with_its_code_and_evidence() {
     );
     assert_eq!(sandbox.remote_branches(), ["main"]);
     assert_eq!(sandbox.git(&["status", "--porcelain", "--branch"]), "## main...origin/main");
-    assert_eq!(sandbox.git(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/pmb"]), "refs/heads/main");
+    assert_eq!(
+        sandbox.git(&["for-each-ref", "--format=%(refname)", "refs/heads", "refs/pmb"]),
+        "refs/heads/main"
+    );
 
     let shown = sandbox.json(&["show", "w1/m1/t001"]);
     assert_eq!(shown["commit"], sandbox.git(&["rev-parse", "HEAD~"]));
@@ -64,14 +75,22 @@ fn the_users_own_changes_stay_as_they_are_and_go_into_no_commit() {
         sandbox.write("README.md", "private three\n");
         sandbox.write("untracked.txt", "private four\n");
         sandbox.write(".pm/w1/dev/scratch.txt", "private five\n");
-        let state =
-            || [sandbox.git(&["diff", "--cached"]), sandbox.git(&["diff"]), sandbox.git(&["status", "--porcelain"])];
+        let state = || {
+            [
+                sandbox.git(&["diff", "--cached"]),
+                sandbox.git(&["diff"]),
+                sandbox.git(&["status", "--porcelain"]),
+            ]
+        };
         let before = state();
         sandbox.ok(&["pm", "add", "w1", "An uncommitted note", "--why", "to see it go out"]);
         sandbox.work(&["--ship", mode]).exits(0);
         assert_eq!(state(), before);
         assert!(!sandbox.git(&["log", "--all", "--patch"]).contains("private"));
-        assert_eq!(sandbox.git(&["log", "--format=%s"]), "feat(w1/m1): First\nchore(pm): update the board\nStart");
+        assert_eq!(
+            sandbox.git(&["log", "--format=%s"]),
+            "feat(w1/m1): First\nchore(pm): update the board\nStart"
+        );
         assert_eq!(sandbox.remote_holds("An uncommitted note"), mode == "push");
         assert_eq!(sandbox.remote_branches(), ["main"]);
     }
@@ -99,7 +118,10 @@ fn without_a_remote_a_new_board_ships_locally() {
     let sandbox = sandbox.staffed("");
     sandbox.plain_milestone("w1/m1");
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.status_of("w1/m1").as_str(), sandbox.git(&["status", "--porcelain"]).as_str()), ("done", ""));
+    assert_eq!(
+        (sandbox.status_of("w1/m1").as_str(), sandbox.git(&["status", "--porcelain"]).as_str()),
+        ("done", "")
+    );
 }
 
 #[test]
@@ -128,7 +150,10 @@ fn a_refused_push_keeps_the_work_and_the_next_run_ships_it_first() {
 fn shipped_is_what_the_remote_holds_whatever_git_push_said() {
     let sandbox = Sandbox::two_tasks("");
     let start = sandbox.git(&["rev-parse", "HEAD"]);
-    sandbox.script(sandbox.remote().join("hooks/post-receive"), &format!("git update-ref refs/heads/main {start}"));
+    sandbox.script(
+        sandbox.remote().join("hooks/post-receive"),
+        &format!("git update-ref refs/heads/main {start}"),
+    );
     let ran = sandbox.work(&[]);
     assert!(ran.code != 0 && ran.all("shipped").is_empty(), "{}", ran.stdout);
     std::fs::remove_file(sandbox.remote().join("hooks/post-receive")).unwrap();
@@ -215,8 +240,18 @@ fn preflight_refuses_before_anything_is_spent() {
     refuses(&|_| {}, "setup: ['false']", 1, "setup-failed");
     refuses(&|sandbox| drop(sandbox.git(&["switch", "-q", "--detach"])), "", 2, "no-base");
     refuses(&|sandbox| drop(sandbox.git(&["switch", "-qc", "unpublished"])), "", 2, "no-upstream");
-    refuses(&|sandbox| drop(sandbox.git(&["config", "commit.gpgsign", "true"])), "", 2, "cannot-commit");
-    refuses(&|sandbox| sandbox.script(sandbox.remote().join("hooks/pre-receive"), "exit 1"), "", 3, "push-refused");
+    refuses(
+        &|sandbox| drop(sandbox.git(&["config", "commit.gpgsign", "true"])),
+        "",
+        2,
+        "cannot-commit",
+    );
+    refuses(
+        &|sandbox| sandbox.script(sandbox.remote().join("hooks/pre-receive"), "exit 1"),
+        "",
+        3,
+        "push-refused",
+    );
     let error = refuses(&|sandbox| sandbox.write(".pm/config.yaml", ""), "", 2, "no-agent");
     assert!(error["hint"].as_str().unwrap().contains("install"), "{error}");
 }
@@ -224,7 +259,10 @@ fn preflight_refuses_before_anything_is_spent() {
 #[test]
 fn a_dry_run_shows_order_agents_and_commands_and_does_nothing() {
     let scripted = task_with("w1/m1/t003", json!({"run": "./codemod.sh", "depends_on": [1]}));
-    let sandbox = Sandbox::with_tasks("gates: [make test]", json!([task("w1/m1/t001"), task("w1/m1/t002"), scripted]));
+    let sandbox = Sandbox::with_tasks(
+        "gates: [make test]",
+        json!([task("w1/m1/t001"), task("w1/m1/t002"), scripted]),
+    );
     let (files, refs) = (sandbox.files(), sandbox.git(&["for-each-ref"]));
     insta::assert_snapshot!(sandbox.ok(&["loop-worker", "w1", "--dry-run"]), @r"
     Would push to origin/main, with about 4 agent runs and up to 3 tasks at a time.
@@ -240,7 +278,11 @@ fn a_dry_run_shows_order_agents_and_commands_and_does_nothing() {
           run     ./codemod.sh
           verify  test -s out/w1-m1-t003
     ");
-    assert!(sandbox.files() == files && sandbox.git(&["for-each-ref"]) == refs && sandbox.calls("") == 0);
+    assert!(
+        sandbox.files() == files
+            && sandbox.git(&["for-each-ref"]) == refs
+            && sandbox.calls("") == 0
+    );
 }
 
 #[test]
@@ -257,7 +299,10 @@ fn a_brief_stands_alone() {
     let mut plan = crate::support::milestone(
         "w1",
         "First",
-        json!([task("w1/m1/t001"), task_with("w1/m1/t002", json!({"depends_on": [1], "scope": ["out/**"]}))]),
+        json!([
+            task("w1/m1/t001"),
+            task_with("w1/m1/t002", json!({"depends_on": [1], "scope": ["out/**"]}))
+        ]),
     );
     plan["request"] = json!("Please do it *my* way.");
     sandbox.write(sandbox.outside("plan.json"), plan.to_string());

@@ -34,8 +34,10 @@ impl World {
         let job = |number| {
             let glob = (random.u8(..6) > 0).then(|| random.usize(..GLOBS.len()));
             // Now and then a dependency points forward, and may close a cycle.
-            let needs =
-                (1..=count).filter(|other| random.u8(..if *other < number { 5 } else { 90 }) == 0).map(id).collect();
+            let needs = (1..=count)
+                .filter(|other| random.u8(..if *other < number { 5 } else { 90 }) == 0)
+                .map(id)
+                .collect();
             let after = (1..=count).filter(|_| random.u8(..12) == 0).map(id).collect();
             let integration = random.u8(..12) == 0;
             let job = Job {
@@ -49,13 +51,18 @@ impl World {
             };
             (job, glob.filter(|_| !integration).map_or(EVERYTHING, |glob| GLOBS[glob].1))
         };
-        Self { jobs: (1..=count).map(job).collect(), done: BTreeSet::new(), blocked: BTreeSet::new() }
+        Self {
+            jobs: (1..=count).map(job).collect(),
+            done: BTreeSet::new(),
+            blocked: BTreeSet::new(),
+        }
     }
 
     fn plan(&self) -> Vec<Job> {
         let open = self.jobs.iter().map(|(job, _)| job).filter(|job| !self.done.contains(&job.id));
         open.map(|job| Job {
-            ready: !self.blocked.contains(&job.id) && job.needs.iter().all(|need| self.done.contains(need)),
+            ready: !self.blocked.contains(&job.id)
+                && job.needs.iter().all(|need| self.done.contains(need)),
             ..job.clone()
         })
         .collect()
@@ -65,7 +72,8 @@ impl World {
     fn run(&mut self, random: &mut Rng) -> bool {
         let limit = random.usize(1..5);
         let mut run = Run::<(Id, u64)>::new(limit, Vec::new());
-        let (mut holding, mut working, mut proofs) = (BTreeMap::<Id, u8>::new(), Vec::new(), BTreeMap::new());
+        let (mut holding, mut working, mut proofs) =
+            (BTreeMap::<Id, u8>::new(), Vec::new(), BTreeMap::new());
         let (mut writing, mut stopped, mut alone) = (None, false, BTreeSet::new());
         let mut actions = run.step(Event::Planned(self.plan()));
         for _ in 0..2000 {
@@ -82,19 +90,29 @@ impl World {
                                 && working.len() < limit
                                 && self.plan().iter().any(|job| job.id == id && job.ready)
                         );
-                        assert!(holding.values().all(|held| held & files == 0), "overlapping scopes ran together");
+                        assert!(
+                            holding.values().all(|held| held & files == 0),
+                            "overlapping scopes ran together"
+                        );
                         holding.insert(id, files);
                         working.push(id);
                     }
                     Action::Integrate(id, proof) => {
-                        assert_eq!(proofs.remove(&id), Some(proof), "done without its own evidence");
+                        assert_eq!(
+                            proofs.remove(&id),
+                            Some(proof),
+                            "done without its own evidence"
+                        );
                         assert!(writing.replace((id, true)).is_none(), "two writes at once");
                     }
-                    Action::Block(id) => assert!(writing.replace((id, false)).is_none(), "two writes at once"),
+                    Action::Block(id) => {
+                        assert!(writing.replace((id, false)).is_none(), "two writes at once")
+                    }
                     Action::GiveUp => stopped = true,
                     Action::Finish => {
                         assert!(
-                            holding.is_empty() && (stopped || self.plan().iter().all(|job| !job.ready)),
+                            holding.is_empty()
+                                && (stopped || self.plan().iter().all(|job| !job.ready)),
                             "it left work undone"
                         );
                         return !stopped;
@@ -108,7 +126,10 @@ impl World {
                 Some((id, integrates)) => {
                     holding.remove(&id);
                     // One in five no longer fits the branch, and goes back.
-                    assert!(!integrates || random.u8(..5) == 0 || self.done.insert(id), "done twice");
+                    assert!(
+                        !integrates || random.u8(..5) == 0 || self.done.insert(id),
+                        "done twice"
+                    );
                     self.blocked.extend((!integrates).then_some(id));
                     Event::Written(self.plan())
                 }
@@ -117,7 +138,9 @@ impl World {
                     let id = working.swap_remove(random.usize(..working.len()));
                     match random.u8(..30) {
                         0..4 => Event::Stuck { id, failed: random.bool() },
-                        4 | 5 if alone.insert(id) => holding.remove(&id).map(|_| Event::OutOfMemory(id)).unwrap(),
+                        4 | 5 if alone.insert(id) => {
+                            holding.remove(&id).map(|_| Event::OutOfMemory(id)).unwrap()
+                        }
                         6 => {
                             stopped = holding.remove(&id).is_some();
                             Event::Paused(id)
@@ -163,12 +186,18 @@ fn the_smallest_change_is_integrated_first() {
     };
     let mut run = Run::new(3, Vec::new());
     run.step(Event::Planned((1..=3).map(job).collect()));
-    assert_eq!(run.step(Event::Proven { id: id(1), proof: (), size: 50 }), [Action::Integrate(id(1), ())]);
+    assert_eq!(
+        run.step(Event::Proven { id: id(1), proof: (), size: 50 }),
+        [Action::Integrate(id(1), ())]
+    );
     assert!(
         run.step(Event::Proven { id: id(2), proof: (), size: 90 }).is_empty()
             && run.step(Event::Proven { id: id(3), proof: (), size: 5 }).is_empty()
     );
-    assert_eq!(run.step(Event::Written((2..=3).map(job).collect())), [Action::Integrate(id(3), ())]);
+    assert_eq!(
+        run.step(Event::Written((2..=3).map(job).collect())),
+        [Action::Integrate(id(3), ())]
+    );
 }
 
 /// The minutes that `Run` takes over tasks that all succeed, each a moment late and each written in a moment.
@@ -176,14 +205,22 @@ fn minutes_for(jobs: &[Job]) -> f64 {
     let mut done = BTreeSet::new();
     let plan = |done: &BTreeSet<Id>| {
         let open = jobs.iter().filter(|job| !done.contains(&job.id));
-        open.map(|job| Job { ready: job.needs.iter().all(|need| done.contains(need)), ..job.clone() }).collect()
+        open.map(|job| Job {
+            ready: job.needs.iter().all(|need| done.contains(need)),
+            ..job.clone()
+        })
+        .collect()
     };
     let (mut run, mut now, mut due) = (Run::<()>::new(4, Vec::new()), 0.0, Vec::new());
     let mut actions = run.step(Event::Planned(plan(&done)));
     loop {
         for action in actions {
             match action {
-                Action::Start(id) => due.push((now + jobs[id.number() as usize - 1].minutes as f64 + 0.04, id, false)),
+                Action::Start(id) => due.push((
+                    now + jobs[id.number() as usize - 1].minutes as f64 + 0.04,
+                    id,
+                    false,
+                )),
                 Action::Integrate(id, ()) => due.push((now + 0.05, id, true)),
                 _ => return now,
             }
@@ -192,8 +229,11 @@ fn minutes_for(jobs: &[Job]) -> f64 {
         let (time, id, written) = due.pop().unwrap();
         now = time;
         done.extend(written.then_some(id));
-        actions =
-            run.step(if written { Event::Written(plan(&done)) } else { Event::Proven { id, proof: (), size: 0 } });
+        actions = run.step(if written {
+            Event::Written(plan(&done))
+        } else {
+            Event::Proven { id, proof: (), size: 0 }
+        });
     }
 }
 
@@ -213,11 +253,27 @@ fn random_graphs_take_little_longer_than_any_schedule_must() {
         };
         let jobs: Vec<Job> = (0..24).map(job).collect();
         let ends = jobs.iter().fold(Vec::new(), |mut ends: Vec<u64>, job| {
-            ends.push(job.minutes + job.needs.iter().map(|need| ends[need.number() as usize - 1]).max().unwrap_or(0));
+            ends.push(
+                job.minutes
+                    + job
+                        .needs
+                        .iter()
+                        .map(|need| ends[need.number() as usize - 1])
+                        .max()
+                        .unwrap_or(0),
+            );
             ends
         });
-        let floor = jobs.iter().map(|job| job.minutes).sum::<u64>().div_ceil(4).max(*ends.iter().max().unwrap());
+        let floor = jobs
+            .iter()
+            .map(|job| job.minutes)
+            .sum::<u64>()
+            .div_ceil(4)
+            .max(*ends.iter().max().unwrap());
         let took = minutes_for(&jobs);
-        assert!(took <= 1.15 * floor as f64, "seed {seed}: {took} against {floor}, on the simulated clock");
+        assert!(
+            took <= 1.15 * floor as f64,
+            "seed {seed}: {took} against {floor}, on the simulated clock"
+        );
     }
 }

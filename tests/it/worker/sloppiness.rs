@@ -31,20 +31,27 @@ fn a_task_that_the_run_added_can_be_answered() {
         std::fs::remove_file(hook).unwrap();
         sandbox.ok(&["pm", "answer", "w1/m1/t004", "Go on"]);
         sandbox.work(&[]).exits(0);
-        assert_eq!((sandbox.ids(&["list", "w1/m1", "--kind", "task"]).len(), sandbox.calls("implement")), (4, 4));
+        assert_eq!(
+            (sandbox.ids(&["list", "w1/m1", "--kind", "task"]).len(), sandbox.calls("implement")),
+            (4, 4)
+        );
         sandbox.assert_clean();
     }
 }
 
 #[test]
 fn what_a_check_prints_reaches_the_next_brief_and_no_commit() {
-    let sandbox = project("limits: {reworks: 0}", json!({"verify": ["echo $DATABASE; false"]}), &[])
-        .with_env("DATABASE", "db://app:hunter2@prod");
+    let sandbox =
+        project("limits: {reworks: 0}", json!({"verify": ["echo $DATABASE; false"]}), &[])
+            .with_env("DATABASE", "db://app:hunter2@prod");
     sandbox.assert_blocks(FIRST, "hunter2");
     sandbox.ok(&["pm", "unblock", FIRST]);
     std::fs::remove_file(sandbox.outside("briefs/w1-m1-t001-implement-1")).unwrap();
     sandbox.work(&[]).exits(3);
-    assert!(sandbox.brief(FIRST, "implement", 1).contains("hunter2") && !sandbox.remote_holds("hunter2"));
+    assert!(
+        sandbox.brief(FIRST, "implement", 1).contains("hunter2")
+            && !sandbox.remote_holds("hunter2")
+    );
 }
 
 #[test]
@@ -70,7 +77,10 @@ fn the_users_stash_is_put_back_and_not_shipped() {
         "work; [ $PMB_ATTEMPT = 1 ] && { git stash; git stash pop; } > /dev/null; report",
     );
     sandbox.work(&[]).exits(0);
-    assert!(!sandbox.remote_holds("private work") && sandbox.git(&["stash", "list", "--format=%H %gs"]) == before);
+    assert!(
+        !sandbox.remote_holds("private work")
+            && sandbox.git(&["stash", "list", "--format=%H %gs"]) == before
+    );
 }
 
 #[test]
@@ -88,16 +98,22 @@ fn what_an_earlier_check_built_does_not_pass_the_closeout() {
 #[test]
 fn a_remembered_pass_makes_no_check_red() {
     let build = "mkdir -p built; touch built/a";
-    let sandbox = project(&format!("gates: ['{build}']"), json!({"verify": [build, "test -e built/a"]}), &[]);
+    let sandbox =
+        project(&format!("gates: ['{build}']"), json!({"verify": [build, "test -e built/a"]}), &[]);
     sandbox.work(&[]).exits(0);
     assert_eq!(sandbox.json(&["show", FIRST])["evidence"]["grade"], "reviewed");
 }
 
 #[test]
 fn gates_judge_the_commit_and_not_what_a_check_made_of_it() {
-    let config = "gates: ['test ! -e out/w1-m1-t001 || grep -q new list.txt']\nlimits: {reworks: 0}";
-    project(config, json!({"verify": ["test -s out/w1-m1-t001 && echo new > list.txt"]}), &[("list.txt", "old\n")])
-        .assert_blocks(FIRST, "grep -q new list.txt` failed");
+    let config =
+        "gates: ['test ! -e out/w1-m1-t001 || grep -q new list.txt']\nlimits: {reworks: 0}";
+    project(
+        config,
+        json!({"verify": ["test -s out/w1-m1-t001 && echo new > list.txt"]}),
+        &[("list.txt", "old\n")],
+    )
+    .assert_blocks(FIRST, "grep -q new list.txt` failed");
 
     let sandbox = Sandbox::two_tasks("gates: [test ! -d .pm/w1/done]");
     sandbox.work(&[]).fails(3, "commit-refused");
@@ -118,14 +134,21 @@ fn edits_within_a_submodule_are_refused_and_kept() {
     sandbox.add_submodule("lib");
     sandbox.behave("implement w1/m1/t001", "work; echo edited > lib/lib.txt; report");
     let notices = sandbox.assert_blocks(FIRST, "is a submodule").all("notice");
-    let aside =
-        notices.iter().find_map(|notice| notice["message"].as_str()?.split_once("within lib is kept in ")).unwrap().1;
+    let aside = notices
+        .iter()
+        .find_map(|notice| notice["message"].as_str()?.split_once("within lib is kept in "))
+        .unwrap()
+        .1;
     assert_eq!(sandbox.read(format!("{aside}/lib.txt")), "edited\n");
 }
 
 #[test]
 fn separate_tests_resume_after_a_question() {
-    let sandbox = project("", json!({"tests": "separate", "verify": ["sh tests/check.sh"], "scope": []}), &[]);
+    let sandbox = project(
+        "",
+        json!({"tests": "separate", "verify": ["sh tests/check.sh"], "scope": []}),
+        &[],
+    );
     let tests = "if grep -q 'Write only the tests' \"$brief\"; then mkdir -p tests; echo 'test -s out/w1-m1-t001' > tests/check.sh; report; exit; fi";
     sandbox.behave(
         "implement w1/m1/t001",
@@ -152,7 +175,8 @@ fn hooks_in_an_ignored_folder_run_and_a_refused_subject_costs_nothing() {
 #[test]
 fn attributes_do_not_blind_the_secret_scan() {
     let secret = ["gh", "p_", "u8Jq2Zx7Lm4Vb9Nc3Rt6Yw1Ks5Hd0Fg8Ap2E"].concat();
-    let sandbox = project("limits: {reworks: 0}", json!({}), &[(".gitattributes", "out/* -diff\n")]);
+    let sandbox =
+        project("limits: {reworks: 0}", json!({}), &[(".gitattributes", "out/* -diff\n")]);
     sandbox.behave("implement w1/m1/t001", &format!("work; echo {secret} >> out/$name; report"));
     sandbox.assert_blocks(FIRST, "looks like a secret");
 }
@@ -161,10 +185,16 @@ fn attributes_do_not_blind_the_secret_scan() {
 fn a_branch_that_an_agent_commits_to_is_put_back() {
     let sandbox = Sandbox::with_tasks("", json!([task(FIRST), task("w1/m1/t002")]));
     sandbox.git(&["branch", "release"]);
-    sandbox.behave("implement w1/m1/t001", "git checkout -q release; work; git add -A; git commit -qm wip; report");
+    sandbox.behave(
+        "implement w1/m1/t001",
+        "git checkout -q release; work; git add -A; git commit -qm wip; report",
+    );
     sandbox.work(&[]).exits(0);
     assert_eq!(
-        (sandbox.git(&["log", "--format=%s", "release"]).as_str(), sandbox.read("out/w1-m1-t001").as_str()),
+        (
+            sandbox.git(&["log", "--format=%s", "release"]).as_str(),
+            sandbox.read("out/w1-m1-t001").as_str()
+        ),
         ("Start", "w1/m1/t001\n")
     );
 }

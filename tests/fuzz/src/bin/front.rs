@@ -16,7 +16,14 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         parts.map(str::trim).filter(|value| !value.is_empty()).map(String::from).take(8).collect();
 
     let item = Item::parse(Place::of("w1/m1/t001.md").unwrap(), source.to_owned());
-    let _ = (item.criteria(), item.contract(), item.evidence(), item.question(), item.answer(), item.blocked_reason());
+    let _ = (
+        item.criteria(),
+        item.contract(),
+        item.evidence(),
+        item.question(),
+        item.answer(),
+        item.blocked_reason(),
+    );
     if Front::parse(source).is_err() {
         return;
     }

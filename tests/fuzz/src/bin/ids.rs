@@ -14,7 +14,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert_eq!(home.path().parse(), Ok(id));
         }
     }
-    for place in [Place::of(text), Place::resembling(text), Place::around(text)].into_iter().flatten() {
+    for place in
+        [Place::of(text), Place::resembling(text), Place::around(text)].into_iter().flatten()
+    {
         assert!(Place::homes(place.id).contains(&place));
     }
     for dependency in Dependency::parse_all(text, from) {

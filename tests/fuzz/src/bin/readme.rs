@@ -25,7 +25,12 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let fix = |editor: &mut Editor| check::fix(editor).map(drop);
     if let Some(changes) = planned(&board, fix) {
         let again = planned(&applied(&board, &changes), fix).expect("a second fix was refused");
-        assert!(again.is_empty(), "a second fix changed more:\n{}\nafter:\n{}", again.diff(), changes.diff());
+        assert!(
+            again.is_empty(),
+            "a second fix changed more:\n{}\nafter:\n{}",
+            again.diff(),
+            changes.diff()
+        );
     }
 
     let operations = operations();
@@ -36,12 +41,15 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 });
 
 fn task(number: u32, status: &str) -> String {
-    format!("---\nid: w1/m1/t00{number}\ntitle: Task {number}\nstatus: {status}\nestimate: 1h\n---\n")
+    format!(
+        "---\nid: w1/m1/t00{number}\ntitle: Task {number}\nstatus: {status}\nestimate: 1h\n---\n"
+    )
 }
 
 fn operations() -> Vec<Operation> {
     let [workstream, milestone, done, open, note, other] =
-        ["w1", "w1/m1", "w1/m1/t001", "w1/m1/t002", "w1/001", "w2"].map(|id| Id::parse(id).unwrap());
+        ["w1", "w1/m1", "w1/m1/t001", "w1/m1/t002", "w1/001", "w2"]
+            .map(|id| Id::parse(id).unwrap());
     let text = || "A | b".to_owned();
     let task = serde_json::from_value(serde_json::json!({"title": text()})).unwrap();
     let mut operations = vec![
@@ -63,7 +71,10 @@ fn operations() -> Vec<Operation> {
 }
 
 /// What an edit would change, unless it is refused.
-fn planned(tree: &dyn Tree, edit: impl Fn(&mut Editor) -> pmb::error::Result<()>) -> Option<ChangeSet> {
+fn planned(
+    tree: &dyn Tree,
+    edit: impl Fn(&mut Editor) -> pmb::error::Result<()>,
+) -> Option<ChangeSet> {
     let config = Config::default();
     let mut editor = Editor::new(tree, &config, "2026-01-01".parse().unwrap());
     edit(&mut editor).and_then(|()| editor.finish()).ok()
