@@ -19,9 +19,9 @@ pub const RECHECK_FAILED: &str = "recheck-failed";
 #[derive(Debug, Clone, Copy)]
 pub struct Range {
     /// `None` before the first commit.
-    before: Option<Oid>,
+    pub(crate) before: Option<Oid>,
     /// `None` for the working tree.
-    after: Option<Oid>,
+    pub(crate) after: Option<Oid>,
 }
 
 impl Project {

@@ -10,8 +10,21 @@ use pulldown_cmark::{
 use crate::board::Place;
 use crate::tree::path;
 
-/// `from` is the file that relative links start from, within the board.
-pub fn render(source: &str, from: &str) -> String {
+/// Where a text stands, which its links to other items start from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// Within the board.
+    pub file: &'a str,
+    /// The commit that has it, if it is not the checkout's.
+    pub revision: Option<&'a str>,
+}
+
+/// What follows the address of an item to keep to one commit's board.
+pub fn query_for(revision: Option<&str>) -> String {
+    revision.map(|commit| format!("?at={commit}")).unwrap_or_default()
+}
+
+pub fn render(source: &str, from: Origin) -> String {
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
     let mut links_kept = Vec::new();
@@ -64,22 +77,24 @@ fn is_comment(raw: &str) -> bool {
         .is_some_and(|said| !said.contains("-->"))
 }
 
-fn target(link: &str, from: &str) -> Option<String> {
+fn target(link: &str, from: Origin) -> Option<String> {
     if let Some((scheme, _)) = link.split_once(':') {
         return ["http", "https", "mailto"]
             .iter()
             .any(|safe| scheme.eq_ignore_ascii_case(safe))
             .then(|| link.to_owned());
     }
-    let file = path::resolve(from, link.split('#').next().filter(|file| !file.is_empty())?);
+    let file = path::resolve(from.file, link.split('#').next().filter(|file| !file.is_empty())?);
     let place = Place::of(&file)
         .or_else(|| Place::of(&path::join(file.trim_end_matches('/'), "README.md")))?;
-    Some(format!("/item/{}", place.id))
+    Some(format!("/item/{}{}", place.id, query_for(from.revision)))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::render;
+    use super::{Origin, render};
+
+    const README: Origin = Origin { file: "w1/m1/README.md", revision: None };
 
     #[test]
     fn what_a_browser_would_obey_stays_text() {
@@ -101,13 +116,13 @@ mod tests {
             ),
             ("```\" onclick=\"go()\nx\n```", "<pre><code>x\n</code></pre>\n"),
         ] {
-            assert_eq!(render(source, "w1/m1/README.md"), html);
+            assert_eq!(render(source, README), html);
         }
     }
 
     #[test]
     fn links_to_items_lead_to_their_pages() {
-        let html = render("[a](done/t001.md#steps) [b](../m2/) [c](notes.txt)", "w1/m1/README.md");
+        let html = render("[a](done/t001.md#steps) [b](../m2/) [c](notes.txt)", README);
         assert_eq!(
             html,
             "<p><a href=\"/item/w1/m1/t001\">a</a> <a href=\"/item/w1/m2\">b</a> c</p>\n"

@@ -42,7 +42,7 @@ pub fn need(need: &Need) -> Value {
     json!({
         "id": need.id, "kind": need.kind, "title": need.title, "detail": need.detail, "command": need.command,
         "trouble": need.kind.is_trouble(), "answerable": need.kind.takes_answer(),
-        "question": need.question.as_ref().map(|question| html::render(question, &file)),
+        "question": need.question.as_ref().map(|question| html::render(question, html::Origin { file: &file, revision: None })),
     })
 }
 

@@ -28,6 +28,7 @@ pub struct Asked {
     pub q: String,
     pub from: String,
     pub to: String,
+    pub at: String,
     pub answered: String,
 }
 
@@ -48,8 +49,8 @@ pub fn router(site: Arc<Site>) -> Router {
     let asset = |kind: &'static str, file: template::Template| {
         get(async move || ([(header::CONTENT_TYPE, kind)], file.source))
     };
-    let item = |State(site): Shared, Path(id): Path<String>| {
-        respond(site, move |site, now| item::page(site, now, id.parse()?))
+    let item = |State(site): Shared, Path(id): Path<String>, Query(asked): Query<Asked>| {
+        respond(site, move |site, now| item::page(site, now, id.parse()?, &asked))
     };
     let nowhere = || {
         Error::input("not-found", "there is no such page")

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::html;
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::template::Template;
@@ -57,11 +59,13 @@ pub struct Page {
     pub values: Value,
     /// Whether it shows clocks or output, which move with no change to the board.
     pub ticks: bool,
+    /// The commit whose board it shows, if that is not the checkout's.
+    pub revision: Option<String>,
 }
 
 impl Page {
     pub fn new(template: &'static str, title: impl ToString, values: Value) -> Self {
-        Self { template, title: title.to_string(), values, ticks: false }
+        Self { template, title: title.to_string(), values, ticks: false, revision: None }
     }
 
     pub fn ticking(self) -> Self {
@@ -90,6 +94,9 @@ impl Site {
     pub fn new(project: Project) -> Result<Self> {
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+        templates.add_filter("in_query", |text: &str| {
+            utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+        });
         for Template { name, source } in TEMPLATES {
             templates.add_template(name.trim_start_matches("web/"), source).map_err(bad_page)?;
         }
@@ -132,6 +139,8 @@ impl Site {
             "refresh": overview.shelf_life().filter(|_| page.ticks).map(|life| life.as_secs()),
             "needs": overview.needs.len(),
             "warnings": trouble.chain(overview.warnings.iter().cloned()).collect::<Vec<_>>(),
+            "at": html::query_for(page.revision.as_deref()),
+            "revision": page.revision,
             "page": page.values,
         });
         self.templates

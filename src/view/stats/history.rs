@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::git::{self, Oid, Repo, SHIP_TRAILER};
 use crate::project::Project;
 use crate::tree::{self, Tree};
+use crate::view::shipping;
 
 /// Checking a commit costs far more than walking past it, so only this many of the latest are checked.
 const CHECKED_COMMITS: usize = 200;
@@ -45,6 +46,8 @@ struct Step {
 #[derive(Default)]
 struct Effect {
     archived: Vec<Id>,
+    /// Milestones that were archived already and got another id, from and to.
+    moved: Vec<(Id, Id)>,
     reopened: Vec<Id>,
     /// The milestones and notes whose files it changed; for the board's first commit, the workstreams.
     touched: Vec<Id>,
@@ -64,6 +67,7 @@ impl History {
 
         let mut history = Self { shallow: repo.raw().is_shallow(), ..Self::default() };
         for (step, effect) in steps.iter().zip(&effects).rev() {
+            effect.moved.iter().for_each(|(from, to)| history.follow(*from, *to));
             history
                 .shipped
                 .extend(effect.archived.iter().chain(&step.ships).map(|id| (*id, *step)));
@@ -93,6 +97,30 @@ impl History {
         );
         history.disagreed = Ratio::among(found.collect::<Result<Vec<_>>>()?, |found| found > 0);
         Ok(history)
+    }
+
+    /// Follows the moves of archived milestones that are not committed yet.
+    pub fn follow_uncommitted(&mut self, project: &Project, done: &[Shipment]) -> Result<()> {
+        let Some(head) = project.repo()?.and_then(|repo| repo.tip("HEAD")) else { return Ok(()) };
+        let head = project.tree_at(head)?;
+        project.read(|board| {
+            for id in done.iter().map(|shipment| shipment.id) {
+                if head.node(&Place::new(id, Shelf::Done).path())?.is_none()
+                    && let Some(former) = archived_as(&head, board.tree(), id)?
+                {
+                    self.follow(former, id);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// A milestone takes its shipping with it when it moves.
+    fn follow(&mut self, from: Id, to: Id) {
+        if let Some(step) = self.shipped.get(&from) {
+            let ships = step.ships.map(|id| if id == from { to } else { id });
+            self.shipped.insert(to, Step { ships, ..*step });
+        }
     }
 
     /// Whether pmb shipped it, which with `ship: local` takes no push.
@@ -161,6 +189,12 @@ fn effects(repo: &Repo, run: &[Step], wanted: impl Fn(Id) -> bool) -> Result<Vec
     run.iter().map(effect).collect()
 }
 
+/// The id under which `before` has a milestone of `after` in its archive.
+fn archived_as(before: &dyn Tree, after: &dyn Tree, id: Id) -> Result<Option<Id>> {
+    let Some(former) = shipping::earlier_id(before, after, id)? else { return Ok(None) };
+    Ok(before.node(&Place::new(former, Shelf::Done).path())?.map(|_| former))
+}
+
 impl Effect {
     fn between(before: &dyn Tree, after: &dyn Tree) -> Result<Self> {
         let (mut effect, mut touched, now) = (Self::default(), BTreeSet::new(), Board::new(after));
@@ -171,7 +205,10 @@ impl Effect {
                 Kind::Milestone
                     if place.shelf == Shelf::Done && before.node(&place.path())?.is_none() =>
                 {
-                    effect.archived.push(id);
+                    match archived_as(before, after, id)? {
+                        Some(former) => effect.moved.push((former, id)),
+                        None => effect.archived.push(id),
+                    }
                 }
                 Kind::Task
                     if Item::read(before, place)

@@ -133,7 +133,8 @@ pub fn stats(project: &Project, within: Option<Id>) -> Result<Stats> {
     let (closed, tasks): (Vec<_>, Vec<_>) = milestones.into_iter().unzip();
     let (closed, tasks): (Vec<Shipment>, Vec<Task>) =
         (closed.into_iter().flatten().collect(), tasks.into_iter().flatten().collect());
-    let history = History::walk(project, &wanted)?;
+    let mut history = History::walk(project, &wanted)?;
+    history.follow_uncommitted(project, &closed)?;
 
     let was_reopened = |task: &Task| task.reopened || history.reopened.contains(&task.id);
     let finished = tasks.iter().filter(|task| !task.closing && (task.done || was_reopened(task)));

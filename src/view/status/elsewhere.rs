@@ -163,14 +163,15 @@ fn lay_item(overview: &mut Overview, board: &Board, there: &Item, ready: bool) -
         Status::Todo if ready => State::Ready,
         _ => return Ok(()),
     };
-    let evidence = there.evidence().map(Box::new);
+    let is_further_on = state == State::Verified || here.is_none();
+    let on_branch = is_further_on.then(|| Box::new(there.clone()));
     if let Some(row) = overview.row_mut(id) {
-        (row.state, row.evidence) = (state, evidence);
+        (row.state, row.on_branch) = (state, on_branch);
     } else if id.kind() == Kind::Task
         && let Some(milestone) =
             overview.position(id).and_then(|position| overview.milestones.get_mut(position))
     {
-        milestone.tasks.push(Row { state, evidence, ..Row::new(there, ready) });
+        milestone.tasks.push(Row { state, on_branch, ..Row::new(there, ready) });
     }
     let is_answered_here = |here: &Item| {
         state == State::Ready && (there.status == Status::Blocked || here.answer().is_some())

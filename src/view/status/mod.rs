@@ -90,6 +90,12 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
     Ok(overview)
 }
 
+/// The overview of a board that is not the checkout's, such as a commit's. Nothing in it runs or can be answered.
+pub fn overview_of(board: &Board, within: Id) -> Result<Overview> {
+    let within = within.milestone().unwrap_or(within.workstream());
+    Ok(Overview { needs: Vec::new(), ..of_board(board, Some(within))? })
+}
+
 fn of_board(board: &Board, within: Option<Id>) -> Result<Overview> {
     let mut overview = Overview::default();
     if let Some(id) = within {
@@ -141,19 +147,12 @@ impl Overview {
         self.row(item.id).map_or(State::of(status, item.ready), |row| row.state)
     }
 
-    /// One item in full. If it is done on its branch only, the evidence is the branch's.
+    /// One item in full. What was added or done on its milestone's branch is shown as that has it.
     pub fn show(&self, project: &Project, id: Id) -> Result<Shown> {
-        let row = self.row(id);
-        let shown = super::show(project, id).map_err(|error| match row {
-            Some(_) if error.code == "not-found" => {
-                error.hint("a run added it on its milestone's branch; it arrives when that ships")
-            }
-            _ => error,
-        })?;
-        Ok(Shown {
-            evidence: shown.evidence.or_else(|| row?.evidence.as_deref().cloned()),
-            ..shown
-        })
+        match self.row(id).and_then(|row| row.on_branch.as_deref()) {
+            Some(there) => Ok(Shown::of(there)),
+            None => super::show(project, id),
+        }
     }
 
     pub fn need(&self, id: Id) -> Option<&Need> {

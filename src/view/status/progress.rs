@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::board::{Board, Evidence, Id, Item, Milestone, Status};
+use crate::board::{Board, Id, Item, Milestone, Status};
 use crate::error::Result;
 use crate::text::one_line;
 use crate::view::Waiting;
@@ -84,15 +84,15 @@ pub struct Row {
     pub state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<String>,
-    /// What its branch has recorded, while the checkout has it open.
+    /// Its file on its milestone's branch, if only that has it, or has it as done.
     #[serde(skip)]
-    pub evidence: Option<Box<Evidence>>,
+    pub on_branch: Option<Box<Item>>,
 }
 
 impl Row {
     pub fn new(item: &Item, ready: bool) -> Self {
         let (title, estimate) = (one_line(&item.title), item.facts.estimate.clone());
-        Self { id: item.id, title, state: State::of(item.status, ready), estimate, evidence: None }
+        Self { id: item.id, title, state: State::of(item.status, ready), estimate, on_branch: None }
     }
 }
 

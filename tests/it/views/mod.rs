@@ -1,6 +1,7 @@
 //! `status`, `stats`, `watch` and `serve`.
 
 mod browser;
+mod history;
 mod live;
 mod serve;
 mod stats;

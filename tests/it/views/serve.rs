@@ -30,7 +30,7 @@ impl Server {
         }
     }
 
-    /// The status, and the whole response.
+    /// The status, and the whole response with its slashes unescaped.
     fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
         let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
         let form = format!(
@@ -46,10 +46,10 @@ impl Server {
             )
             .unwrap();
         stream.read_to_string(&mut response).unwrap();
-        (response[9..12].parse().unwrap(), response)
+        (response[9..12].parse().unwrap(), response.replace("&#x2f;", "/"))
     }
 
-    fn get(&self, path: &str) -> (u16, String) {
+    pub fn get(&self, path: &str) -> (u16, String) {
         self.send(&format!("GET {path}"), &format!("Host: {}", self.host), "")
     }
 
