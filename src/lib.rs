@@ -32,6 +32,7 @@ pub mod template;
 pub mod text;
 pub mod tree;
 pub mod tui;
+mod typed;
 pub mod verify;
 pub mod view;
 pub mod web;

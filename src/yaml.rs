@@ -1,10 +1,14 @@
 //! The only module that knows which YAML library is in use.
 
+use std::collections::HashSet;
+
+use saphyr_parser::{Event, Parser, ScalarStyle};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 use crate::text;
+use crate::typed::{self, Unquoted};
 
 /// The deepest nesting of brackets in front matter.
 pub const MAX_DEPTH: usize = 64;
@@ -19,7 +23,114 @@ pub const MAX_ALIASES: usize = 64;
 pub fn parse<T: DeserializeOwned>(source: &str, code: &'static str) -> Result<T> {
     let source = text::without_bom(source);
     within_limits(source, MAX_OPEN_BRACKETS).map_err(|reason| Error::input(code, reason))?;
-    serde_yaml::from_str(source).map_err(|cause| explain(&cause.to_string(), code))
+    serde_yaml::from_str(source).map_err(|cause| {
+        let line = cause.location().map_or(0, |location| location.line());
+        let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let indent = &text[..text.len() - text.trim_start().len()];
+        if indent.contains(|c| c != ' ') {
+            return Error::input(code, format!("indent with spaces, not tabs, at line {line}"))
+                .hint("YAML takes only plain spaces at the start of a line");
+        }
+        explain(&cause.to_string(), code)
+    })
+}
+
+/// The keys of a document whose values guard something.
+pub(crate) struct Guards {
+    pub commands: &'static [&'static str],
+    pub globs: &'static [&'static str],
+}
+
+/// A mapping or a list that is being read.
+#[derive(Default)]
+struct Level {
+    is_list: bool,
+    keys: HashSet<String>,
+    /// The key whose value comes next; for a list, the key that it is the value of.
+    key: Option<String>,
+}
+
+/// Refuses what is valid YAML but hardly what its author meant: a key that is given twice, and
+/// commands or globs that YAML would join, cut or change. Bad syntax is left to [`parse`].
+pub(crate) fn refuse_slips(source: &str, guards: &Guards, code: &'static str) -> Result<()> {
+    let source = text::without_bom(source);
+    within_limits(source, MAX_OPEN_BRACKETS).map_err(|reason| Error::input(code, reason))?;
+    let lines: Vec<&str> = source.lines().collect();
+    let mut levels: Vec<Level> = Vec::new();
+    for (event, span) in Parser::new_from_str(source).map_while(|event| event.ok()) {
+        let refuse = |key: &str, complaint: &str| {
+            Error::input(code, format!("`{key}` at line {} {complaint}", span.start.line()))
+        };
+        match (event, levels.last_mut()) {
+            (Event::MappingEnd | Event::SequenceEnd, _) => _ = levels.pop(),
+            (start @ (Event::MappingStart(..) | Event::SequenceStart(..)), level) => {
+                let is_list = matches!(start, Event::SequenceStart(..));
+                let key = level.and_then(Level::key_of_value).filter(|_| is_list);
+                levels.push(Level { is_list, key, ..Level::default() });
+            }
+            (Event::Scalar(key, ..), Some(level)) if !level.is_list && level.key.is_none() => {
+                if !level.keys.insert(key.to_string()) {
+                    return Err(refuse(&key, "is given twice")
+                        .hint("put all its values under one key; YAML would keep only the last"));
+                }
+                level.key = Some(key.into_owned());
+            }
+            (Event::Scalar(value, style, _, tag), Some(level)) => {
+                let key = level.key_of_value().unwrap_or_default();
+                if style != ScalarStyle::Plain {
+                    continue;
+                }
+                let written = match span.end.line() > span.start.line() {
+                    true => written(&lines, span),
+                    false => value.to_string(),
+                };
+                let unquoted = Unquoted { written: &written, in_list: level.is_list };
+                let is_negated = tag.is_some_and(|tag| !tag.is_yaml_core_schema());
+                if let Some(slip) = guards.slip(&key, unquoted, is_negated) {
+                    return Err(refuse(&key, &slip).hint("correct it there"));
+                }
+            }
+            (Event::Alias(_), Some(level)) => _ = level.key_of_value(),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Level {
+    /// The key that the next value belongs to. In a mapping, another key follows that value.
+    fn key_of_value(&mut self) -> Option<String> {
+        if self.is_list { self.key.clone() } else { self.key.take() }
+    }
+}
+
+impl Guards {
+    fn slip(&self, key: &str, value: Unquoted, is_negated: bool) -> Option<String> {
+        let is_command = self.commands.contains(&key);
+        if !is_command && !self.globs.contains(&key) {
+            None
+        } else if is_negated {
+            Some("starts with `!`, which YAML would drop; put the value in quotes".into())
+        } else if !is_command {
+            value.glob_slip()
+        } else if typed::has_open_quote(value.written) {
+            Some("leaves a quote open; if YAML cut the command at a `,` or a ` #`, put all of it in quotes".into())
+        } else {
+            value.command_slip()
+        }
+    }
+}
+
+/// The text of a value that spans lines, with its line breaks.
+fn written(lines: &[&str], span: saphyr_parser::Span) -> String {
+    let mut parts = Vec::new();
+    for number in span.start.line()..=span.end.line() {
+        let line = lines.get(number.saturating_sub(1)).copied().unwrap_or_default();
+        let start = if number == span.start.line() { span.start.col() } else { 0 };
+        let end = if number == span.end.line() { span.end.col() } else { usize::MAX };
+        parts.push(line.chars().take(end).skip(start).collect::<String>());
+    }
+    parts.join("\n")
 }
 
 pub fn print(value: &impl Serialize) -> Result<String> {

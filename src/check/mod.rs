@@ -12,6 +12,7 @@ use std::collections::HashSet;
 
 pub use problem::{Problem, Severity};
 pub use repair::fix;
+pub use settings::must_read_all_settings;
 pub use since::{new_against, new_problems, new_since};
 
 use crate::board::index::index_lines;

@@ -1,22 +1,29 @@
 //! Configuration: `.pm/config.yaml` laid over the user's own `pmb/config.yaml`.
 
+mod names;
 mod values;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use values::{Span, Step, one_or_many};
+pub use names::must_be_named;
+pub use values::{Span, Step, commands, globs, one_or_many};
 
 use crate::error::{Error, Result};
 use crate::yaml;
 
 /// The configuration's name within the board.
 pub const FILE: &str = "config.yaml";
+
+const GUARDS: yaml::Guards = yaml::Guards {
+    commands: &["gates", "setup", "run", "notify"],
+    globs: &["protect", "when", "copy"],
+};
 
 /// The configuration of a pmb project.
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
@@ -34,13 +41,13 @@ pub struct Config {
     #[serde(deserialize_with = "one_or_many")]
     pub setup: Vec<Step>,
     /// Ignored files that worktrees need. They are never committed.
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "globs")]
     pub copy: Vec<String>,
     /// Commands that must pass for every task and every ship.
     #[serde(deserialize_with = "one_or_many")]
     pub gates: Vec<Step>,
     /// Paths that an agent may change only if the task's scope names them.
-    #[serde(deserialize_with = "one_or_many")]
+    #[serde(deserialize_with = "globs")]
     pub protect: Vec<String>,
     /// The closing tasks of a new milestone, each the name of a template.
     #[serde(deserialize_with = "one_or_many")]
@@ -207,7 +214,9 @@ impl Config {
     /// Lays the project's configuration, if it has one, over the user's.
     pub fn load(project: Option<&str>) -> Result<Self> {
         let mut merged = Value::Object(Default::default());
-        if let Some(path) = user_file() {
+        if let Some(folder) = user_folder() {
+            must_be_named(&folder.display().to_string(), &names_in(&folder), FILE)?;
+            let path = folder.join(FILE);
             match std::fs::read_to_string(&path) {
                 Ok(source) => {
                     overlay(&mut merged, layer(&source).map_err(|error| error.at(path.display()))?)
@@ -260,11 +269,16 @@ impl Config {
     }
 }
 
-fn user_file() -> Option<PathBuf> {
+fn user_folder() -> Option<PathBuf> {
     let from_env =
         |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let folder = from_env("XDG_CONFIG_HOME").or_else(|| Some(from_env("HOME")?.join(".config")))?;
-    Some(folder.join("pmb").join(FILE))
+    Some(folder.join("pmb"))
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
 
 fn project_layer(source: &str) -> Result<Value> {
@@ -281,6 +295,7 @@ fn project_layer(source: &str) -> Result<Value> {
 
 /// One file's keys. It is also read as a whole `Config`, since only then do errors carry line numbers.
 fn layer(source: &str) -> Result<Value> {
+    yaml::refuse_slips(source, &GUARDS, "bad-config")?;
     let mut layer: Value = yaml::parse(source, "bad-config")?;
     if layer.is_null() {
         return Ok(Value::Object(Default::default()));
@@ -365,6 +380,39 @@ mod tests {
             Config::default()
         );
         assert_eq!(Config::parse("# nothing yet\n").unwrap(), Config::default());
+    }
+
+    #[test]
+    fn globs_and_pasted_commands_read_as_meant() {
+        let clean = "protect: [a/**, b]\ngates: [{run: x && y, when: [c/, d]}, z]";
+        for form in [
+            "protect: a/**, b\ngates:\n- run: x &&\n    y\n  when: c/ d\n- “z”",
+            "protect:\n  a/**\n  b\ngates: [{run: '`x && y`', when: 'c/,d'}, z]",
+            "protect: |\n  a/**\n  b\ngates:\n- when: [c/, d]\n  run: >-\n    x\n    && y\n- z",
+        ] {
+            assert_eq!(Config::parse(form), Config::parse(clean), "{form}");
+        }
+    }
+
+    #[test]
+    fn a_slip_that_would_turn_a_guard_off_is_refused_at_its_line() {
+        for (form, cause) in [
+            ("gates: [a]\n\ngates: [b]", "`gates` at line 3 is given twice"),
+            ("protect: [a]\nprotect:", "`protect` at line 2 is given twice"),
+            ("limits:\n  reworks: 1\n  reworks: 2", "`reworks` at line 3 is given twice"),
+            ("gates:\r\n  sh é\r\n  sh b # c\r\n", "line 2 would run `sh é` and `sh b` as one"),
+            ("setup:\n  - sh a\n    sh b", "`setup` at line 2 would run `sh a` and `sh b`"),
+            ("gates:\n  - sh a\n    - sh b", "would run `sh a` and `- sh b`"),
+            ("gates: [\n  sh a\n  sh b\n]", "would run `sh a` and `sh b`"),
+            ("gates: sh a, sh b", "would run `sh a, sh b` as one"),
+            ("gates:\n  - ! grep x y", "starts with `!`"),
+            ("gates: [sh a --only=\"x,y\"]", "leaves a quote open"),
+            ("protect: golden docs", "may be one path or several"),
+            ("gates:\n\t- sh a", "indent with spaces, not tabs, at line 2"),
+        ] {
+            let error = Config::parse(form).unwrap_err();
+            assert!(error.code == "bad-config" && error.message.contains(cause), "{form}: {error}");
+        }
     }
 
     #[test]

@@ -10,7 +10,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::text;
+use crate::{text, typed};
 
 /// A length of time above zero, such as `45m` or `1.5h`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -52,7 +52,7 @@ impl Step {
 struct LongStep {
     run: String,
     dir: Option<String>,
-    #[serde(default, deserialize_with = "one_or_many")]
+    #[serde(default, deserialize_with = "globs")]
     when: Vec<String>,
 }
 
@@ -77,7 +77,7 @@ impl<'de> Deserialize<'de> for Step {
             }
 
             fn visit_str<E: de::Error>(self, run: &str) -> Result<Step, E> {
-                Ok(Step::new(run))
+                Ok(Step::new(typed::command(run)))
             }
 
             // `true` and `false` are commands too.
@@ -88,11 +88,23 @@ impl<'de> Deserialize<'de> for Step {
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Step, A::Error> {
                 let LongStep { run, dir, when } =
                     LongStep::deserialize(MapAccessDeserializer::new(map))?;
-                Ok(Step { run, dir, when })
+                Ok(Step { run: typed::command(&run), dir, when })
             }
         }
         deserializer.deserialize_any(Forms)
     }
+}
+
+/// Reads a list of globs, of which one value may hold several.
+pub fn globs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let values: Vec<String> = one_or_many(deserializer)?;
+    Ok(values.iter().flat_map(|value| typed::globs(value)).collect())
+}
+
+/// Reads a list of shell commands.
+pub fn commands<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let values: Vec<String> = one_or_many(deserializer)?;
+    Ok(values.iter().map(|value| typed::command(value)).collect())
 }
 
 /// Reads a list, and takes a lone value as a list of one.

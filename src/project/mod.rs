@@ -105,10 +105,7 @@ impl Project {
 
     /// The configuration that some version of the board has.
     pub fn config_in(board: &dyn Tree) -> Result<Config> {
-        if board.node("config.yml")?.is_some() && board.node(config::FILE)?.is_none() {
-            return Err(Error::input("bad-config", "pmb does not read .pm/config.yml")
-                .hint("rename it to .pm/config.yaml"));
-        }
+        crate::check::must_read_all_settings(board)?;
         Config::load(board.text(config::FILE)?.as_deref())
     }
 

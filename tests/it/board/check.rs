@@ -252,6 +252,7 @@ fn a_bad_configuration_is_a_problem() {
     let sandbox = garden();
     sandbox.write(".pm/config.yml", "jobs: 2\n");
     assert_eq!(sandbox.codes(), ["bad-config"]);
+    sandbox.mv(".pm/config.yml", ".pm/config.yaml");
     for (config, line) in
         [("jobs: 2\ngatse: []\n", 2), ("protect: ['{']", 1), ("closing: [audit]", 1)]
     {

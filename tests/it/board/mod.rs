@@ -12,6 +12,7 @@ mod races;
 mod reading;
 mod refusals;
 mod safety;
+mod slips;
 
 use pmb::board::{Board, Id};
 use pmb::config::Config;

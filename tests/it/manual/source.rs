@@ -16,7 +16,7 @@ const LAYERS: [&str; 8] = [
     "pm check diff merge",
     "edit",
     "board",
-    "markdown tree store git github process config scope template yaml text error fault",
+    "markdown tree store git github process config scope template yaml typed text error fault",
 ];
 
 /// Each file of `src`, by its path from there, without its tests.
