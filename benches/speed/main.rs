@@ -1,5 +1,6 @@
 //! `cargo bench [-- GROUP… SIZE… --keep]` prints pmb's timings as Markdown. docs/performance.md explains them.
 
+mod adopt;
 mod boards;
 mod commands;
 mod history;
@@ -19,7 +20,7 @@ use scratch::Scratch;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const GROUPS: [&str; 6] = ["loop", "peers", "shapes", "ratios", "servers", "commands"];
+const GROUPS: [&str; 7] = ["adopt", "loop", "peers", "shapes", "ratios", "servers", "commands"];
 const SIZES: [usize; 4] = [200, 2_000, 20_000, 200_000];
 /// The size of board at which most targets are set.
 const LARGE: usize = 20_000;
@@ -61,6 +62,7 @@ fn run(words: &[String]) -> Result<()> {
     }
     for group in groups {
         match *group {
+            "adopt" => adopt::measure(&scratch, &mut report)?,
             "loop" => worker::measure(&scratch, &mut report)?,
             "peers" if !offline && peers::measure_offline(sizes, keep)? => {}
             "peers" => peers::measure(&scratch, sizes, &mut report)?,

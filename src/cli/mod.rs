@@ -1,5 +1,6 @@
 //! The command line: parse, call one operation, render.
 
+mod adopt;
 mod brainstorm;
 mod check;
 mod diff;
@@ -45,6 +46,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Init),
+    Adopt(adopt::Adopt),
     Demo(worker::Demo),
     Brainstorm(brainstorm::Brainstorm),
     Pm(pm::Pm),
@@ -80,6 +82,7 @@ impl Command {
     fn run(self, ui: &Ui) -> Result<Exit> {
         match self {
             Self::Init(command) => command.run(ui),
+            Self::Adopt(command) => command.run(ui),
             Self::Demo(command) => command.run(ui),
             Self::Brainstorm(command) => command.run(ui),
             Self::Pm(command) => command.run(ui),

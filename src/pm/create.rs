@@ -68,7 +68,7 @@ impl Editor<'_> {
         Ok(Place::new(self.next_id(Kind::Task, milestone)?, readme.place.shelf))
     }
 
-    pub(super) fn worker(&self, id: Id) -> Result<String> {
+    pub(crate) fn worker(&self, id: Id) -> Result<String> {
         let named = self.board().file(id.workstream())?.and_then(|file| {
             Some(file.text[readme::heading(file.id, &file.text, file.body)?.worker?].to_owned())
         });

@@ -146,7 +146,7 @@ impl<'a> Editor<'a> {
     }
 
     /// A milestone's dependencies hold each of its tasks, so a cycle through any of those counts as its own.
-    fn must_all_be_acyclic(&self, ids: &[Id]) -> Result<()> {
+    pub(crate) fn must_all_be_acyclic(&self, ids: &[Id]) -> Result<()> {
         let (board, ids) = (self.board(), ids.iter().copied().collect::<HashSet<Id>>());
         let units: HashSet<Id> = ids.iter().map(|id| id.unit()).collect();
         let edges = units

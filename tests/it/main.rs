@@ -1,5 +1,6 @@
 //! The tests that drive the built binary. They form one program, so that it is linked once.
 
+mod adopt;
 mod board;
 mod brainstorm;
 mod github;

@@ -10,7 +10,7 @@ use super::{in_repository, texts};
 /// From the top down.
 const LAYERS: [&str; 8] = [
     "cli mcp tui web",
-    "brainstorm worker mirror",
+    "brainstorm worker mirror adopt",
     "project view ship",
     "verify agent runs",
     "pm check diff merge",
