@@ -5,6 +5,7 @@ mod brainstorm;
 mod check;
 mod diff;
 mod github;
+mod help;
 mod init;
 mod items;
 mod manual;
@@ -18,6 +19,7 @@ mod worker;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 
 use crate::error::{Error, Exit, Result};
@@ -29,7 +31,7 @@ use ui::Ui;
     name = "pmb",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  pmb demo\n  pmb init && pmb brainstorm \"retry failed uploads\"\n  pmb loop-worker w1"
+    after_help = "Example:\n  pmb demo\n  pmb init && pmb brainstorm \"retry failed uploads\"\n  pmb run w1"
 )]
 pub struct Cli {
     /// Run as if started in DIR
@@ -50,6 +52,8 @@ enum Command {
     Demo(worker::Demo),
     Brainstorm(brainstorm::Brainstorm),
     Pm(pm::Pm),
+    Add(pm::Add),
+    #[command(visible_alias = "run")]
     LoopWorker(worker::LoopWorker),
     Status(overview::Status),
     Next(items::Next),
@@ -86,6 +90,7 @@ impl Command {
             Self::Demo(command) => command.run(ui),
             Self::Brainstorm(command) => command.run(ui),
             Self::Pm(command) => command.run(ui),
+            Self::Add(command) => command.run(ui),
             Self::LoopWorker(command) => command.run(ui),
             Self::Status(command) => command.run(ui),
             Self::Next(command) => command.run(ui),
@@ -129,6 +134,7 @@ pub fn main() -> ExitCode {
         Err(misuse) if misuse.use_stderr() && std::env::args_os().any(|arg| arg == "--json") => {
             (Ui { json: true }, Err(usage(&misuse)))
         }
+        Err(request) if request.kind() == ErrorKind::DisplayHelp => help::print_and_exit(request),
         Err(misuse) => misuse.exit(),
     };
     ExitCode::from(result.unwrap_or_else(|error| ui.fail(&error)) as u8)

@@ -35,19 +35,7 @@ enum Command {
     #[command(
         after_help = "Example:\n  pmb pm add w1 \"Retry failed uploads\" --why \"two users lost files\""
     )]
-    Add {
-        /// The workstream, such as w1
-        workstream: Id,
-        /// One line that says what to do
-        #[arg(allow_hyphen_values = true)]
-        title: String,
-        /// Why it matters
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        why: String,
-        /// More text, as Markdown
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        body: Option<String>,
-    },
+    Add(Note),
     /// Make a milestone of notes, and archive them with a pointer to it
     #[command(after_help = "Example:\n  pmb pm promote w1/005 w1/007 --from milestone.yaml")]
     Promote {
@@ -197,6 +185,40 @@ enum Command {
 }
 
 #[derive(Args)]
+struct Note {
+    /// The workstream, such as w1
+    workstream: Id,
+    /// One line that says what to do
+    #[arg(allow_hyphen_values = true)]
+    title: String,
+    /// Why it matters
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    why: String,
+    /// More text, as Markdown
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    body: Option<String>,
+}
+
+/// Add a note to a workstream's inbox; short for `pm add`
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  pmb add w1 \"Retry failed uploads\" --why \"two users lost files\""
+)]
+pub struct Add {
+    #[command(flatten)]
+    note: Note,
+    /// Print the change as a diff, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Add {
+    pub fn run(self, ui: &Ui) -> Result<Exit> {
+        Pm { dry_run: self.dry_run, command: Some(Command::Add(self.note)) }.run(ui)
+    }
+}
+
+#[derive(Args)]
 struct WithReason {
     /// A task, milestone or note
     id: Id,
@@ -243,7 +265,7 @@ impl Pm {
             Command::New(New::Milestone { workstream, from }) => {
                 Operation::NewMilestone { workstream, milestone: milestone(&from)? }
             }
-            Command::Add { workstream, title, why, body } => {
+            Command::Add(Note { workstream, title, why, body }) => {
                 Operation::Add { workstream, title, why, body }
             }
             Command::Promote { notes, from: Some(from) } => {

@@ -36,6 +36,37 @@ fn every_help_has_an_example_of_its_own_command_and_every_example_parses() {
 }
 
 #[test]
+fn the_help_lists_every_command_once_and_the_everyday_ones_first() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.ok(&["--help"]);
+    assert_eq!([sandbox.ok(&["-h"]), sandbox.ok(&["help"])], [help.as_str(); 2]);
+    let (everyday, rest) = help.split_once("\nEvery day:\n").unwrap().1.split_once("\n\n").unwrap();
+    let is_listed =
+        |text: &str, name: &str| text.lines().any(|line| line.starts_with(&format!("  {name} ")));
+    for command in commands()[0].get_subcommands() {
+        let name = command.get_name();
+        assert!(is_listed(everyday, name) != is_listed(rest, name), "{name} in {help}");
+    }
+    assert!(["status", "next", "add", "loop-worker"].iter().all(|name| is_listed(everyday, name)));
+    assert!(is_listed(rest, "man") && rest.contains("\nOptions:\n") && !help.contains('\u{1b}'));
+}
+
+#[test]
+fn the_short_forms_do_what_the_long_ones_do() {
+    let (short, long) = (Sandbox::repository(), Sandbox::repository());
+    let note = ["w1", "Oil the gate", "--why", "it squeaks", "--body", "Twice."];
+    for flags in [&["--dry-run"][..], &[]] {
+        let added = short.json(&[&["add"], &note[..], flags].concat());
+        assert_eq!(added, long.json(&[&["pm", "add"], &note[..], flags].concat()));
+        assert_eq!(added["id"], "w1/001");
+    }
+    assert!(short.files() == long.files());
+    let plan = short.json(&["run", "w1", "--dry-run"]);
+    assert_eq!(plan, short.json(&["loop-worker", "w1", "--dry-run"]));
+    assert_eq!(plan["event"], "plan");
+}
+
+#[test]
 fn every_command_and_argument_is_explained() {
     let mut silent = Vec::new();
     for command in commands() {
