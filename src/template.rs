@@ -4,8 +4,12 @@ use minijinja::{Environment, UndefinedBehavior, syntax::SyntaxConfig, value::Ser
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::markdown::front::Front;
 use crate::tree::{Tree, shown};
 use crate::{markdown, text, yaml};
+
+/// The most steps that one template may take, so that a loop in it cannot hang a command.
+const MAX_STEPS: u64 = 5_000_000;
 
 /// A template's file name and its built-in text.
 #[derive(Debug, Clone, Copy)]
@@ -33,6 +37,17 @@ impl Template {
             None => render(self.name, self.source, values),
         }
     }
+
+    /// As [`Template::render`], for a file of the board. A built-in one comes out as prettier would leave it.
+    pub fn render_item(&self, board: &dyn Tree, values: impl Serialize) -> Result<String> {
+        if let Some(rendered) = overriding(board, self.name, &values)? {
+            return Ok(rendered);
+        }
+        let rendered = render(self.name, self.source, values)?;
+        let body = Front::parse(&rendered).ok().flatten().map_or(0, |front| front.body);
+        let (front, body) = (&rendered[..body], markdown::tidy(&rendered[body..]));
+        Ok(if body.is_empty() { front.to_owned() } else { markdown::append_block(front, &body) })
+    }
 }
 
 /// Fills in `.pm/templates/NAME`, if the board has it.
@@ -49,13 +64,14 @@ pub fn own(board: &dyn Tree, name: &str) -> Result<Option<String>> {
         .map(|source| text::without_bom(&source).replace("\r\n", "\n")))
 }
 
-/// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote` and `fence`.
+/// Fills in a template. Its filters keep values text: `yaml`, and for Markdown `line`, `code`, `block`, `bullet`, `quote`, `fence` and `verbatim`.
 pub fn render(name: &str, source: &str, values: impl Serialize) -> Result<String> {
     let bad = |cause| {
         Error::input("bad-template", cause)
             .hint("correct the template; docs/format.md lists its values")
     };
     let mut environment = Environment::new();
+    environment.set_fuel(Some(MAX_STEPS));
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
     environment.set_syntax(
@@ -72,5 +88,6 @@ pub fn render(name: &str, source: &str, values: impl Serialize) -> Result<String
     environment.add_filter("bullet", |value: &str| markdown::bullet(value));
     environment.add_filter("quote", |value: &str| markdown::quoted(value));
     environment.add_filter("fence", |value: &str| markdown::fenced(value));
+    environment.add_filter("verbatim", |block: &str| markdown::verbatim(block));
     environment.render_named_str(name, source, Serde(values)).map_err(bad)
 }

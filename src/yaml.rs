@@ -198,7 +198,17 @@ pub fn scalar(value: &str, in_brackets: bool) -> String {
         && !value.contains(" #")
         && !value.contains(needs_escape)
         && !(in_brackets && value.contains([',', '[', ']', '{', '}', ':', '?', '"', '\'']));
-    if plain { value.to_owned() } else { double_quoted(value) }
+    if plain { value.to_owned() } else { quoted(value) }
+}
+
+/// A scalar in the quotes that prettier picks: double, unless single ones spare it every escape of a quote.
+pub fn quoted(value: &str) -> String {
+    let is_simple = !value.contains(|c| c == '\\' || needs_escape(c));
+    if is_simple && value.contains('"') {
+        format!("'{}'", value.replace('\'', "''"))
+    } else {
+        double_quoted(value)
+    }
 }
 
 pub fn double_quoted(value: &str) -> String {

@@ -13,6 +13,8 @@ pub struct Table {
     pub rows: Vec<Row>,
     /// The header's line.
     pub header: Row,
+    /// The header's line and the rule below it, for each part of the table.
+    pub heads: Vec<Range<usize>>,
     /// The end of the table's last line, before its line ending.
     pub end: usize,
 }
@@ -71,17 +73,7 @@ impl Row {
     }
 
     fn new(line: Line) -> Self {
-        let bytes = line.text.as_bytes();
-        let pipes =
-            memchr::memchr_iter(b'|', bytes).filter(|&at| at == 0 || bytes[at - 1] != b'\\');
-        let (mut cells, mut start) = (Vec::with_capacity(6), 0);
-        for end in pipes.chain([bytes.len()]) {
-            let outside_the_pipes = start == 0 || end == bytes.len();
-            if !(outside_the_pipes && line.text[start..end].trim_ascii().is_empty()) {
-                cells.push(line.start + start..line.start + end);
-            }
-            start = end + 1;
-        }
+        let cells = markdown::cells(line);
         Self { number: 0, line: line.start..line.end(), cells, struck: false }
     }
 }
@@ -106,10 +98,7 @@ impl Table {
                     tasks_level.filter(|open| level > *open)
                 };
             } else if line.text.contains('|')
-                && let Some(rule) = lines.next_if(|next| {
-                    next.text.contains('-')
-                        && next.text.bytes().all(|byte| b"|-: \t".contains(&byte))
-                })
+                && let Some(rule) = lines.next_if(|next| markdown::is_table_rule(next.text))
             {
                 let header = Row::new(line);
                 let columns = header
@@ -117,7 +106,9 @@ impl Table {
                     .iter()
                     .map(|cell| source[cell.clone()].trim().trim_matches(['*', '`']).to_lowercase())
                     .collect();
-                let mut table = Self { columns, header, rows: Vec::new(), end: rule.end() };
+                let head = line.start..rule.end();
+                let mut table =
+                    Self { columns, header, rows: Vec::new(), heads: vec![head], end: rule.end() };
                 while let Some(line) = lines.next_if(|next| next.text.contains('|')) {
                     table.end = line.end();
                     table.rows.extend(task_row(milestone, source, line));
@@ -132,6 +123,7 @@ impl Table {
                     Some(_) if table.columns == under_tasks.columns => {
                         under_tasks.end = table.end;
                         under_tasks.rows.append(&mut table.rows);
+                        under_tasks.heads.append(&mut table.heads);
                     }
                     None if elsewhere.columns.is_empty() && by_id => elsewhere = table,
                     _ => {}

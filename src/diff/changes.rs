@@ -1,6 +1,7 @@
 //! Telling what happened to each item.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Range;
 
 use super::lineage::Pair;
 use super::{Change, Edit, What};
@@ -168,9 +169,10 @@ fn fields(item: &Item, new_ids: &NewIds) -> BTreeMap<String, String> {
             index::index_lines(item.id, &item.text).into_iter().map(|line| line.line).collect()
         }
         Kind::Milestone => {
-            let rows =
-                Table::parse(item.id, &item.text, item.body).rows.into_iter().map(|row| row.line);
-            rows.chain(readme::status_word(&item.text, item.body).map(|word| word.range)).collect()
+            let table = Table::parse(item.id, &item.text, item.body);
+            let status = readme::status_word(&item.text, item.body);
+            let status = status.map(|word| with_emphasis(&item.text, word.range));
+            table.rows.into_iter().map(|row| row.line).chain(table.heads).chain(status).collect()
         }
         Kind::Task | Kind::Note => Vec::new(),
     };
@@ -186,13 +188,36 @@ fn fields(item: &Item, new_ids: &NewIds) -> BTreeMap<String, String> {
         if !section
             .is_some_and(|section| super::lineage::HISTORY.iter().any(|name| section.is(name)))
         {
-            let words = markdown::paragraphs(own.get(start..end).unwrap_or_default()).join(" ");
+            let lines = own.get(start..end).unwrap_or_default().lines();
+            let source: Vec<String> = lines.map(without_padding).collect();
+            let words = markdown::paragraphs(&source.join("\n")).join(" ");
             let field: &mut String =
                 fields.entry(section.map_or("text".into(), |it| it.title.clone())).or_default();
             *field = format!("{field} {words}");
         }
     }
     fields
+}
+
+/// A word with the stars or backticks that enclose it alone.
+fn with_emphasis(source: &str, mut word: Range<usize>) -> Range<usize> {
+    while let Some(mark) = source[word.end..].chars().next().filter(|c| "*_`".contains(*c))
+        && source[..word.start].ends_with(mark)
+    {
+        word = word.start - 1..word.end + 1;
+    }
+    word
+}
+
+/// A line of any table as it reads, however its columns are padded.
+fn without_padding(line: &str) -> String {
+    if line.contains('|') && markdown::is_table_rule(line) {
+        String::new()
+    } else if line.starts_with('|') {
+        line.replace('|', " | ")
+    } else {
+        line.to_owned()
+    }
 }
 
 /// Folds the changes of a milestone's tasks into the milestone's own, where they are the same news.

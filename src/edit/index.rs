@@ -252,7 +252,7 @@ impl Index<'_> {
             if like.contains("](./") { "./" } else { "" },
             path::relative(&self.file.path(), &listing.place.path())
         );
-        let (name, title) = (listing.id.name(), markdown::escape(&listing.title));
+        let (name, title) = (listing.id.name(), markdown::title(&listing.title));
         let entry = match like_name.chars().next() {
             Some('`') => format!("`{name}.md` — {title}"),
             Some('[') if like_name.contains(" — ") => format!("[{name} — {title}]({link})"),

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::markdown::front::{self, Flaw};
 use crate::markdown::{self, Splice};
 use crate::store::ChangeSet;
-use crate::tree::{Node, Overlay, Tree, path, shown};
+use crate::tree::{Node, Overlay, Pending, Tree, path, shown};
 
 /// A tree with pending edits.
 #[derive(Clone)]
@@ -57,7 +57,25 @@ impl<'a> Draft<'a> {
     /// Derives, and gives all that differs from the base.
     pub fn finish(mut self) -> Result<ChangeSet> {
         self.derive()?;
+        self.repad_tables();
         ChangeSet::of(&self.files)
+    }
+
+    /// A table whose columns were padded to one width keeps them so, even if a cell has outgrown its column.
+    fn repad_tables(&mut self) {
+        let mut repadded = Vec::new();
+        for (path, pending) in self.files.pending() {
+            let Pending::Written { origin, bytes } = pending else { continue };
+            let Ok(text) = std::str::from_utf8(bytes) else { continue };
+            if path.ends_with(".md") && text.contains("\n|") {
+                let before = self.files.base().text(origin.as_ref().unwrap_or(path));
+                let before = before.ok().flatten().unwrap_or_default();
+                repadded.push((path.clone(), markdown::repadded(&before, text)));
+            }
+        }
+        for (path, text) in repadded {
+            self.files.write(&path, text);
+        }
     }
 
     /// Adds an item's file, with the line endings of the README above it.
@@ -118,6 +136,7 @@ impl<'a> Draft<'a> {
 
     /// Adds Markdown under a heading at the end of an item. If the file already ends with that section, it grows.
     pub fn log(&mut self, id: Id, heading: &str, entry: &str) -> Result<()> {
+        let entry = &markdown::tidy(entry);
         self.edit(id, |item| {
             let continues = item
                 .sections()
@@ -227,7 +246,7 @@ fn readable(place: Place, text: String) -> Result<String> {
 
 /// The text of a workstream, milestone or note with another title in its heading.
 pub fn with_title(item: &Item, title: &str) -> String {
-    let (source, written) = (&item.text, markdown::escape(title));
+    let (source, written) = (&item.text, markdown::title(title));
     let heading = readme::heading(item.id, source, item.body);
     let worker = match heading.as_ref().and_then(|heading| heading.worker.clone()) {
         Some(worker) => format!(" ({})", &source[worker]),
@@ -243,8 +262,8 @@ pub fn with_title(item: &Item, title: &str) -> String {
         );
     };
     // A title that looks like a name or a worker reads back right only in a heading that has all its parts.
-    let in_place = markdown::splice(source, [Splice::replace(heading.title, written)]);
-    if Item::parse(item.place, in_place.clone()).title == title {
+    let in_place = markdown::splice(source, [Splice::replace(heading.title, &written)]);
+    if Item::parse(item.place, in_place.clone()).title == markdown::plain(&written) {
         return in_place;
     }
     markdown::splice(source, [Splice::replace(heading.line, in_full)])

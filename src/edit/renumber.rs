@@ -103,7 +103,7 @@ impl Draft<'_> {
         {
             return self.splice(&readme.path(), entry.bury(epitaph));
         }
-        let title = markdown::escape(&self.board().item(id)?.title);
+        let title = markdown::title(&self.board().item(id)?.title);
         let tombstone = format!("- ~~**{}**~~ — {title} — {epitaph}", id.name());
         id.parent().map_or(Ok(()), |parent| self.log(parent, "Moved", &tombstone))
     }

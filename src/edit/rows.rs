@@ -428,18 +428,30 @@ impl<'a> Rows<'a> {
     fn new_table(&self, tasks: &[&Item]) -> Option<Fix> {
         const COLUMNS: [&str; 4] = ["id", "title", "est", "depends_on"];
         let first = tasks.first()?;
-        let mut table = format!("\n| {} |\n| --- | --- | --- | --- |\n", COLUMNS.join(" | "));
+        let mut rows = vec![COLUMNS.map(String::from).to_vec(), Vec::new()];
         for task in tasks {
             let marker =
                 marker_for(task.status).map(|marker| format!(" — {marker}")).unwrap_or_default();
-            table += &format!("{}{marker}\n", self.new_row(task, &COLUMNS.map(String::from)));
+            let mut row = COLUMNS
+                .iter()
+                .enumerate()
+                .map(|(at, name)| self.new_cell(task, at, name))
+                .collect::<Vec<_>>();
+            row[1] += &marker;
+            rows.push(row);
         }
+        let table = format!("\n{}\n", markdown::padded(&rows).join("\n"));
         let mut sections = self.milestone.readme.sections().into_iter();
-        let (at, text) =
-            match sections.find(|section| section.title.to_lowercase().starts_with("tasks")) {
-                Some(section) => (section.body.start, table + "\n"),
-                None => (self.source.len(), format!("\n## Tasks (in order)\n{table}")),
-            };
+        let (at, text) = match sections
+            .find(|section| section.title.to_lowercase().starts_with("tasks"))
+        {
+            Some(section) => {
+                let next = self.source[section.body.start..].lines().next();
+                let gap = if next.is_some_and(|line| !line.trim().is_empty()) { "\n" } else { "" };
+                (section.body.start, table + gap)
+            }
+            None => (self.source.len(), format!("\n## Tasks (in order)\n{table}")),
+        };
         let text = if self.source[..at].ends_with('\n') { text } else { format!("\n{text}") };
         let splice = Splice::insert(at, markdown::with_newlines_of(self.source, &text));
         let message = format!("{} has tasks but no table", self.milestone.id());
@@ -452,18 +464,22 @@ impl<'a> Rows<'a> {
         ))
     }
 
+    fn new_cell(&self, task: &Item, column: usize, name: &str) -> String {
+        match name {
+            _ if column == 0 => task.id.name(),
+            "title" | "task" => markdown::cell(&task.title),
+            _ if name.starts_with("est") => {
+                task.facts.estimate.as_deref().map_or(NOTHING.into(), markdown::cell)
+            }
+            _ if name.starts_with("dep") => self.spelt(&task.facts.depends_on, false),
+            _ => String::new(),
+        }
+    }
+
     fn new_row(&self, task: &Item, columns: &[String]) -> String {
         let model = self.style().last_unmarked;
         let cell = |(column, name): (usize, &String)| {
-            let text = match name.as_str() {
-                _ if column == 0 => task.id.name(),
-                "title" | "task" => markdown::cell(&task.title),
-                name if name.starts_with("est") => {
-                    task.facts.estimate.as_deref().map_or(NOTHING.into(), markdown::cell)
-                }
-                name if name.starts_with("dep") => self.spelt(&task.facts.depends_on, false),
-                _ => String::new(),
-            };
+            let text = self.new_cell(task, column, name);
             let like = model
                 .and_then(|row| row.cells.get(column))
                 .map_or("", |cell| self.source[cell.clone()].trim());

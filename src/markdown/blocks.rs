@@ -148,7 +148,7 @@ pub fn bullet(source: &str) -> String {
     each_line(source.trim(), "- ", "  ")
 }
 
-fn each_line(source: &str, first: &str, rest: &str) -> String {
+pub(super) fn each_line(source: &str, first: &str, rest: &str) -> String {
     let source = source.replace("\r\n", "\n");
     let prefixed = source
         .split(['\n', '\r'])

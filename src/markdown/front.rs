@@ -134,10 +134,13 @@ impl<'a> Front<'a> {
     }
 
     fn append(&self, key: &str, value: &str) -> Splice {
+        let gap = if value.starts_with('\n') { "" } else { " " };
         let first =
             self.entries.first().and_then(|entry| lines(self.source, entry.lines.start).next());
         let indent = first.map_or("", |line| &line.text[..line.indent()]);
-        Splice::insert(self.close, format!("{indent}{key}: {value}{}", newline(self.source)))
+        let value = value.replace('\n', &format!("\n{indent}"));
+        let entry = format!("{indent}{key}:{gap}{value}\n");
+        Splice::insert(self.close, super::with_newlines_of(self.source, &entry))
     }
 }
 
@@ -157,6 +160,10 @@ impl Entry<'_> {
 
     pub fn flaw(&self, message: impl Into<String>) -> Flaw {
         Flaw::at(self.source, self.lines.start, message)
+    }
+
+    pub(super) fn is_in_margin(&self) -> bool {
+        !self.source[self.lines.clone()].starts_with([' ', '\t'])
     }
 
     /// Whether a line that is not indented still belongs to this value, as the items of a list may.
@@ -358,7 +365,9 @@ pub fn set(source: &str, key: &str, value: &str) -> Result<String, Flaw> {
 pub(super) fn quoted_like(old: &str, value: &str, in_brackets: bool) -> String {
     let double = yaml::double_quoted(value);
     match old.chars().next() {
-        Some('"') => double,
+        Some('"') => yaml::quoted(value),
+        // These quotes were for the sake of the old value, not a habit.
+        Some('\'') if old.contains('"') => yaml::scalar(value, in_brackets),
         Some('\'') if !double.replace("\\\"", "").contains('\\') => {
             format!("'{}'", value.replace('\'', "''"))
         }
@@ -378,7 +387,7 @@ pub fn set_list(source: &str, key: &str, values: &[String]) -> Result<String, Fl
     edit(source, |front| match front.get(key) {
         Some(entry) if entry.list()? == values => Ok(Vec::new()),
         Some(entry) => front_list::rewrite(entry, entry.token(), values),
-        None => Ok(vec![front.append(key, &front_list::bracketed(values))]),
+        None => Ok(vec![front.append(key, &front_list::new_list(key, values))]),
     })
 }
 

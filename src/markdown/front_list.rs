@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffTag};
 
+use super::columns::width;
 use super::front::{Entry, Flaw, closing_quote, quoted_like, token_length};
-use super::{Splice, lines, newline, trimmed};
+use super::{Splice, lines, newline, trimmed, with_newlines_of};
 use crate::yaml;
 
 /// The bytes of each item, or `None` if the value is no list.
@@ -95,11 +96,31 @@ fn dashed(source: &str, written: Range<usize>) -> Vec<Range<usize>> {
         .collect()
 }
 
-pub(super) fn bracketed(values: &[String]) -> String {
-    format!(
-        "[{}]",
-        values.iter().map(|value| yaml::scalar(value, true)).collect::<Vec<_>>().join(", ")
-    )
+fn bracketed(values: &[String]) -> String {
+    format!("[{}]", spelt(values).join(", "))
+}
+
+fn spelt(values: &[String]) -> Vec<String> {
+    values.iter().map(|value| yaml::scalar(value, true)).collect()
+}
+
+/// The value for a key that had no list.
+pub(super) fn new_list(key: &str, values: &[String]) -> String {
+    laid_out(key, &spelt(values), false).trim_start_matches(' ').to_owned()
+}
+
+/// What follows a key's colon, as prettier lays a list out: beside the key, below it, or one item a line.
+fn laid_out(key: &str, items: &[String], has_comment: bool) -> String {
+    const LINE_WIDTH: usize = 80;
+    let one_line = format!("[{}]", items.join(", "));
+    if width(key) + 2 + width(&one_line) <= LINE_WIDTH || items.is_empty() {
+        return format!(" {one_line}");
+    }
+    if 2 + width(&one_line) <= LINE_WIDTH && !has_comment {
+        return format!("\n  {one_line}");
+    }
+    let lines: String = items.iter().map(|item| format!("    {item},\n")).collect();
+    format!("{}[\n{lines}  ]", if has_comment { " " } else { "\n  " })
 }
 
 /// The splices that turn a list into `new`. Items that stay keep their spelling, and comments stay.
@@ -109,6 +130,12 @@ pub(super) fn rewrite(
     new: &[String],
 ) -> Result<Vec<Splice>, Flaw> {
     let Some(items) = items(entry)? else {
+        let has_comment = single.end < entry.written().end;
+        let list = laid_out(entry.key, &spelt(new), has_comment);
+        if list.contains('\n') && entry.is_in_margin() && !single.is_empty() {
+            let list = with_newlines_of(entry.source, &list);
+            return Ok(vec![Splice::replace(entry.rest.start..single.end, list)]);
+        }
         return Ok(vec![entry.replace(single, &bracketed(new))]);
     };
     let (source, old, written) = (entry.source, entry.list()?, entry.written());
@@ -126,6 +153,18 @@ pub(super) fn rewrite(
             close.is_some(),
         ),
     };
+    // A list in prettier's layout stays in it, whatever its new length.
+    if let Some(close) = close.filter(|_| entry.is_in_margin()) {
+        let has_comment = close < written.end;
+        let layout =
+            |items: &[String]| with_newlines_of(source, &laid_out(entry.key, items, has_comment));
+        let old_items: Vec<String> =
+            items.iter().map(|item| source[item.clone()].to_owned()).collect();
+        if source[entry.rest.start..close] == layout(&old_items) {
+            let new_items: Vec<String> = new.iter().map(spell).collect();
+            return Ok(vec![Splice::replace(entry.rest.start..close, layout(&new_items))]);
+        }
+    }
     let own_line = |item: &Range<usize>| {
         source[line_start(source, item.start)..item.start].trim().is_empty()
             && close.is_some_and(|close| source[item.end..close].contains('\n'))

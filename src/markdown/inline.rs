@@ -43,6 +43,11 @@ pub fn escape(line: &str) -> String {
     line.chars().flat_map(|c| SPECIAL.contains(&c).then_some('\\').into_iter().chain([c])).collect()
 }
 
+/// Writes a title with single spaces, as it is rendered and as a formatter would leave it.
+pub fn title(value: &str) -> String {
+    escape(&value.split_ascii_whitespace().collect::<Vec<_>>().join(" "))
+}
+
 /// Writes text as one cell of a table.
 pub fn cell(value: &str) -> String {
     escape(&text::one_line(value)).replace('|', "\\|")

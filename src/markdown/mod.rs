@@ -1,10 +1,12 @@
 //! Where things are in a Markdown file, and how to change those bytes and no others.
 
 mod blocks;
+mod columns;
 pub mod front;
 mod front_list;
 mod inline;
 mod links;
+mod tidy;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -13,8 +15,10 @@ pub use blocks::{
     Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs,
     quoted, sections, with_mark,
 };
-pub use inline::{cell, code, escape, plain};
+pub use columns::{cells, is_table_rule, padded, repadded};
+pub use inline::{cell, code, escape, plain, title};
 pub use links::{Link, links};
+pub use tidy::{tidy, verbatim};
 
 use crate::text;
 

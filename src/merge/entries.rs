@@ -36,8 +36,13 @@ impl<'t> Slotted<'t> {
     pub fn listing(id: Id, text: &'t str) -> Self {
         let found = match id.kind() {
             Kind::Milestone => {
-                let rows = Table::parse(id, text, 0).rows.into_iter();
-                rows.map(|row| (format!("{} {}", row.number, row.struck), row.line)).collect()
+                // The header is an entry too, since each side pads it to its own widest cells.
+                let table = Table::parse(id, text, 0);
+                let heads = table.heads.into_iter().map(|head| ("head".to_owned(), head));
+                let rows = table.rows.into_iter();
+                heads
+                    .chain(rows.map(|row| (format!("{} {}", row.number, row.struck), row.line)))
+                    .collect()
             }
             Kind::Workstream => {
                 let lines = index_lines(id, text).into_iter();
@@ -186,7 +191,10 @@ fn merge_cells(rows: Three<&str>, columns: &[String]) -> Option<String> {
         let cell = cells.each().map(|row| row[position]);
         let name = position.checked_sub(1).and_then(|column| columns.get(column));
         let derived = name.is_some_and(|name| name.starts_with("est") || name.starts_with("dep"));
-        cell.agreed().or_else(|| by_remarks(cell)).or(derived.then_some(cell.upstream))
+        let unpadded = cell.map(str::trim).agreed();
+        let changed =
+            [cell.upstream, cell.local].into_iter().find(|it| Some(it.trim()) == unpadded);
+        cell.agreed().or(changed).or_else(|| by_remarks(cell)).or(derived.then_some(cell.upstream))
     };
     Some((0..columns.len() + 2).map(cell).collect::<Option<Vec<_>>>()?.join("|"))
 }

@@ -215,7 +215,8 @@ fn create(editor: &mut Editor, item: &Proposed, request: Option<&String>) -> Res
         let text = match background.trim() {
             "" => file.text.clone(),
             background => {
-                markdown::append_block(&file.text, &format!("## Background\n\n{background}"))
+                let section = markdown::tidy(&format!("## Background\n\n{background}"));
+                markdown::append_block(&file.text, &section)
             }
         };
         Ok(markdown::with_mark(&text, MARK, &fingerprint(item)))
@@ -249,7 +250,7 @@ fn create_milestone(
         "definition_of_done": definition, "source": source, "goal_linkage": item.goal_linkage,
         "expected_outcome": item.expected_outcome, "why_now": item.why_now, "surface": surface,
     });
-    let text = template!("milestone.md").render(editor.draft.tree(), values)?;
+    let text = template!("milestone.md").render_item(editor.draft.tree(), values)?;
     editor.create_titled(id, title, text)?;
     let at_position = |position: usize| {
         (1..=item.tasks.len()).contains(&position).then(|| id.child(Kind::Task, position as u32))

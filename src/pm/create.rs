@@ -16,7 +16,7 @@ pub fn new_workstream(editor: &mut Editor, title: Option<&str>) -> Result<Id> {
     let id = editor.next_id(Kind::Workstream, Id::new_workstream(0))?;
     let title = title.map_or(Ok("Work"), super::title)?;
     let values = json!({"id": id, "title": title, "worker": format!("worker{}", id.number())});
-    let text = template!("workstream.md").render(editor.draft.tree(), values)?;
+    let text = template!("workstream.md").render_item(editor.draft.tree(), values)?;
     editor.create_titled(id, title, text)
 }
 
@@ -32,7 +32,7 @@ pub fn add_note(
     editor.item(board::expect_kind(workstream, &[Kind::Workstream])?)?;
     let id = editor.next_id(Kind::Note, workstream)?;
     let values = json!({"id": id, "title": title, "why": why, "body": body.map(|body| markdown::closed(body.trim())), "date": editor.today});
-    let text = template!("note.md").render(editor.draft.tree(), values)?;
+    let text = template!("note.md").render_item(editor.draft.tree(), values)?;
     editor.create_titled(id, title, text)
 }
 
@@ -89,7 +89,7 @@ impl Editor<'_> {
             "objective": task.objective.as_deref().map(|objective| markdown::closed(objective.trim())),
             "context": task.context, "steps": task.steps, "files": task.files, "acceptance": task.acceptance,
         });
-        let text = template!("task.md").render(self.draft.tree(), values)?;
+        let text = template!("task.md").render_item(self.draft.tree(), values)?;
         self.create_from_template(place, &text, &[("title", title), ("estimate", estimate)])?;
         let spelt = |references| spell(references, id, at_position);
         let lists = [

@@ -99,11 +99,14 @@ pub fn comment(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
     match earlier.filter(|section| section.body.end < item.text.len()) {
         Some(section) => editor.draft.edit(id, |item| {
             let end = item.text[..section.body.end].trim_end_matches(['\r', '\n']).len();
+            // A list goes on without a blank line only after an item of one line.
+            let last_line = item.text[..end].lines().next_back().unwrap_or_default();
+            let gap = if last_line.starts_with("- ") { "\n" } else { "\n\n" };
             Ok(markdown::splice(
                 &item.text,
                 [Splice::insert(
                     end,
-                    markdown::with_newlines_of(&item.text, &format!("\n{entry}")),
+                    markdown::with_newlines_of(&item.text, &format!("{gap}{entry}")),
                 )],
             ))
         })?,

@@ -111,7 +111,7 @@ impl<'a> Editor<'a> {
     }
 
     fn dated(&self, said: &str) -> String {
-        markdown::bullet(&format!("{}: {}", self.today, said.trim()))
+        markdown::tidy(&markdown::bullet(&format!("{}: {}", self.today, said.trim())))
     }
 
     /// Adds a dated line to an item's history.

@@ -45,7 +45,7 @@ pub fn done_in_place(editor: &mut Editor, id: Id, evidence: Evidence) -> Result<
     editor.draft.edit(id, |item| {
         Ok(markdown::append_block(
             &item.text,
-            &format!("## {}\n\n{}", heading::EVIDENCE, evidence.to_markdown()),
+            &format!("## {}\n\n{}", heading::EVIDENCE, markdown::tidy(&evidence.to_markdown())),
         ))
     })?;
     editor.set_status(id, Status::Done)

@@ -128,7 +128,7 @@ fn a_readme_without_a_table_gets_one() {
     assert_repairs(&sandbox, &["row-missing"]);
     sandbox.has(
         ".pm/w1/m2/README.md",
-        "| t001 | Dig | 45m | w1/m1/t001 | — **DONE**\n| t002 | Fill |",
+        "| t001 | Dig — **DONE** | 45m | w1/m1/t001   |\n| t002 | Fill           |",
     );
 }
 

@@ -234,7 +234,10 @@ fn any_sequence_of_operations_keeps_the_board_true() {
             assert_eq!(now.len(), ids.len() + created.len(), "{case}");
             assert!(now.iter().filter(|id| !ids.contains(id)).all(|id| ever.insert(*id)), "{case}");
             if let Some(title) = given_title(&operation) {
-                assert_eq!(board.item(id).unwrap().title, title, "{case}");
+                // In a heading, a run of spaces is written as the one space that it renders as.
+                let read = board.item(id).unwrap().title;
+                let spaced = title.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+                assert!(read == title || (id.kind() != Kind::Task && read == spaced), "{case}");
             }
             let status = board.file(id).unwrap().unwrap().status;
             assert_eq!(promised_status(&operation).unwrap_or(status), status, "{case}");

@@ -8,6 +8,7 @@ mod laws;
 mod limits;
 mod numbers;
 mod operations;
+mod prettier;
 mod races;
 mod reading;
 mod refusals;

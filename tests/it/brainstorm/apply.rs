@@ -126,7 +126,7 @@ fn all_that_an_item_says_reaches_the_board() {
     sandbox.ok(&["pm", "apply", &beside(&sandbox, "p.json", proposal)]);
     for id in ["w1/m1", "w1/001"] {
         let shown = sandbox.json(&["show", id]);
-        assert_has(shown["body"].as_str().unwrap(), &["- src/a.rs:4: gives up", "Some *more*."]);
+        assert_has(shown["body"].as_str().unwrap(), &["- src/a.rs:4: gives up", "Some _more_."]);
         assert_eq!(shown["verify"], json!(["true"]));
     }
     assert_has(&sandbox.read(".pm/w1/m1/README.md"), &["> keep it: small"]);

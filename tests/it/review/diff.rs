@@ -263,3 +263,20 @@ fn a_huge_change_still_fits_a_pull_request() {
         "{markdown}"
     );
 }
+
+#[test]
+fn padding_and_emphasis_are_no_edits() {
+    let readme = "w1/m1/README.md";
+    let with_table = |board: &Memory, table| {
+        board.replace(readme, "## Source", &format!("{table}\n\n## Source"))
+    };
+    let base = Memory::new();
+    let before = with_table(&base, "|a|b|\n|-|-|\n|1|2|");
+    let after = with_table(&base, "| a   | b   |\n| --- | --- |\n| 1   | 2   |")
+        .replace(readme, "| ---- |", "|-|")
+        .replace(readme, "Status:** todo", "Status:** **todo** since May");
+    let changes = compare(&before, &after).changes;
+    let edits = changes.iter().flat_map(|change| &change.edits).flat_map(|edit| &edit.words);
+    let changed = edits.filter(|words| words.run != diff::Run::Kept).map(|words| &words.text);
+    assert_eq!(changed.collect::<Vec<_>>(), ["since May"]);
+}

@@ -109,7 +109,8 @@ fn keys_lists_lines_and_appended_sections_merge() {
         assert_eq!(task.facts.scope, ["b", "c", "d"]);
         assert!(task.text.contains("five times\n- [ ] It logs every"), "{}", task.text);
         assert_eq!(task.section("Comments").unwrap().lines().count(), 2, "{}", task.text);
-        assert!(merged.text("w1/m1/README.md").contains("| t001 | Renamed | 2h |"));
+        let readme = pmb::text::one_line(&merged.text("w1/m1/README.md"));
+        assert!(readme.contains("| t001 | Renamed | 2h |"), "{readme}");
     }
 }
 
@@ -263,4 +264,15 @@ fn milestones_that_neither_side_changed_are_never_opened() {
         visited.filter(|path| path.contains("/m2") || path.contains("/m3")).collect::<Vec<_>>(),
         [""; 0]
     );
+}
+
+#[test]
+fn a_table_that_each_side_padded_to_other_widths_merges_and_is_padded() {
+    let base = Memory::new();
+    let one = base.set(T1, "title", "A title that widens its column");
+    let other = base.set("w1/m1/t002", "title", "Another one, which widens it further still");
+    let both = one.set("w1/m1/t002", "title", "Another one, which widens it further still");
+    for merged in either_way(&base, &one, &other) {
+        assert_eq!(merged.text("w1/m1/README.md"), both.text("w1/m1/README.md"));
+    }
 }
