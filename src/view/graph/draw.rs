@@ -1,9 +1,9 @@
 //! A graph in Mermaid and in DOT. Whatever a title holds, it stays text.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use super::{EdgeKind, Graph, Node};
-use crate::board::{Dependency, Id, Status};
+use crate::board::{Id, Status};
 use crate::text;
 
 const LONGEST_TITLE: usize = 60;
@@ -43,6 +43,7 @@ impl Graph {
         }
         for edge in &self.edges {
             let arrow = match edge.kind {
+                _ if edge.in_cycle => "-->|cycle|",
                 _ if edge.critical => "==>",
                 EdgeKind::After => "-.->",
                 EdgeKind::DependsOn | EdgeKind::Implied => "-->",
@@ -82,6 +83,7 @@ impl Graph {
         }
         for edge in &self.edges {
             let style = match edge.kind {
+                _ if edge.in_cycle => " [color=red, label=cycle]".into(),
                 _ if edge.critical => format!(" [penwidth=2, color=\"{CRITICAL}\"]"),
                 EdgeKind::After => " [style=dashed]".into(),
                 EdgeKind::DependsOn | EdgeKind::Implied => String::new(),
@@ -96,18 +98,7 @@ impl Graph {
 
     /// The issues and missing items that nodes wait for, each with its waiter.
     fn beyond_the_board(&self) -> BTreeSet<(String, Id)> {
-        let drawn: HashSet<Id> = self.nodes.iter().map(|node| node.summary.id).collect();
-        let mut found = BTreeSet::new();
-        for item in self.nodes.iter().filter(|node| !node.outside).map(|node| &node.summary) {
-            let is_missing = |named: &&Dependency| named.id().is_none_or(|id| !drawn.contains(&id));
-            found.extend(
-                item.depends_on
-                    .iter()
-                    .filter(is_missing)
-                    .map(|named| (short(&named.to_string()), item.id)),
-            );
-        }
-        found
+        self.beyond.iter().map(|it| (short(&it.awaited.to_string()), it.waiter)).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use petgraph::visit::{Dfs, EdgeRef, Reversed, Walker};
 use serde::Serialize;
 
 use super::Summary;
-use crate::board::{Board, Id, Item, Kind, Milestone, Shelf, UNFINISHED};
+use crate::board::{Board, Dependency, Edges, Id, Item, Kind, Milestone, Shelf, UNFINISHED};
 use crate::error::Result;
 use crate::text;
 
@@ -22,7 +22,20 @@ pub struct Graph {
     pub edges: Vec<Edge>,
     /// The longest chain of open work by its estimates, first to last.
     pub critical_path: Vec<Id>,
+    /// A lower bound, unless `unestimated` is 0.
     pub critical_minutes: u64,
+    /// How many of the open items, and of the missing ones that they wait for, have no estimate.
+    pub unestimated: usize,
+    /// In each, an item waits for the next, and the last is the first again. What they hold up is not on the critical path.
+    pub cycles: Vec<Vec<Id>>,
+    pub beyond: Vec<Beyond>,
+}
+
+/// A dependency that is no node: an issue, or something that is not on the board.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Beyond {
+    pub awaited: Dependency,
+    pub waiter: Id,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -43,6 +56,7 @@ pub struct Edge {
     pub to: Id,
     pub kind: EdgeKind,
     pub critical: bool,
+    pub in_cycle: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,11 +77,22 @@ struct Part {
     tasks: Vec<Summary>,
     arrows: Vec<Arrow>,
     last_open: Vec<Id>,
+    /// What the README's `depends_on` makes the first open tasks wait for.
+    inherited: Vec<Beyond>,
+    /// As [`Milestone::edges`] gives them.
+    waits: Vec<(Id, Id)>,
 }
 
 impl Part {
     fn of(board: &Board, milestone: &Milestone) -> Result<Self> {
+        let mut inherited = Vec::new();
+        for awaited in &milestone.readme.facts.depends_on {
+            let waits = |task: &Item| Beyond { awaited: awaited.clone(), waiter: task.id };
+            inherited.extend(first_open(milestone).map(waits));
+        }
         Ok(Self {
+            inherited,
+            waits: milestone.edges(),
             milestone: Summary::new(&milestone.readme),
             tasks: milestone
                 .tasks
@@ -95,8 +120,15 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
         .collect();
     let named: BTreeSet<Id> = arrows.iter().flat_map(|(from, to, _)| [*from, *to]).collect();
     let mut items = Vec::new();
-    for Part { milestone, tasks, last_open, .. } in parts {
+    let mut beyond = Vec::new();
+    let mut waits = Edges::new();
+    for note in &notes {
+        waits.insert(note.id, note.awaited().map(|awaited| (note.id, awaited)).collect());
+    }
+    for Part { milestone, tasks, last_open, inherited, waits: own, .. } in parts {
         items.extend(tasks);
+        beyond.extend(inherited);
+        waits.insert(milestone.id, own);
         if named.contains(&milestone.id) {
             arrows
                 .extend(last_open.into_iter().map(|task| (task, milestone.id, EdgeKind::Implied)));
@@ -113,6 +145,11 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
         .collect::<BTreeSet<_>>()
     {
         items.extend(board.file(id)?.as_ref().map(Summary::new));
+    }
+    let cycles = cycles(board, waits, &items)?;
+    for item in items.iter().filter(|item| inside.contains(&item.id)) {
+        let waits = |awaited: &Dependency| Beyond { awaited: awaited.clone(), waiter: item.id };
+        beyond.extend(item.depends_on.iter().map(waits));
     }
     let nodes = items.into_iter().map(|summary| Node {
         outside: !inside.contains(&summary.id),
@@ -134,7 +171,43 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
     {
         network = through(&network, task);
     }
-    Ok(measured(network))
+    let drawn: HashSet<Id> = network.node_weights().map(|node| node.summary.id).collect();
+    beyond.retain(|it| {
+        drawn.contains(&it.waiter) && it.awaited.id().is_none_or(|id| !indices.contains_key(&id))
+    });
+    let cycles = cycles.into_iter().filter(|cycle| cycle.iter().any(|id| drawn.contains(id)));
+    let unestimated = unestimated(&network, &beyond);
+    Ok(Graph { beyond, unestimated, ..measured(network, cycles.collect()) })
+}
+
+/// The cycles through some milestones and notes. A finished item outside them holds nothing, so it is not followed.
+fn cycles(board: &Board, mut waits: Edges, items: &[Summary]) -> Result<Vec<Vec<Id>>> {
+    let units: HashSet<Id> = waits.keys().copied().collect();
+    let is_ours = |id: Id| units.contains(&id.unit());
+    let finished = items.iter().filter(|item| item.status.is_closed() && !is_ours(item.id));
+    let finished: HashSet<Id> = finished.map(|item| item.id).collect();
+    for own in waits.values_mut() {
+        own.retain(|(_, awaited)| !finished.contains(awaited));
+    }
+    board.cycles(waits, is_ours)
+}
+
+fn unestimated(network: &Network, beyond: &[Beyond]) -> usize {
+    let open = || network.node_weights().filter(|node| !node.summary.status.is_closed());
+    // A milestone whose tasks are in the graph takes no time of its own.
+    let work = open().filter(|node| node.outside || node.summary.kind != Kind::Milestone);
+    let open: HashSet<Id> = open().map(|node| node.summary.id).collect();
+    let missing = beyond
+        .iter()
+        .filter(|it| open.contains(&it.waiter) && !matches!(it.awaited, Dependency::Issue { .. }));
+    work.filter(|node| node.estimate().is_none()).count()
+        + missing.map(|it| &it.awaited).collect::<HashSet<_>>().len()
+}
+
+impl Node {
+    fn estimate(&self) -> Option<Duration> {
+        text::parse_duration(self.summary.estimate.as_deref()?)
+    }
 }
 
 type Network = DiGraph<Node, EdgeKind>;
@@ -149,8 +222,7 @@ fn written(item: &Item) -> impl Iterator<Item = Arrow> {
 
 fn arrows_of(milestone: &Milestone) -> Vec<Arrow> {
     let mut arrows: Vec<Arrow> = milestone.tasks.iter().flat_map(written).collect();
-    let is_open = |id: Id| milestone.task(id).is_some_and(|task| !task.status.is_closed());
-    for first in milestone.open_tasks().filter(|task| !task.awaited().any(is_open)) {
+    for first in first_open(milestone) {
         arrows.extend(
             milestone.readme.awaited().map(|awaited| (awaited, first.id, EdgeKind::Implied)),
         );
@@ -162,6 +234,12 @@ fn arrows_of(milestone: &Milestone) -> Vec<Arrow> {
         );
     }
     arrows
+}
+
+/// The open tasks that wait for no other open task.
+fn first_open(milestone: &Milestone) -> impl Iterator<Item = &Item> {
+    let is_open = |id: Id| milestone.task(id).is_some_and(|task| !task.status.is_closed());
+    milestone.open_tasks().filter(move |task| !task.awaited().any(is_open))
 }
 
 /// The open tasks that no other open task waits for.
@@ -181,7 +259,13 @@ fn through(network: &Network, task: NodeIndex) -> Network {
 }
 
 /// Gives each node its depth, and finds the critical path.
-fn measured(mut network: Network) -> Graph {
+fn measured(mut network: Network, cycles: Vec<Vec<Id>>) -> Graph {
+    let cycle_of: HashMap<Id, usize> = cycles
+        .iter()
+        .enumerate()
+        .flat_map(|(number, cycle)| cycle.iter().map(move |id| (*id, number)))
+        .collect();
+    let mut held_up = HashSet::new();
     // The longest chain that ends at a node, by time and then by steps, and the node before it on that chain.
     let mut chains: HashMap<NodeIndex, ((Duration, usize), Option<NodeIndex>)> = HashMap::new();
     for index in petgraph::algo::kosaraju_scc(&network).into_iter().rev().flatten() {
@@ -190,15 +274,20 @@ fn measured(mut network: Network) -> Graph {
         };
         let depth = earlier().map(|edge| network[edge.source()].depth + 1).max().unwrap_or(0);
         let holding =
-            earlier().filter(|edge| *edge.weight() != EdgeKind::After).map(|edge| edge.source());
+            || earlier().filter(|edge| *edge.weight() != EdgeKind::After).map(|edge| edge.source());
         let longest =
-            holding.filter_map(|before| Some((chains.get(&before)?.0, Some(before)))).max();
+            holding().filter_map(|before| Some((chains.get(&before)?.0, Some(before)))).max();
+        let waits_for_cycle = holding().any(|before| held_up.contains(&before));
         let node = &mut network[index];
         node.depth = depth;
-        if !node.summary.status.is_closed() {
+        if node.summary.status.is_closed() {
+            continue;
+        }
+        if waits_for_cycle || cycle_of.contains_key(&node.summary.id) {
+            held_up.insert(index);
+        } else {
             let ((time, steps), before) = longest.unwrap_or_default();
-            let own =
-                node.summary.estimate.as_deref().and_then(text::parse_duration).unwrap_or_default();
+            let own = node.estimate().unwrap_or_default();
             chains.insert(index, ((time.saturating_add(own), steps + 1), before));
         }
     }
@@ -213,6 +302,9 @@ fn measured(mut network: Network) -> Graph {
         from: id(edge.source()),
         to: id(edge.target()),
         kind: *edge.weight(),
+        in_cycle: cycle_of
+            .get(&id(edge.source()))
+            .is_some_and(|cycle| cycle_of.get(&id(edge.target())) == Some(cycle)),
         critical: network[edge.target()].critical
             && chains.get(&edge.target()).is_some_and(|(_, before)| *before == Some(edge.source())),
     });
@@ -221,5 +313,7 @@ fn measured(mut network: Network) -> Graph {
         critical_path: path.into_iter().map(id).collect(),
         critical_minutes: last.map_or(0, |((time, _), _)| time.as_secs() / 60),
         nodes: network.into_nodes_edges().0.into_iter().map(|node| node.weight).collect(),
+        cycles,
+        ..Graph::default()
     }
 }
