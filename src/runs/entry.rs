@@ -50,6 +50,11 @@ pub enum Entry {
         milestone: String,
         commit: String,
     },
+    /// The error that ends the run.
+    RunStopped {
+        message: String,
+        hint: Option<String>,
+    },
     RunEnded {
         exit: i32,
     },

@@ -5,6 +5,7 @@
 //! latest/w1                the id of the last run on w1, locked while it lasts; readers probe this one
 //! runs/ID/record.jsonl     what happened, one entry a line
 //! runs/ID/*.log            transcripts
+//! failures/w1-m1-t001.md   why a task last failed, with its output
 //! ```
 
 mod entry;
@@ -115,6 +116,12 @@ impl Runs {
     pub fn attempts(&self, item: &str) -> Vec<Attempt> {
         let attempts = self.all().into_iter().flat_map(|run| run.attempts);
         attempts.filter(|attempt| attempt.item == item).collect()
+    }
+
+    /// Why `item` last failed in this clone, with what its checks printed, as Markdown.
+    pub fn failure(&self, item: &str) -> Option<String> {
+        let file = self.dir.join("failures").join(format!("{}.md", item.replace('/', "-")));
+        fs::read_to_string(file).ok()
     }
 
     /// The folders of the runs that have been over for `older_than`.

@@ -22,6 +22,8 @@ pub struct RunState {
     pub in_flight: bool,
     /// Nothing while it is in flight, and for good if it was killed.
     pub exit: Option<i32>,
+    /// The error that ended it, and what to do.
+    pub reason: Option<String>,
     /// The milestone that it has taken and not shipped.
     pub milestone: Option<String>,
     /// The attempts that are going on now.
@@ -121,6 +123,10 @@ impl RunState {
             Entry::Shipped { milestone, commit } => {
                 self.milestone.take_if(|taken| *taken == milestone);
                 self.shipped.push(Shipped { milestone, commit, time });
+            }
+            Entry::RunStopped { message, hint } => {
+                self.reason =
+                    Some(hint.into_iter().fold(message, |said, hint| format!("{said}; {hint}")))
             }
             Entry::RunEnded { exit } => self.exit = Some(exit),
         }

@@ -89,6 +89,9 @@ fn run(page: &mut Page, run: &Run, column: usize, most: usize) {
     if page.width < 80 { page.end().at(column) } else { page.gap(2) }
         .put(DIM, run.spending())
         .end();
+    if let Some(reason) = &run.reason {
+        page.wrapped(column, PLAIN, reason, most);
+    }
     for shipped in run.shipped.iter().take(most) {
         let commit = format!("shipped as {:.8}", shipped.commit);
         page.at(column).put(GOOD, State::Done.mark()).gap(1).whole(NAME, shipped.id).gap(2);

@@ -76,6 +76,8 @@ pub struct Run {
     pub id: String,
     pub workstream: Id,
     pub outcome: Outcome,
+    /// Why it ended early, if its record says.
+    pub reason: Option<String>,
     pub agent: Option<String>,
     pub started: Timestamp,
     /// The time of its last entry.
@@ -126,6 +128,7 @@ impl Run {
         Some(Self {
             workstream: Id::parse(&run.workstream)?,
             outcome,
+            reason: reason(&run, outcome),
             milestone: run.milestone.as_deref().and_then(Id::parse),
             shipped: shipped.collect(),
             working: if outcome == Outcome::Running { Work::all(&run) } else { Vec::new() },
@@ -243,6 +246,18 @@ impl Work {
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
     }
+}
+
+/// A record that names no error still has the failure of its last attempt.
+fn reason(run: &RunState, outcome: Outcome) -> Option<String> {
+    if matches!(outcome, Outcome::Running | Outcome::Finished) {
+        return None;
+    }
+    let of_last_attempt = || {
+        let last = run.attempts.last()?;
+        Some(format!("its last attempt, at {}, failed: {}", last.item, last.failure.as_ref()?))
+    };
+    run.reason.clone().or_else(of_last_attempt)
 }
 
 fn between(start: Timestamp, end: Timestamp) -> String {
