@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 
 use super::Summary;
 use crate::board::index::index_lines;
 use crate::board::table::Table;
-use crate::board::{self, Board, Id, Item, Kind, Place, Shelf, Status};
+use crate::board::{self, Board, Id, Item, Kind, Milestone, Place, Shelf, Status};
 use crate::error::{Error, Result};
 use crate::{markdown, text};
 
@@ -38,7 +39,7 @@ pub struct Excerpt {
     pub spans: Vec<Range<usize>>,
 }
 
-/// Finds a phrase in any letter case, however it is wrapped. `context` lines come with each match, on either side.
+/// Finds a phrase in any letter case, however it is wrapped, and the item whose id it is. `context` lines come with each match, on either side.
 pub fn search(board: &Board, phrase: &str, within: Option<Id>, context: usize) -> Result<Found> {
     let search = Search { board, pattern: pattern(phrase)?, within, context };
     let workstreams = match within {
@@ -57,6 +58,14 @@ pub fn search(board: &Board, phrase: &str, within: Option<Id>, context: usize) -
         workstreams.into_iter().filter_map(|id| search.matching(Place::new(id, Shelf::Open)))
     {
         items.extend(search.hit(&readme, Summary::new(&readme), &found));
+    }
+    // A file need not spell its own id.
+    if let Some(id) = Id::parse(phrase.trim()).filter(|id| within.is_none_or(|it| it.contains(*id)))
+        && items.iter().all(|hit| hit.summary.id != id)
+        && let Some(item) = board.file(id)?
+    {
+        let summary = search.summary(&item, board.milestone(id)?.as_ref())?;
+        items.push(Hit { summary, matches: Vec::new() });
     }
     items.sort_by_key(|hit| hit.summary.id);
     Ok(Found { items })
@@ -101,16 +110,17 @@ impl Search<'_> {
         let milestone = if is_todo { self.board.milestone(id)? } else { None };
         let mut hits = Vec::new();
         for item in &items {
-            let summary = match &milestone {
-                Some(milestone) => match milestone.task(item.id) {
-                    Some(task) => Summary::of_task(self.board, milestone, task)?,
-                    None => Summary::new(&milestone.readme),
-                },
-                None => Summary::new(item),
-            };
-            hits.extend(self.hit(item, summary, &found));
+            hits.extend(self.hit(item, self.summary(item, milestone.as_ref())?, &found));
         }
         Ok(hits)
+    }
+
+    fn summary(&self, item: &Item, milestone: Option<&Milestone>) -> Result<Summary> {
+        let Some(milestone) = milestone else { return Ok(Summary::new(item)) };
+        match milestone.task(item.id) {
+            Some(task) => Summary::of_task(self.board, milestone, task),
+            None => Ok(Summary::new(&milestone.readme)),
+        }
     }
 
     /// A file is parsed only if it holds the phrase.
@@ -137,6 +147,61 @@ impl Search<'_> {
         (!spans.is_empty())
             .then(|| Hit { summary, matches: excerpts(&item.text, &spans, self.context) })
     }
+}
+
+/// Gives the matches of a search as the rendered item has them, without Markdown's own signs.
+pub struct Reader<'a> {
+    board: &'a Board<'a>,
+    pattern: Regex,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(board: &'a Board<'a>, phrase: &str) -> Result<Self> {
+        Ok(Self { board, pattern: pattern(phrase)? })
+    }
+
+    /// None repeats the title. A phrase that only the file has, in a key or a link's address, comes with its line.
+    pub fn excerpts(&self, hit: &Hit) -> Vec<Excerpt> {
+        let Ok(Some(item)) = self.board.file(hit.summary.id) else { return hit.matches.clone() };
+        let body = text::without_bom(&item.text[item.body..]);
+        let title = markdown::sections(body, 0).into_iter().next().filter(|first| first.level == 1);
+        let rest = title.map(|title| markdown::Splice::replace(title.start..title.body.start, ""));
+        let words = words(&markdown::splice(body, rest));
+        let spans: Vec<_> = self.pattern.find_iter(words.as_bytes()).map(|it| it.range()).collect();
+        if !spans.is_empty() {
+            return excerpts(&words, &spans, 0);
+        }
+        if self.pattern.is_match(item.title.as_bytes()) {
+            return Vec::new();
+        }
+        hit.matches.clone()
+    }
+}
+
+/// What some Markdown says, with a line for each paragraph, list item or row of a table.
+fn words(source: &str) -> String {
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH;
+    let mut words = String::new();
+    for event in Parser::new_ext(source, options) {
+        match event {
+            Event::Text(text) | Event::Code(text) | Event::InlineHtml(text) => {
+                words.push_str(&text)
+            }
+            Event::SoftBreak | Event::HardBreak => words.push(' '),
+            Event::Start(Tag::TableCell) if !words.ends_with('\n') => words.push_str(" · "),
+            Event::Start(Tag::Item | Tag::Table(_) | Tag::CodeBlock(_))
+            | Event::End(
+                TagEnd::Paragraph
+                | TagEnd::Heading(_)
+                | TagEnd::Item
+                | TagEnd::TableHead
+                | TagEnd::TableRow,
+            ) => words.push('\n'),
+            _ => {}
+        }
+    }
+    words
 }
 
 fn listed_in(readme: &Item) -> Vec<(Id, Range<usize>)> {
