@@ -28,4 +28,4 @@ cp templates/web/pmb.{js,css} tests/it/views/browser.mjs "$tools"
 
 cargo test --locked --test it --no-run
 BROWSER_DRIVER=$tools/browser.mjs unshare -n sh -c \
-  'ip link set lo up && exec cargo test --locked --offline --test it -- --ignored views::browser'
+  'ip link set lo up && exec cargo test --locked --offline --test it -- --ignored --test-threads 2 views::browser'

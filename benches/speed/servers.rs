@@ -13,9 +13,10 @@ use crate::scratch::{Place, Scratch};
 use crate::{LARGE, Result, timing};
 
 const BUDGET: f64 = 200.0;
-const PAGES: [&str; 7] = [
+const PAGES: [&str; 8] = [
     "/",
     "/inbox",
+    "/item/w1",
     "/item/w1/m20",
     "/item/w1/m20/t004",
     "/search?q=zebrafish",
@@ -172,11 +173,9 @@ fn mcp(place: &Place) -> Result<Vec<Figure>> {
 fn web(place: &Place) -> Result<Vec<Figure>> {
     let start = std::time::Instant::now();
     let mut server = Server::start(place, "pmb serve --port 0 --json")?;
-    let address = server.receive()?["url"]
-        .as_str()
-        .ok_or("pmb gave no address")?
-        .trim_end_matches('/')
-        .to_owned();
+    let printed = server.receive()?;
+    let address = printed["url"].as_str().ok_or("pmb gave no address")?.trim_end_matches('/');
+    let bearer = format!("Bearer {}", printed["token"].as_str().ok_or("pmb gave no token")?);
     let mut figures = vec![Figure::new("Starting", timing::since(start), None)];
     let client = ureq::Agent::from(
         ureq::Agent::config_builder()
@@ -185,7 +184,14 @@ fn web(place: &Place) -> Result<Vec<Figure>> {
             .build(),
     );
     let get = |page: &str| {
-        Result::Ok(client.get(format!("{address}{page}")).call()?.into_body().into_reader())
+        Result::Ok(
+            client
+                .get(format!("{address}{page}"))
+                .header("Authorization", &bearer)
+                .call()?
+                .into_body()
+                .into_reader(),
+        )
     };
     let read = |page: &str| Result::Ok(std::io::read_to_string(get(page)?)?);
     // Later requests for the measures get the same ones, until a file changes.

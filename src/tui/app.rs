@@ -9,12 +9,11 @@ use super::outline::{self, Entry};
 use crate::board::Id;
 use crate::config;
 use crate::error::{Error, Exit, Result};
-use crate::pm::Operation;
-use crate::project::{self, Project};
+use crate::project::Project;
 use crate::text::one_line;
-use crate::view::Shown;
 use crate::view::live::Changes;
 use crate::view::status::{self, Need, NeedKind, Overview};
+use crate::view::{self, Shown};
 
 /// As much of a running agent's output as the tallest pane shows.
 const OUTPUT_LINES: usize = 100;
@@ -33,9 +32,10 @@ pub enum Focus {
     List,
     Detail,
     Filter,
-    /// The item is fixed when typing begins, whatever moves in the list meanwhile.
+    /// The item and its question are fixed when typing begins, whatever changes meanwhile.
     Answer {
         id: Id,
+        asked: String,
         text: String,
     },
 }
@@ -93,6 +93,9 @@ impl App {
             self.trouble = status::overview(&self.project, self.within)
                 .map(|fresh| self.overview = fresh)
                 .err();
+            if self.trouble.as_ref().is_some_and(|error| error.code == "no-board") {
+                self.overview = Overview::default();
+            }
             self.arrange(selected);
         }
         let output = |work: &status::Work| {
@@ -228,9 +231,11 @@ impl App {
     }
 
     fn begin_answer(&mut self) {
-        match self.need().filter(|need| need.kind.takes_answer()).and_then(|need| need.id) {
-            Some(id) => self.focus = Focus::Answer { id, text: String::new() },
-            None => self.notice = Some(Ok("This waits for no answer.".into())),
+        match self.need().filter(|need| need.kind.takes_answer()) {
+            Some(Need { id: Some(id), asked, .. }) => {
+                self.focus = Focus::Answer { id: *id, asked: asked.clone(), text: String::new() }
+            }
+            _ => self.notice = Some(Ok("This waits for no answer.".into())),
         }
     }
 
@@ -267,13 +272,16 @@ impl App {
 
     /// A refused answer stays in the field, so that it need not be typed again.
     fn submit(&mut self) {
-        if let Focus::Answer { id, text } = self.focus.clone() {
-            let answered =
-                self.project.perform(&Operation::Answer { id, text }, project::Mode::Apply);
+        if let Focus::Answer { id, asked, text } = self.focus.clone() {
+            let answered = view::answer(&self.project, id, Some(&asked), &text);
             self.notice = Some(answered.map(|_| {
                 format!("Answered {id}; `pmb loop-worker {}` takes it up.", id.workstream())
             }));
             self.reload(Changes::ALL);
+            // Having been told that the question changed, the user may send the same words for the new one.
+            if let Some(need) = self.overview.need(id) {
+                self.focus = Focus::Answer { id, asked: need.asked.clone(), text };
+            }
         }
         if !matches!(self.notice, Some(Err(_))) {
             self.focus = Focus::List;

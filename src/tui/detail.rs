@@ -11,7 +11,7 @@ use super::theme::{self, BAD, BOLD, DIM, NAME, PLAIN, WARN, span};
 use crate::text::commas;
 use crate::view::Shown;
 use crate::view::cells::wrap;
-use crate::view::status::{Need, Run, State};
+use crate::view::status::{Need, NeedKind, Run, State};
 
 /// Lines that are wrapped as they are added, with a hanging indent.
 struct Sheet {
@@ -71,6 +71,7 @@ impl Sheet {
             theme::of_outcome(run.outcome),
             &format!("{} {}", run.outcome.word(), run.when()),
         );
+        self.fact("reason", BAD, run.reason.as_deref().unwrap_or_default());
         self.fact("spent", PLAIN, &run.spending());
         self.fact("milestone", NAME, &commas(run.milestone));
         for shipped in &run.shipped {
@@ -87,8 +88,10 @@ impl Sheet {
         self.blank();
         let start = self.lines.len();
         self.width = self.width.saturating_sub(2);
-        match &need.question {
-            Some(question) => self.markdown(question),
+        // A task's own instructions follow below.
+        let has_own_text = matches!(need.kind, NeedKind::Question | NeedKind::Blocked);
+        match need.text.as_ref().filter(|_| has_own_text) {
+            Some(text) => self.markdown(text),
             None => self.prose(PLAIN, &need.detail),
         }
         self.blank();
@@ -139,8 +142,8 @@ impl Sheet {
         shown.verify.iter().for_each(|command| self.fact("verify", PLAIN, command));
         self.fact("shipped", PLAIN, &format!("{:.8}", shown.commit.as_deref().unwrap_or_default()));
         self.blank();
-        if let Some(evidence) = &shown.evidence {
-            self.markdown(&format!("## Evidence\n{}", evidence.to_markdown()));
+        if let Some(evidence) = shown.evidence_text() {
+            self.markdown(&format!("## Evidence\n{evidence}"));
         }
         self.markdown(&shown.prose());
     }
@@ -149,6 +152,7 @@ impl Sheet {
     fn markdown(&mut self, source: &str) {
         let (mut text, mut style, mut lead) = (String::new(), PLAIN, None::<String>);
         let mut lists: Vec<Option<u64>> = Vec::new();
+        let mut address = None;
         for event in Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS) {
             let is_boundary = matches!(
                 event,
@@ -177,6 +181,12 @@ impl Sheet {
             match event {
                 Event::Text(words) | Event::InlineHtml(words) => text.push_str(&words),
                 Event::Code(code) => text.push_str(&format!("`{code}`")),
+                Event::Start(Tag::Link { dest_url, .. }) => address = Some(dest_url),
+                Event::End(TagEnd::Link) => {
+                    let address =
+                        address.take().filter(|it| it.contains("://") && !text.ends_with(&**it));
+                    text.extend(address.map(|address| format!(" ({address})")));
+                }
                 Event::SoftBreak | Event::HardBreak => text.push(' '),
                 Event::TaskListMarker(ticked) => {
                     lead = Some(if ticked { "✓ " } else { "□ " }.into())

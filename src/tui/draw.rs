@@ -75,7 +75,9 @@ fn header(app: &App, width: usize) -> Line<'static> {
 fn body(frame: &mut Frame, app: &mut App, area: Rect) {
     let margin = Margin::new(1, 0);
     if app.entries.is_empty() {
-        let why = if app.filter.is_empty() {
+        let why = if let Some(error) = &app.trouble {
+            &error.message
+        } else if app.filter.is_empty() {
             "No work is open. `pmb brainstorm` proposes some."
         } else {
             "Nothing matches."
@@ -171,7 +173,7 @@ fn work(frame: &mut Frame, app: &App, area: Rect) {
 fn footer(app: &App, width: usize) -> Vec<Line<'static>> {
     let answer = app.need().is_some_and(|need| need.kind.takes_answer()).then_some(("a", "answer"));
     let (mut lines, keys): (_, Vec<_>) = match &app.focus {
-        Focus::Answer { id, text } => (
+        Focus::Answer { id, text, .. } => (
             vec![field(&format!("Answer {id}: "), text, width)],
             vec![("enter", "save"), ("esc", "cancel")],
         ),

@@ -1,5 +1,6 @@
 //! What the read commands answer, as values that every front draws in its own way.
 
+mod answer;
 pub mod cells;
 pub mod graph;
 mod items;
@@ -12,5 +13,7 @@ mod show;
 pub mod stats;
 pub mod status;
 
+pub use answer::answer;
 pub use items::{Filter, Items, Next, Summary, Waiting, list, next};
+pub use prose::{Fact, WrittenEvidence};
 pub use show::{Shown, show};

@@ -29,6 +29,9 @@ pub struct Shown {
     pub tasks: Vec<Summary>,
     /// The Markdown after the front matter.
     pub body: String,
+    /// The whole file.
+    #[serde(skip)]
+    pub source: String,
 }
 
 pub fn show(project: &Project, id: Id) -> Result<Shown> {
@@ -80,6 +83,7 @@ impl Shown {
             evidence,
             commit: None,
             tasks: Vec::new(),
+            source: item.text.clone(),
             body: crate::text::without_bom(&item.text[item.body..]).trim().replace("\r\n", "\n"),
         }
     }

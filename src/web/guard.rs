@@ -1,10 +1,15 @@
 //! Who may ask, and what a browser may do with the answer.
 
-use axum::extract::Request;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use sha2::{Digest, Sha256};
+
+use super::site::Site;
+use crate::template;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -45,6 +50,33 @@ fn refusal(headers: &HeaderMap) -> Option<&'static str> {
     };
     (!headers.get_all(header::ORIGIN).iter().all(is_ours))
         .then_some("pmb takes no requests from other sites.\n")
+}
+
+/// Whether a request has `Authorization: Bearer TOKEN`.
+///
+/// No cookie stands in for that, since a browser would send it to every other port of this machine too.
+pub fn has_token(headers: &HeaderMap, token: &str) -> bool {
+    let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    given.and_then(|given| given.split_once(' ')).is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case("bearer") && is_token(given, token)
+    })
+}
+
+/// Lets a request through if it has the token. Any other gets a page whose script asks again, with the token.
+pub async fn require_token(
+    State(site): State<Arc<Site>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if has_token(request.headers(), &site.token) {
+        return next.run(request).await;
+    }
+    let page = Html(template!("web/locked.html").source);
+    // A browser cannot add the header when it opens a page, so for it this is the first step and no refusal.
+    if request.headers().get("sec-fetch-mode").is_some_and(|mode| mode == "navigate") {
+        return page.into_response();
+    }
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], page).into_response()
 }
 
 /// Hashes are compared, so that the time taken says nothing of the token.

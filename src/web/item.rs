@@ -4,21 +4,21 @@ use serde_json::{Value, json};
 
 use super::routes::Asked;
 use super::site::{Page, Site, Snapshot};
-use super::{graph, html, pages};
-use crate::board::{Board, Id, Item, Kind};
+use super::{evidence, graph, html, pages};
+use crate::board::{Board, Id, Kind, Place, Shelf};
 use crate::error::Result;
-use crate::markdown::front;
 use crate::project::Project;
 use crate::runs::Attempt;
 use crate::tree::{BOARD, Overlay, path};
 use crate::view::graph::Graph;
 use crate::view::revision::Revision;
 use crate::view::status::{self, Overview, Row, State};
-use crate::view::{self, Shown, Summary};
+use crate::view::{self, Shown};
 
 /// How much of a transcript's end a page shows, and of how many attempts.
 const TRANSCRIPT_LINES: usize = 400;
 const ATTEMPTS: usize = 8;
+const ARCHIVE_ROWS: usize = 100;
 
 /// The board that a page is about: the checkout's, or a commit's.
 struct Source<'a> {
@@ -52,25 +52,28 @@ pub fn page(site: &Site, now: &Snapshot, id: Id, asked: &Asked) -> Result<Page> 
     let project = &site.project;
     if asked.at.is_empty() {
         let source = Source { project, overview: &now.overview, revision: None };
-        return Ok(page_of(&source, id)?.ticking());
+        return Ok(page_of(&source, id, asked.page)?.ticking());
     }
     let revision = Revision::open(project, &asked.at)?;
     let overview = status::overview_of(&revision.board(project), id)?;
     let source = Source { project, overview: &overview, revision: Some(&revision) };
-    Ok(Page { revision: source.commit(), ..page_of(&source, id)? })
+    Ok(Page { revision: source.commit(), ..page_of(&source, id, asked.page)? })
 }
 
-fn page_of(source: &Source, id: Id) -> Result<Page> {
-    let overview = source.overview;
+fn page_of(source: &Source, id: Id, page: usize) -> Result<Page> {
+    let (overview, shown, commit) = (source.overview, source.show(id), source.commit());
     if overview.workstreams.iter().any(|workstream| workstream.id == id) {
-        return Ok(pages::board(overview, Some(id)));
+        return workstream(source, id, shown, page);
     }
-    let shown = source.show(id)?;
+    let shown = shown?;
     let item = &shown.summary;
+    let file = path::below(&item.path, BOARD).unwrap_or_default();
+    let origin = html::Origin { file, revision: commit.as_deref() };
     let of_milestone =
         |board: &Board| Ok((graph_of(board, overview, id)?, board.item(id)?.labelled("Goal")));
     let (graph, goal) =
         (id.kind() == Kind::Milestone).then(|| source.read(of_milestone)).transpose()?.unzip();
+    let graph = graph.filter(|graph| !graph.nodes.is_empty());
     let mut attempts = match source.revision {
         Some(_) => Vec::new(),
         None => source.project.runs()?.attempts(&id.to_string()),
@@ -80,21 +83,6 @@ fn page_of(source: &Source, id: Id) -> Result<Page> {
     let is_live = |attempt: &Attempt| {
         work.is_some_and(|work| work.transcript.as_ref() == Some(&attempt.transcript))
     };
-    let file = path::below(&item.path, BOARD).unwrap_or_default();
-    let task = |task: &Summary| {
-        let (title, estimate) = (task.title.clone(), task.estimate.clone());
-        pages::row(&Row {
-            id: task.id,
-            title,
-            state: overview.state_of(task),
-            estimate,
-            on_branch: None,
-        })
-    };
-    let cost = shown
-        .evidence
-        .as_ref()
-        .filter(|evidence| evidence.agent.is_some() || evidence.reviewer.is_some());
     let values = json!({
         "item": shown,
         "goal": goal,
@@ -102,28 +90,47 @@ fn page_of(source: &Source, id: Id) -> Result<Page> {
         "parents": id.parent().and_then(Id::parent).into_iter().chain(id.parent()).map(|id| (id, id.name())).collect::<Vec<_>>(),
         "state": pages::state(overview.state_of(item)),
         "dependencies": item.depends_on.iter().map(|named| (named, named.id().is_some())).collect::<Vec<_>>(),
-        "body": html::render(&shown.prose(), html::Origin { file, revision: source.commit().as_deref() }),
-        "need": overview.need(id).map(pages::need),
+        "body": html::render(&shown.prose(), origin),
+        "evidence": evidence::card(&shown, origin),
+        "source": shown.source,
+        "need": overview.need(id).map(|need| pages::need(need, true)),
         "now": work.map(status::Work::summary),
         "lease": overview.leases.iter().find(|lease| lease.id == id).map(status::Lease::summary),
         "progress": overview.milestone(id).filter(|milestone| milestone.id == id).map(pages::progress),
-        "tasks": pages::first(&shown.tasks, 500, task),
-        "graph": graph.and_then(|graph| graph::drawing(&graph, |task| overview.state_of(task))),
-        "cost": cost.map(|evidence| evidence.cost.map_or("unknown".into(), |cost| status::dollars(cost, false))),
+        "graph": graph.map(|graph| graph::section(&graph, id, overview, page)),
         "attempts": pages::first(&attempts, ATTEMPTS, |one| attempt(one, is_live(one))),
     });
     Ok(Page::new("item.html", format!("{id} {}", item.title), values))
 }
 
-/// Tasks that are done on the milestone's branch count as done, so the critical path is the work that is left.
+/// Its open work, its README and its archive, the latest numbers first. A README that cannot be read hides only itself.
+fn workstream(source: &Source, id: Id, readme: Result<Shown>, page: usize) -> Result<Page> {
+    let mut values = pages::open_work(source.overview, Some(id));
+    values["archive"] = source.read(|board| {
+        let mut archived = board.children(id, &[Shelf::Done])?;
+        archived.sort_by_key(|id| (id.kind() != Kind::Milestone, std::cmp::Reverse(*id)));
+        let row =
+            |id: Id| board.file(id).ok().flatten().map(|item| pages::row(&Row::new(&item, false)));
+        Ok(pages::paged(archived.into_iter(), ARCHIVE_ROWS, page, |id| json!(row(id))))
+    })?;
+    let (file, commit) = (Place::new(id, Shelf::Open).path(), source.commit());
+    let origin = html::Origin { file: &file, revision: commit.as_deref() };
+    values["readme"] = match readme {
+        Ok(readme) => json!({
+            "title": readme.summary.title, "body": html::render(&readme.prose(), origin), "source": readme.source,
+        }),
+        Err(error) => json!({ "title": "", "error": error }),
+    };
+    Ok(Page::new("workstream.html", id, values))
+}
+
+/// With the tasks that were added or done on the milestone's branch, so the critical path is the work that is left.
 fn graph_of(board: &Board, overview: &Overview, id: Id) -> Result<Graph> {
-    let mut ahead = Overlay::new(board.tree());
-    let is_verified =
-        |task: &&Item| overview.row(task.id).is_some_and(|row| row.state == State::Verified);
-    for task in board.milestone_of(id)?.tasks.iter().filter(is_verified) {
-        if let Ok(done) = front::set(&task.text, "status", "done") {
-            ahead.write(&task.path(), done);
-        }
+    let (mut ahead, shelf) = (Overlay::new(board.tree()), board.item(id)?.place.shelf);
+    let rows = overview.milestone(id).into_iter().flat_map(|milestone| &milestone.tasks);
+    for there in rows.filter_map(|row| row.on_branch.as_deref()) {
+        let place = board.file(there.id)?.map_or(Place::new(there.id, shelf), |here| here.place);
+        ahead.write(&place.path(), there.text.clone());
     }
     view::graph::graph(&Board::new(&ahead), Some(id))
 }

@@ -1,5 +1,6 @@
 //! `pmb serve`: the board as web pages, rendered here and refreshed as its files change.
 
+mod evidence;
 mod graph;
 mod guard;
 mod html;
@@ -8,6 +9,7 @@ mod measures;
 mod pages;
 mod review;
 mod routes;
+mod search;
 mod site;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -32,7 +34,7 @@ pub struct Server {
 #[derive(Debug, Serialize)]
 pub struct Address {
     pub url: String,
-    /// What a change must carry.
+    /// What every request must carry, as `Authorization: Bearer`.
     pub token: String,
     /// The address with the token as its fragment, which a browser keeps to itself.
     pub link: String,

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::extract::{Form, Path, Query, State};
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::sse::{Event, Sse};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
@@ -13,12 +13,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::site::{Page, Site, Snapshot};
-use super::{guard, item, measures, pages, review};
+use super::{guard, item, measures, pages, review, search};
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
-use crate::pm::Operation;
-use crate::project::Mode;
-use crate::template;
+use crate::{template, view};
 
 type Shared = State<Arc<Site>>;
 
@@ -30,6 +28,8 @@ pub struct Asked {
     pub to: String,
     pub at: String,
     pub answered: String,
+    /// Of a long list, from 1.
+    pub page: usize,
 }
 
 #[derive(Deserialize, Default)]
@@ -37,6 +37,9 @@ pub struct Asked {
 struct Answer {
     id: String,
     text: String,
+    /// Which question it answers. Without it, whichever the item asks now.
+    asked: Option<String>,
+    /// In place of the header.
     token: String,
 }
 
@@ -57,21 +60,25 @@ pub fn router(site: Arc<Site>) -> Router {
             .hint("the board and the search are above")
     };
     Router::new()
-        .route("/", page(|_, now, _| Ok(pages::board(&now.overview, None))))
+        .route("/", page(|_, now, _| Ok(pages::board(&now.overview))))
+        .route("/inbox", page(|_, now, asked| Ok(pages::inbox(&now.overview, asked))))
         .route(
-            "/inbox",
-            page(|_, now, asked| Ok(pages::inbox(&now.overview, Id::parse(&asked.answered)))),
+            "/search",
+            page(|site, now, asked| {
+                search::page(&site.project, &now.overview, &asked.q, asked.page)
+            }),
         )
-        .route("/search", page(|site, _, asked| pages::search(&site.project, &asked.q)))
         .route("/diff", page(|site, _, asked| review::page(&site.project, asked)))
         .route("/stats", page(|site, now, _| now.stats(&site.project).map(measures::page)))
         .route("/item/{*id}", get(item))
-        .route("/answer", post(answer))
         .route("/events", get(events))
+        .fallback(move |State(site): Shared| respond(site, move |_, _| Err(nowhere())))
+        .layer(middleware::from_fn_with_state(Arc::clone(&site), guard::require_token))
+        // What follows is open, but for the answer, which looks for the token itself.
+        .route("/answer", post(answer))
         .route("/pmb.css", asset("text/css; charset=utf-8", template!("web/pmb.css")))
         .route("/pmb.js", asset("text/javascript; charset=utf-8", template!("web/pmb.js")))
         .route("/icon.svg", asset("image/svg+xml", template!("web/icon.svg")))
-        .fallback(move |State(site): Shared| respond(site, move |_, _| Err(nowhere())))
         .layer(middleware::from_fn(guard::guard))
         .with_state(site)
 }
@@ -89,53 +96,56 @@ async fn respond(
 ) -> Response {
     blocking(move || {
         let now = site.snapshot();
-        match build(&site, &now).and_then(|page| site.render(&now, page)) {
+        let page = now.must_have_board().and_then(|()| build(&site, &now));
+        match page.and_then(|page| site.render(&now, page)) {
             Ok(html) => Html(html).into_response(),
-            Err(error) => failure(&site, &error, ""),
+            Err(error) => failure(&site, &now, &error),
         }
     })
     .await
 }
 
-/// `typed` is given back, so that a refused answer is not lost.
-fn failure(site: &Site, error: &Error, typed: &str) -> Response {
-    let status = match (error.code, error.exit) {
+fn status_of(error: &Error) -> StatusCode {
+    match (error.code, error.exit) {
         ("bad-token", _) => StatusCode::FORBIDDEN,
         ("not-found" | "bad-id", _) => StatusCode::NOT_FOUND,
         ("bad-page" | "io" | "git", _) => StatusCode::INTERNAL_SERVER_ERROR,
+        ("no-board", _) | (_, Exit::Busy) => StatusCode::SERVICE_UNAVAILABLE,
         (_, Exit::Input) => StatusCode::BAD_REQUEST,
-        (_, Exit::Busy) => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::CONFLICT,
-    };
-    let page = Page::new(
-        "error.html",
-        status.canonical_reason().unwrap_or_default(),
-        json!({ "error": error, "typed": typed }),
-    );
-    match site.render(&site.snapshot(), page) {
+    }
+}
+
+fn failure(site: &Site, now: &Snapshot, error: &Error) -> Response {
+    let status = status_of(error);
+    let title = status.canonical_reason().unwrap_or_default();
+    match site.render(now, Page::new("error.html", title, json!({ "error": error }))) {
         Ok(html) => (status, Html(html)).into_response(),
         Err(_) => (status, error.message.clone()).into_response(),
     }
 }
 
-async fn answer(State(site): Shared, Form(form): Form<Answer>) -> Response {
-    blocking(move || match record(&site, &form) {
+/// A refusal is JSON, as on the command line, for the page's script to show beside the draft.
+async fn answer(State(site): Shared, headers: HeaderMap, Form(form): Form<Answer>) -> Response {
+    blocking(move || match record(&site, &headers, &form) {
         Ok(id) => Redirect::to(&format!("/inbox?answered={id}")).into_response(),
-        Err(error) => failure(&site, &error, &form.text),
+        Err(error) => {
+            let kind = [(header::CONTENT_TYPE, "application/json")];
+            (status_of(&error), kind, json!({ "error": error }).to_string()).into_response()
+        }
     })
     .await
 }
 
-fn record(site: &Site, form: &Answer) -> Result<Id> {
-    if !guard::is_token(&form.token, &site.token) {
+fn record(site: &Site, headers: &HeaderMap, form: &Answer) -> Result<Id> {
+    if !guard::has_token(headers, &site.token) && !guard::is_token(&form.token, &site.token) {
         return Err(Error::refused("bad-token", "a change needs this server's token")
             .hint("open the link that `pmb serve` printed; each start makes a new token"));
     }
-    let operation =
-        Operation::Answer { id: form.id.parse()?, text: form.text.replace("\r\n", "\n") };
-    let changed = site.project.perform(&operation, Mode::Apply)?;
+    let (id, text) = (form.id.parse()?, form.text.replace("\r\n", "\n"));
+    let answered = view::answer(&site.project, id, form.asked.as_deref(), &text);
     site.refresh();
-    Ok(changed.id)
+    answered.map(|()| id)
 }
 
 /// The present version at once, and then each new one.

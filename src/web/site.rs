@@ -15,14 +15,15 @@ use crate::project::Project;
 use crate::template::Template;
 use crate::view::stats::{self, Stats};
 use crate::view::status::{self, Overview};
-use crate::{process, template};
+use crate::{process, template, text};
 
-const TEMPLATES: [Template; 10] = [
+const TEMPLATES: [Template; 11] = [
     template!("web/layout.html"),
     template!("web/parts.html"),
     template!("web/board.html"),
     template!("web/inbox.html"),
     template!("web/item.html"),
+    template!("web/workstream.html"),
     template!("web/graph.html"),
     template!("web/search.html"),
     template!("web/diff.html"),
@@ -84,6 +85,11 @@ impl Snapshot {
         })
     }
 
+    /// A board that is gone has no last good picture, since its files vanish one by one.
+    pub fn must_have_board(&self) -> Result<()> {
+        self.trouble.clone().filter(is_board_gone).map_or(Ok(()), Err)
+    }
+
     /// Measured at the first request, and kept until something changes.
     pub fn stats(&self, project: &Project) -> Result<&Stats> {
         self.stats.get_or_init(|| stats::stats(project, None)).as_ref().map_err(Error::clone)
@@ -115,6 +121,7 @@ impl Site {
         let _alone = self.refreshing.lock().unwrap_or_else(PoisonError::into_inner);
         let snapshot = match status::overview(&self.project, None) {
             Ok(overview) => Snapshot::new(overview, None),
+            Err(error) if is_board_gone(&error) => Snapshot::new(Overview::default(), Some(error)),
             Err(error) => Snapshot::new(self.latest.borrow().overview.clone(), Some(error)),
         };
         self.latest.send_replace(snapshot);
@@ -129,10 +136,12 @@ impl Site {
 
     pub fn render(&self, snapshot: &Snapshot, page: Page) -> Result<String> {
         let overview = &snapshot.overview;
-        let trouble =
-            snapshot.trouble.iter().map(|error| format!("This may be out of date: {error}"));
+        let trouble = snapshot.trouble.iter().filter(|error| !is_board_gone(error));
+        let trouble = trouble.map(|error| format!("This may be out of date: {error}"));
         let values = json!({
             "project": self.project.dir.file_name().unwrap_or_default().to_string_lossy(),
+            "project_key": text::digest(self.project.dir.as_os_str().as_encoded_bytes()),
+            "is_current": snapshot.trouble.is_none(),
             "section": page.template.trim_end_matches(".html"),
             "title": page.title,
             "version": snapshot.version,
@@ -148,6 +157,10 @@ impl Site {
             .and_then(|template| template.render(Serde(values)))
             .map_err(bad_page)
     }
+}
+
+fn is_board_gone(error: &Error) -> bool {
+    error.code == "no-board"
 }
 
 fn bad_page(cause: minijinja::Error) -> Error {

@@ -98,7 +98,7 @@ impl Serve {
         ui.say(|text| {
             text.styled(
                 DIM,
-                "The link holds the token that answering needs. Ctrl-C stops the server.",
+                "The link holds the token that reading and answering need. Ctrl-C stops the server.",
             )
             .end()
         });

@@ -19,10 +19,11 @@ pub use runs::{Outcome, Run, Shipped, Work, ago, dollars, tail};
 use super::{Shown, Summary};
 use crate::board::{self, Board, Id, Kind, UNFINISHED};
 use crate::config;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::project::github::Pending;
-use crate::tree::shown;
+use crate::runs::Runs;
+use crate::tree::{Folder, LOCAL, Tree, shown};
 use elsewhere::Elsewhere;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -50,6 +51,7 @@ pub struct Workstream {
 
 /// The overview of the whole board, or of one workstream or milestone.
 pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
+    must_have_board(project)?;
     let (config, bad_config) = match project.config() {
         Ok(config) => (config, None),
         Err(error) => {
@@ -57,7 +59,8 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
         }
     };
     let wanted = |id: Id| within.is_none_or(|within| within.contains(id) || id.contains(within));
-    let runs = project.runs().map(|runs| runs.latest()).unwrap_or_default();
+    let records = project.runs().ok();
+    let runs = records.as_ref().map(Runs::latest).unwrap_or_default();
     let mut runs: Vec<Run> =
         runs.into_iter().filter_map(Run::new).filter(|run| wanted(run.workstream)).collect();
     runs.sort_by_key(|run| (run.outcome != Outcome::Running, run.workstream));
@@ -82,12 +85,26 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
         Ok(overview)
     })?;
     overview.follow(runs);
+    if let Some(records) = &records {
+        overview.needs.iter_mut().for_each(|need| need.add_output(records));
+    }
     overview.mirror_pending = project.mirror_pending();
     overview.needs.extend(bad_config);
     overview.needs.extend(overview.mirror_pending.as_ref().and_then(Need::of_mirror));
     overview.needs.sort_by_key(|need| (need.kind, need.id));
     overview.milestones.iter_mut().for_each(Progress::add_up);
     Ok(overview)
+}
+
+/// A live view outlasts its board. Checking out a branch that has none leaves only pmb's ignored files.
+fn must_have_board(project: &Project) -> Result<()> {
+    let root = project.store().root();
+    let is_emptied = root.join(LOCAL).exists() && Folder::new(root).list("")?.is_empty();
+    if is_emptied || !root.is_dir() {
+        return Err(Error::input("no-board", format!("there is no board in {}", root.display()))
+            .hint("check out a branch that has one, or make one with `pmb init`"));
+    }
+    Ok(())
 }
 
 /// The overview of a board that is not the checkout's, such as a commit's. Nothing in it runs or can be answered.

@@ -3,12 +3,15 @@
 use serde::Serialize;
 
 use super::{Progress, State};
-use crate::board::{Id, Item, Milestone, Status, TaskType};
+use crate::board::{Id, Item, Milestone, Status, TaskType, heading};
 use crate::error::Error;
 use crate::markdown;
 use crate::project::github::Pending;
-use crate::text::{count, one_line};
+use crate::runs::Runs;
+use crate::text::{count, digest, one_line};
 use crate::tree::shown;
+use crate::view::Shown;
+use crate::view::prose::with_link_definitions;
 
 /// The most pressing sorts first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -66,6 +69,16 @@ pub struct Need {
     pub question: Option<String>,
     /// The command that answers it.
     pub command: String,
+    /// All there is to read before acting, as Markdown: the question, why it is blocked, or what the task says to do.
+    /// It can hold a check's output, which stays on this machine.
+    #[serde(skip)]
+    pub text: Option<String>,
+    /// The file within the board that the links of `text` start from.
+    #[serde(skip)]
+    pub file: String,
+    /// Tells what is asked now from whatever the item asked before or asks later.
+    #[serde(skip)]
+    pub asked: String,
 }
 
 impl Need {
@@ -75,14 +88,18 @@ impl Need {
         detail: impl Into<String>,
         command: String,
     ) -> Self {
+        let title = one_line(&item.title);
         Self {
-            kind,
             id: Some(item.id),
-            title: one_line(&item.title),
-            detail: detail.into(),
-            question: None,
-            command,
+            file: item.path(),
+            ..Self::general(kind, title, detail.into(), command)
         }
+    }
+
+    /// A need that belongs to no item.
+    fn general(kind: NeedKind, title: String, detail: String, command: String) -> Self {
+        let (file, asked) = (String::new(), String::new());
+        Self { kind, id: None, title, detail, question: None, command, text: None, file, asked }
     }
 
     pub(super) fn of(item: &Item, ready: bool) -> Option<Self> {
@@ -90,49 +107,69 @@ impl Need {
         let answer = || format!("pmb pm answer {id} \"…\"");
         if let Some(flaw) = &item.flaw {
             let detail = format!("line {}: {}", flaw.line, flaw.message);
-            return Some(Self::new(
-                NeedKind::Broken,
-                item,
-                detail,
-                format!("$EDITOR {}", shown(&item.path())),
-            ));
+            let command = format!("$EDITOR {}", shown(&item.path()));
+            return Some(Self::new(NeedKind::Broken, item, detail, command));
+        }
+        if let Some(question) = item.question() {
+            let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();
+            let need = Self::new(NeedKind::Question, item, gist, answer()).saying(item, question);
+            return Some(Self { question: Some(question.replace("\r\n", "\n")), ..need });
         }
         if item.status == Status::Blocked {
-            let Some(question) = item.question() else {
-                let reason =
-                    item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
-                let dated = reason
-                    .split_once(": ")
-                    .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
-                let reason = dated.map_or(reason.as_str(), |(_, reason)| reason);
-                return Some(Self::new(
-                    NeedKind::Blocked,
-                    item,
-                    reason,
-                    format!("pmb pm unblock {id}"),
-                ));
-            };
-            let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();
-            let need = Self::new(NeedKind::Question, item, gist, answer());
-            return Some(Self { question: Some(question.replace("\r\n", "\n")), ..need });
+            let reason =
+                item.blocked_reason().unwrap_or_else(|| "No reason is written down.".into());
+            let dated = reason
+                .split_once(": ")
+                .filter(|(date, _)| date.parse::<jiff::civil::Date>().is_ok());
+            let reason = dated.map_or(reason.as_str(), |(_, reason)| reason);
+            let section = item.latest(heading::BLOCKED, &[heading::ANSWER, heading::UNBLOCKED]);
+            let need = Self::new(NeedKind::Blocked, item, reason, format!("pmb pm unblock {id}"));
+            return Some(need.saying(item, section.map_or("", |body| &item.text[body])));
         }
         match item.facts.task_type {
             TaskType::Manual if ready => {
+                let objective = markdown::paragraphs(item.section("Objective").unwrap_or_default());
+                let detail = objective.into_iter().next();
+                let detail = detail.unwrap_or("This task is for a person, and it is ready.".into());
                 let command = format!("pmb pm done {id} --evidence \"…\"");
-                Some(Self::new(
-                    NeedKind::Manual,
-                    item,
-                    "This task is for a person, and it is ready.",
-                    command,
-                ))
+                let need = Self::new(NeedKind::Manual, item, detail, command);
+                Some(need.saying(item, &instructions(item)))
             }
-            TaskType::Dangerous if ready && item.answer().is_none() => Some(Self::new(
-                NeedKind::Approval,
-                item,
-                "It is marked dangerous, and waits for your word.",
-                answer(),
-            )),
+            TaskType::Dangerous if ready && item.answer().is_none() => {
+                let detail = "It is marked dangerous, and waits for your word.";
+                let need = Self::new(NeedKind::Approval, item, detail, answer());
+                Some(need.saying(item, &instructions(item)))
+            }
             _ => None,
+        }
+    }
+
+    /// The same words are another question once they were answered, so the item's past answers count too.
+    fn saying(self, item: &Item, text: &str) -> Self {
+        let mut asked = vec![self.kind.word().to_owned(), self.title.clone(), one_line(text)];
+        for section in item.sections() {
+            if section.is(heading::ANSWER) || section.is(heading::UNBLOCKED) {
+                asked.push(one_line(&item.text[section.body]));
+            }
+        }
+        let text = Some(text).filter(|text| !text.trim().is_empty());
+        Self {
+            text: text.map(|text| with_link_definitions(text, &item.text[item.body..])),
+            asked: digest(asked.join("\n")),
+            ..self
+        }
+    }
+
+    /// The board has a failure's reason without what the checks printed; the clone that ran them has both.
+    pub(super) fn add_output(&mut self, runs: &Runs) {
+        let Some(id) = self.id.filter(|_| self.kind == NeedKind::Blocked) else { return };
+        let Some(failure) = runs.failure(&id.to_string()) else { return };
+        // The item may since have been blocked for another reason.
+        if markdown::paragraphs(&failure)
+            .first()
+            .is_some_and(|first| self.detail.starts_with(first))
+        {
+            self.text = Some(failure);
         }
     }
 
@@ -171,25 +208,22 @@ impl Need {
             format!("GitHub is behind on {}", count(pending.items, "item")),
             one_line(pending.reason.as_ref()?),
         );
-        Some(Self {
-            kind: NeedKind::Mirror,
-            id: None,
-            title,
-            detail,
-            question: None,
-            command: "pmb mirror".into(),
-        })
+        Some(Self::general(NeedKind::Mirror, title, detail, "pmb mirror".into()))
     }
 
     pub(super) fn broken_config(path: String, error: &Error) -> Self {
         let (detail, command) = (one_line(&error.message), format!("$EDITOR {path}"));
-        Self {
-            kind: NeedKind::Broken,
-            id: None,
-            title: "The configuration".into(),
-            detail,
-            question: None,
-            command,
+        Self::general(NeedKind::Broken, "The configuration".into(), detail, command)
+    }
+}
+
+/// What a task says to do, with the script that it runs.
+fn instructions(task: &Item) -> String {
+    let prose = Shown::of(task).prose();
+    match &task.facts.run {
+        Some(script) => {
+            markdown::append_block(&prose, &format!("## Runs\n\n{}", markdown::fenced(script)))
         }
+        None => prose,
     }
 }

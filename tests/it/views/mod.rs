@@ -93,9 +93,9 @@ fn upheavals(sandbox: &Sandbox, sees: impl Fn(&str)) {
     // A branch without a board takes the watched folder away, and coming back makes a new one.
     sandbox.git(&["checkout", "-qb", "bare"]);
     sandbox.git(&["rm", "-rq", ".pm"]);
+    sees("there is no board");
     std::fs::remove_dir_all(sandbox.dir.join(".pm")).ok();
     sandbox.commit("No board");
-    sees("No work is open");
     sandbox.git(&["checkout", "-q", "main"]);
     sees("Uploads");
     sandbox.replace(task, "Retry", "After the checkout");

@@ -9,7 +9,6 @@ pub struct Server {
     _process: Owned,
     host: String,
     token: String,
-    pub link: String,
 }
 
 impl Server {
@@ -20,13 +19,11 @@ impl Server {
         let line =
             BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let address: serde_json::Value = serde_json::from_str(&line).unwrap();
-        let [url, token, link] =
-            ["url", "token", "link"].map(|key| address[key].as_str().unwrap().to_owned());
+        let [url, token] = ["url", "token"].map(|key| address[key].as_str().unwrap().to_owned());
         Self {
             _process: process,
             host: url.trim_start_matches("http://").trim_end_matches('/').into(),
             token,
-            link,
         }
     }
 
@@ -50,7 +47,22 @@ impl Server {
     }
 
     pub fn get(&self, path: &str) -> (u16, String) {
-        self.send(&format!("GET {path}"), &format!("Host: {}", self.host), "")
+        self.send(&format!("GET {path}"), &self.headers(), "")
+    }
+
+    fn headers(&self) -> String {
+        format!("Host: {}\r\nAuthorization: Bearer {}", self.host, self.token)
+    }
+
+    fn answer(&self, form: &str) -> (u16, String) {
+        self.send("POST /answer", &self.headers(), form)
+    }
+
+    /// What the inbox's first form says that it answers.
+    fn asked(&self) -> String {
+        let page = self.get("/inbox").1;
+        let (_, rest) = page.split_once("name=\"asked\" value=\"").unwrap();
+        rest.split('"').next().unwrap().to_owned()
     }
 
     #[track_caller]
@@ -115,7 +127,7 @@ fn a_change_needs_our_host_our_origin_and_the_token() {
         assert_eq!(post(&format!("Host: {host}\r\nOrigin: {other}"), &form).0, 403, "{other}");
     }
     let (status, page) = post(&ours, "id=w1/m1/t001&text=Port+8080");
-    assert!(status == 403 && page.contains("bad-token") && page.contains("Port 8080"), "{page}");
+    assert!(status == 403 && page.contains("bad-token"), "{page}");
     assert!(post(&ours, &form.replace("t001", "t002")).1.contains("no-question"));
     assert_eq!(post(&ours, &form.replace("Port+8080", "+")).0, 400);
     assert_eq!(server.get(&format!("/answer?{form}")).0, 405);
@@ -125,6 +137,160 @@ fn a_change_needs_our_host_our_origin_and_the_token() {
     assert!(sandbox.read(".pm/w1/m1/t001.md").contains("Port 8080"));
     server.shows("/inbox", &["Nothing needs you"]);
     sandbox.assert_clean();
+}
+
+#[test]
+fn reading_needs_the_token() {
+    let sandbox = project();
+    start_attempt(&start_run(&sandbox, "w1/m1"), "w1/m1/t001", "A private line\n");
+    let server = Server::start(&sandbox);
+    let (host, token) = (format!("Host: {}", server.host), &server.token);
+    let pages = [
+        "/",
+        "/inbox",
+        "/item/w1/m1/t001",
+        "/item/w9",
+        "/search?q=Retry",
+        "/diff",
+        "/stats",
+        "/events",
+        "/nowhere",
+    ];
+    let others = [
+        "Accept: */*".to_owned(),
+        "Authorization: Bearer ".to_owned(),
+        format!("Authorization: Bearer {}", &token[1..]),
+        format!("Authorization: Basic {token}"),
+        format!("Cookie: token={token}"),
+    ];
+    let body = |response: &str| response.split_once("\r\n\r\n").unwrap().1.to_owned();
+    let locked = include_str!("../../../templates/web/locked.html");
+    for request in pages.map(|path| format!("GET {path}")) {
+        for other in &others {
+            let (status, response) = server.send(&request, &format!("{host}\r\n{other}"), "");
+            assert_eq!((status, body(&response).as_str()), (401, locked), "{request}, {other}");
+        }
+        let opened = server.send(&request, &format!("{host}\r\nSec-Fetch-Mode: navigate"), "");
+        assert_eq!(body(&opened.1), locked, "{request}");
+    }
+    assert_eq!(server.send("GET /pmb.js", &host, "").0, 200);
+    server.shows("/item/w1/m1/t001", &["A private line"]);
+}
+
+#[test]
+fn an_answer_counts_once_and_only_for_its_question() {
+    let sandbox = project();
+    sandbox.ok(&["pm", "set", "w1/m1/t001", "type", "dangerous"]);
+    let server = Server::start(&sandbox);
+    let form = |text: &str, asked: &str| format!("id=w1/m1/t001&text={text}&asked={asked}");
+    let is_refused = |form: &str, code: &str| {
+        let before = sandbox.files();
+        let (status, response) = server.answer(form);
+        assert!(status == 409 && response.contains(code), "{response}");
+        assert!(before == sandbox.files());
+    };
+
+    // An approval is for what the task said then.
+    let first = server.asked();
+    sandbox.replace(".pm/w1/m1/t001.md", "Do it.", "Drop the table.");
+    is_refused(&form("Go", &first), "question-changed");
+    let approval = form("Go+**on**%0D%0A%0D%0A-+slowly", &server.asked());
+    std::thread::scope(|threads| {
+        for _ in 0..4 {
+            threads.spawn(|| assert_eq!(server.answer(&approval).0, 303));
+        }
+    });
+    assert_eq!(sandbox.read(".pm/w1/m1/t001.md").matches("slowly").count(), 1);
+    is_refused(&approval.replace("Go", "Stop"), "no-question");
+
+    // The same words, asked again after an answer, are another question.
+    ask(&sandbox, "w1/m1/t001", "Delete it?");
+    eventually("the question", || server.get("/inbox").1.contains("Delete it?"));
+    let stale = form("yes", &server.asked());
+    sandbox.ok(&["pm", "answer", "w1/m1/t001", "no"]);
+    ask(&sandbox, "w1/m1/t001", "Delete it?");
+    is_refused(&stale, "question-changed");
+    assert_eq!(server.answer(&form("yes", &server.asked())).0, 303);
+    sandbox.assert_clean();
+}
+
+/// The loop has blocked w1/m1/t001, whose check prints forty lines and then `expected 3 retries, saw 1`.
+pub fn with_a_failed_task() -> Sandbox {
+    let check = "seq 40; echo expected $((1 + 2)) retries, saw 1; exit 1";
+    let task = crate::worker::task_with("w1/m1/t001", json!({"verify": [check]}));
+    let sandbox = Sandbox::with_tasks("", json!([task, crate::worker::task("w1/m1/t002")]));
+    sandbox.pmb(&["loop-worker", "w1"]).exits(3);
+    sandbox
+}
+
+#[test]
+fn a_blocked_task_shows_the_output_that_blocked_it_and_no_other() {
+    let (sandbox, output) = (with_a_failed_task(), "expected 3 retries, saw 1");
+    let server = Server::start(&sandbox);
+    server.shows("/inbox", &[output]);
+    server.shows("/item/w1/m1/t001", &[output]);
+    assert!(!sandbox.json(&["status"]).to_string().contains(output));
+
+    sandbox.ok(&["pm", "unblock", "w1/m1/t001"]);
+    sandbox.ok(&["pm", "block", "w1/m1/t001", "--reason", "It waits for the audit."]);
+    eventually("the new reason", || server.get("/inbox").1.contains("the audit"));
+    assert!(!server.get("/inbox").1.contains(output));
+}
+
+#[test]
+fn a_failed_run_says_why() {
+    let sandbox = project();
+    let log = start_run(&sandbox, "w1/m1");
+    start_attempt(&log, "w1/m1/t001", "");
+    let (item, role, usage) = ("w1/m1/t001".into(), "implement".into(), Usage::default());
+    let failure = Some("the agent is not logged in".into());
+    log.record(Entry::AttemptEnded { item, role, attempt: 1, usage, seconds: 1.0, failure });
+    log.record(Entry::RunEnded { exit: 1 });
+    Server::start(&sandbox).shows("/", &["failed: the agent is not logged in"]);
+
+    log.record(Entry::RunStopped {
+        message: "the disk is full".into(),
+        hint: Some("free some".into()),
+    });
+    assert_eq!(sandbox.json(&["status"])["runs"][0]["reason"], "the disk is full; free some");
+    assert!(sandbox.ok(&["status"]).contains("the disk is full; free some"));
+}
+
+#[test]
+fn what_is_running_is_on_the_board_however_crowded_that_is() {
+    let sandbox = project();
+    for number in 2..=40 {
+        sandbox.write(format!(".pm/w1/m{number}/README.md"), "# Later\n");
+        sandbox.write(format!(".pm/w1/m{number}/t001.md"), "---\nstatus: todo\n---\n");
+        sandbox.write(format!(".pm/w1/{number:03}.md"), "# A note\n");
+    }
+    let log = start_run(&sandbox, "w1/m40");
+    ["w1/m40/t001", "w1/040"].iter().for_each(|id| _ = start_attempt(&log, id, ""));
+    Server::start(&sandbox).shows(
+        "/",
+        &[
+            "is-running\" href=\"/item/w1/m40/t001",
+            "is-running\" href=\"/item/w1/040",
+            "37 more milestones",
+        ],
+    );
+}
+
+#[test]
+fn a_cycle_is_found_across_milestones_and_is_no_critical_path() {
+    let sandbox = project();
+    add_milestone(&sandbox, "Downloads");
+    sandbox.replace(".pm/w1/m1/t001.md", "depends_on: []", "depends_on: [w1/m2/t002]");
+    sandbox.replace(".pm/w1/m2/t001.md", "depends_on: []", "depends_on: [w1/m1/t002, w1/m9]");
+    let graph = sandbox.json(&["graph", "w1/m2"]);
+    assert_eq!(
+        graph["cycles"],
+        json!([["w1/m2/t001", "w1/m1/t002", "w1/m1/t001", "w1/m2/t002", "w1/m2/t001"]])
+    );
+    assert_eq!(graph["critical_path"], json!([]));
+    assert_eq!(graph["beyond"], json!([{"awaited": "w1/m9", "waiter": "w1/m2/t001"}]));
+    assert!(sandbox.ok(&["graph", "w1/m2"]).contains("-->|cycle|"));
+    Server::start(&sandbox).shows("/item/w1/m2", &["A cycle", "not on the board"]);
 }
 
 #[test]

@@ -7,7 +7,14 @@ fn commit_on(sandbox: &Sandbox, time: &str, message: &str) {
     sandbox.with_env("GIT_COMMITTER_DATE", time).commit(message);
 }
 
-fn done_by(sandbox: &Sandbox, id: &str, agent: &str, attempts: u32, cost: Option<f64>, time: &str) {
+pub fn done_by(
+    sandbox: &Sandbox,
+    id: &str,
+    agent: &str,
+    attempts: u32,
+    cost: Option<f64>,
+    time: &str,
+) {
     let (agent, attempts, time) = (Some(agent.into()), Some(attempts), Some(time.into()));
     let evidence = Evidence { agent, attempts, cost, time, ..Evidence::new(Grade::Verified) };
     let operation = Operation::Done { id: id.parse().unwrap(), evidence, contract: None };

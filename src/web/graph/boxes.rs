@@ -1,15 +1,13 @@
-//! Laying a dependency graph out in rows, from top to bottom.
+//! Laying a dependency graph out as boxes in rows, from top to bottom.
 //!
 //! An edge that spans rows takes a narrow place of its own in each, so it never passes behind a box.
 
 use std::collections::HashMap;
 use std::fmt::Write;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::board::Id;
-use crate::text;
 use crate::view::Summary;
 use crate::view::graph::{Edge, Graph};
 use crate::view::status::State;
@@ -19,9 +17,9 @@ const HEIGHT: usize = 62;
 const COLUMN: usize = 800;
 const WIDTHS: (usize, usize) = (146, 240);
 const GAP: (usize, usize) = (14, 30);
-/// A picture of more says nothing; the list of tasks stands in for it.
-const MOST_NODES: usize = 120;
-const MOST_EDGES: usize = 400;
+/// A wider picture could not be read once it is scaled to the page, and one of more says less than the list.
+const WIDEST: usize = 1000;
+const MOST_NODES: usize = 24;
 
 /// A box, or a point that an edge passes through.
 struct Spot {
@@ -39,8 +37,9 @@ impl Spot {
     }
 }
 
+/// `None` if the graph is too large, or has what boxes do not show: a cycle, or a dependency that is no item.
 pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Value> {
-    if graph.nodes.is_empty() || graph.nodes.len() > MOST_NODES || graph.edges.len() > MOST_EDGES {
+    if graph.nodes.len() > MOST_NODES || !graph.cycles.is_empty() || !graph.beyond.is_empty() {
         return None;
     }
     let fullest = graph
@@ -59,32 +58,34 @@ pub fn drawing(graph: &Graph, state_of: impl Fn(&Summary) -> State) -> Option<Va
     let route = |edge: &Edge| {
         Some((*edge, route(&mut spots, *index.get(&edge.from)?, *index.get(&edge.to)?)?))
     };
-    let mut routes: Vec<(Edge, Vec<usize>)> = graph.edges.iter().filter_map(route).collect();
+    let mut routes: Vec<(Edge, Vec<usize>)> =
+        graph.edges.iter().map(route).collect::<Option<_>>()?;
     routes.sort_by_key(|(edge, _)| edge.critical);
-    let width = place(&mut spots);
+    let width = Some(place(&mut spots)).filter(|width| *width <= WIDEST)?;
 
     let nodes = graph.nodes.iter().zip(&spots).map(|(node, spot)| {
         let item = &node.summary;
         json!({
             "id": item.id, "name": if node.outside { item.id.to_string() } else { item.id.name() },
             "title": item.title, "estimate": item.estimate,
-            "state": super::pages::state(state_of(item)), "critical": node.critical, "outside": node.outside,
+            "state": crate::web::pages::state(state_of(item)), "critical": node.critical, "outside": node.outside,
             "x": spot.x - box_width / 2, "y": spot.top(),
         })
     });
     let edges = routes
         .iter()
         .map(|(edge, route)| json!({ "path": path(&spots, route), "kind": edge.kind, "critical": edge.critical }));
-    let minutes = graph.critical_minutes;
     Some(json!({
         "width": width, "height": spots.iter().map(Spot::top).max()? + HEIGHT + GAP.0, "box": (box_width, HEIGHT),
-        "nodes": nodes.collect::<Vec<_>>(), "edges": edges.collect::<Vec<_>>(), "steps": graph.critical_path.len(),
-        "time": (minutes > 0).then(|| text::duration(Duration::from_secs(minutes.saturating_mul(60)))),
+        "nodes": nodes.collect::<Vec<_>>(), "edges": edges.collect::<Vec<_>>(),
     }))
 }
 
-/// The spots of an edge, its ends included. Those between the ends are added.
+/// The spots of an edge, its ends included. Those between the ends are added. `None` unless it points down.
 fn route(spots: &mut Vec<Spot>, from: usize, to: usize) -> Option<Vec<usize>> {
+    if spots.get(from)?.row >= spots.get(to)?.row {
+        return None;
+    }
     let mut route = vec![from];
     for row in spots.get(from)?.row + 1..spots.get(to)?.row {
         spots.push(Spot { row, width: 0, x: 0, above: Vec::from_iter(route.last().copied()) });
