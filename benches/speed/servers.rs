@@ -13,13 +13,15 @@ use crate::scratch::{Place, Scratch};
 use crate::{LARGE, Result, timing};
 
 const BUDGET: f64 = 200.0;
-const PAGES: [&str; 8] = [
+const PAGES: [&str; 10] = [
     "/",
     "/inbox",
     "/item/w1",
     "/item/w1/m20",
     "/item/w1/m20/t004",
+    "/item/w1/m20?at=HEAD",
     "/search?q=zebrafish",
+    "/diff",
     "/diff?from=HEAD~1&to=HEAD",
     "/stats",
 ];
@@ -194,8 +196,9 @@ fn web(place: &Place) -> Result<Vec<Figure>> {
         )
     };
     let read = |page: &str| Result::Ok(std::io::read_to_string(get(page)?)?);
-    // Later requests for the measures get the same ones, until a file changes.
+    // Later requests for these get the same answer, until a file changes.
     figures.push(Figure::new("`/stats`, first", timing::timed(|| read("/stats"))?, PAGE_TARGET));
+    figures.push(Figure::new("`/diff`, first", timing::timed(|| read("/diff"))?, PAGE_TARGET));
     for page in PAGES {
         figures.push(Figure::new(
             format!("`{page}`"),

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::site::{Page, Site, Snapshot};
-use super::{guard, item, measures, pages, review, search};
+use super::{guard, item, measures, pages, search};
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
 use crate::{template, view};
@@ -68,7 +68,7 @@ pub fn router(site: Arc<Site>) -> Router {
                 search::page(&site.project, &now.overview, &asked.q, asked.page)
             }),
         )
-        .route("/diff", page(|site, _, asked| review::page(&site.project, asked)))
+        .route("/diff", page(|site, now, asked| now.changes(&site.project, asked)))
         .route("/stats", page(|site, now, _| now.stats(&site.project).map(measures::page)))
         .route("/item/{*id}", get(item))
         .route("/events", get(events))

@@ -9,7 +9,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::html;
+use super::routes::Asked;
+use super::{html, review};
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::template::Template;
@@ -51,9 +52,11 @@ pub struct Snapshot {
     pub trouble: Option<Error>,
     taken: Instant,
     stats: OnceLock<Result<Stats>>,
+    changes: OnceLock<Result<Page>>,
 }
 
 /// A template and its values.
+#[derive(Clone)]
 pub struct Page {
     pub template: &'static str,
     pub title: String,
@@ -82,6 +85,7 @@ impl Snapshot {
             trouble,
             taken: Instant::now(),
             stats: OnceLock::new(),
+            changes: OnceLock::new(),
         })
     }
 
@@ -93,6 +97,15 @@ impl Snapshot {
     /// Measured at the first request, and kept until something changes.
     pub fn stats(&self, project: &Project) -> Result<&Stats> {
         self.stats.get_or_init(|| stats::stats(project, None)).as_ref().map_err(Error::clone)
+    }
+
+    /// The page that Changes opens with looks at every file of the board, so it is kept like the measures.
+    pub fn changes(&self, project: &Project, asked: &Asked) -> Result<Page> {
+        let build = || review::page(project, asked);
+        if asked.from.is_empty() && asked.to.is_empty() {
+            return self.changes.get_or_init(build).clone();
+        }
+        build()
     }
 }
 

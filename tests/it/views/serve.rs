@@ -301,6 +301,18 @@ fn it_comes_through_a_half_saved_file_a_checkout_and_an_archive_move() {
 }
 
 #[test]
+fn the_changes_that_are_kept_follow_edits_and_commits() {
+    let sandbox = project();
+    let server = Server::start(&sandbox);
+    let has = |text: &str| server.get("/diff").1.contains(text);
+    assert!(!has("Not committed"));
+    sandbox.replace(".pm/w1/m1/t001.md", "Retry", "Not committed");
+    eventually("the edit", || has("Not committed"));
+    sandbox.commit("A later subject");
+    eventually("the commit", || has("A later subject"));
+}
+
+#[test]
 fn a_port_that_is_taken_is_refused() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     project().refuses(
