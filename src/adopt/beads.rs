@@ -48,9 +48,7 @@ pub(super) fn read(file: &Path, source: &str) -> Result<Plan> {
     let mut warnings = Vec::new();
     for entry in &mut entries {
         for gone in entry.depends_on.extract_if(.., |key| !living.contains(key)) {
-            if entry.state.is_open() {
-                warnings.push(format!("{} does not wait for {gone}, which is gone", entry.key));
-            }
+            warnings.push(format!("{} does not wait for {gone}, which is gone", entry.key));
         }
     }
     entries.sort_by_key(|entry| entry.priority);
@@ -83,8 +81,9 @@ fn issue(mut record: Record) -> Result<Entry> {
         state,
         closed_on: day(&record.text("closed_at")?),
         // Some versions leave out the highest priority, 0.
-        priority: record.text("priority")?.parse().unwrap_or(0),
-        not_before: day(&record.text("defer_until")?),
+        priority: record.parsed::<f64>("priority", "a number")?.unwrap_or(0.0) as i64,
+        not_before: record
+            .parsed("defer_until", "a date and time, such as 2030-01-31T09:00:00Z")?,
         ..Entry::default()
     };
     for (number, dependency) in (1..).zip(record.list("dependencies")?) {

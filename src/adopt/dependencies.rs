@@ -15,6 +15,14 @@ pub(super) struct Waits {
     pub after: BTreeSet<Id>,
     /// Why it could not start in the source, where `depends_on` cannot say so.
     pub obstacles: Vec<String>,
+    /// The dependencies that `depends_on` cannot have, and that hold nothing back.
+    pub left_out: Vec<String>,
+}
+
+impl Waits {
+    fn cannot_record(&mut self, dependency: String, holds_back: bool) {
+        if holds_back { self.obstacles.push(dependency) } else { self.left_out.push(dependency) }
+    }
 }
 
 /// A plan whose entries have their ids.
@@ -38,10 +46,11 @@ impl Numbered<'_> {
                     edges.push((waiter, awaited));
                 } else if let Some(id) = adopted(key) {
                     waits[waiter].depends_on.insert(id);
-                } else if entry.role != Role::Note {
-                    waits[waiter]
-                        .obstacles
-                        .push(format!("it depends on {key}, which is not in the plan"));
+                } else {
+                    waits[waiter].cannot_record(
+                        format!("it depends on {key}, which is not in the plan"),
+                        self.states[waiter].is_open() && entry.role != Role::Note,
+                    );
                 }
             }
             for holder in self.holders(waiter) {
@@ -61,9 +70,12 @@ impl Numbered<'_> {
         for (&(waiter, awaited), closes_cycle) in edges.iter().zip(self.closing_cycles(&edges)) {
             if !closes_cycle {
                 waits[waiter].depends_on.insert(self.ids[awaited]);
-            } else if self.states[awaited] != State::Done {
+            } else {
                 let other = &outline.entry(awaited).former_id;
-                waits[waiter].obstacles.push(format!("its dependency on {other} closes a cycle"));
+                waits[waiter].cannot_record(
+                    format!("its dependency on {other} closes a cycle"),
+                    self.states[waiter].is_open() && self.states[awaited] != State::Done,
+                );
             }
         }
         waits

@@ -1,5 +1,7 @@
 //! Reading the fields of a JSON object, so that those that nobody took can be kept.
 
+use std::str::FromStr;
+
 use serde_json::{Map, Value};
 
 use super::plan::{Entry, malformed};
@@ -52,6 +54,14 @@ impl Record {
             return Err(malformed(&self.place, format!("`{key}` is missing or empty")));
         }
         Ok(text)
+    }
+
+    /// `wanted` says in words what a `T` is.
+    pub(super) fn parsed<T: FromStr>(&self, key: &str, wanted: &str) -> Result<Option<T>> {
+        match self.text(key)?.as_str() {
+            "" => Ok(None),
+            given => given.parse().map(Some).map_err(|_| self.wrong(key, wanted)),
+        }
     }
 
     pub(super) fn list(&self, key: &str) -> Result<&[Value]> {

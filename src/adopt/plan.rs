@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
@@ -76,7 +77,7 @@ pub(super) struct Entry {
     pub parent: Option<String>,
     pub depends_on: Vec<String>,
     pub after: Vec<String>,
-    pub not_before: Option<Date>,
+    pub not_before: Option<Timestamp>,
     pub scope: Vec<String>,
     /// Markdown.
     pub objective: String,

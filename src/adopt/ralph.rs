@@ -60,10 +60,7 @@ fn story(mut record: Record) -> Result<Entry> {
         Some(_) => return Err(record.wrong("passes", "true or false")),
     };
     // A story is put between two others with a priority such as 1.5.
-    let priority = match record.text("priority")?.as_str() {
-        "" => f64::INFINITY,
-        given => given.parse().map_err(|_| record.wrong("priority", "a number"))?,
-    };
+    let priority = record.parsed("priority", "a number")?.unwrap_or(f64::INFINITY);
     let mut criteria = Vec::new();
     for criterion in record.take_texts("acceptanceCriteria")? {
         criteria.push(format!("- [ ] {}", markdown::escape(&text::one_line(&criterion))));

@@ -121,8 +121,8 @@ impl Page<'_> {
             let globs = self.entry.scope.iter().map(|glob| yaml::scalar(glob, true));
             lines.push(format!("scope: [{}]", text::commas(globs)));
         }
-        if let Some(date) = self.entry.not_before {
-            lines.push(format!("not_before: {date}"));
+        if let Some(time) = self.entry.not_before {
+            lines.push(format!("not_before: {time}"));
         }
         if lines.is_empty() { String::new() } else { format!("---\n{}\n---", lines.join("\n")) }
     }

@@ -120,7 +120,7 @@ pub(super) fn read(file: &Path, limit: usize) -> Result<String> {
         let line = 1 + memchr::memchr_iter(b'\n', &bytes[..cause.valid_up_to()]).count();
         malformed(format!("{}:{line}", file.display()), "this is not UTF-8 text")
     })?;
-    Ok(text::without_bom(source).replace("\r\n", "\n"))
+    Ok(text::without_bom(source).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// What a folder holds, sorted. A missing one holds nothing.

@@ -77,7 +77,10 @@ pub(super) fn adopt(
             let warning = format!("{} has changed in the source; {id} stays as it is", name());
             editor.warnings.push(warning);
         }
-        if states[position].is_open() && !waits[position].obstacles.is_empty() {
+        for dependency in &waits[position].left_out {
+            editor.warnings.push(format!("{} ({id}): {dependency}; only its text says so", name()));
+        }
+        if !waits[position].obstacles.is_empty() {
             let mut reasons = waits[position].obstacles.clone();
             if let State::Blocked(reason) = &states[position] {
                 reasons.insert(0, reason.clone());

@@ -132,14 +132,14 @@ fn a_part_of_a_backlog_can_come_first_and_the_rest_later() {
 
 #[test]
 fn line_endings_and_a_byte_order_mark_change_nothing() {
-    let (clean, saved_otherwise) = (orchard(), orchard());
-    for path in clean.files().keys().filter(|path| path.starts_with("backlog/")) {
-        saved_otherwise.write(path, format!("\u{feff}{}", clean.read(path).replace('\n', "\r\n")));
-    }
-    let [clean, saved_otherwise] = [clean, saved_otherwise].map(|sandbox| {
+    let [clean, crlf, cr] = [("", "\n"), ("\u{feff}", "\r\n"), ("", "\r")].map(|(start, end)| {
+        let sandbox = orchard();
+        for path in sandbox.files().keys().filter(|path| path.starts_with("backlog/")) {
+            sandbox.write(path, format!("{start}{}", sandbox.read(path).replace('\n', end)));
+        }
         let mut files = Adopted::from(&sandbox, "backlog").sandbox.files();
         files.retain(|path, _| path.starts_with(".pm/"));
         files
     });
-    assert!(clean == saved_otherwise);
+    assert!(clean == crlf && clean == cr);
 }

@@ -57,6 +57,7 @@ fn what_bd_ready_leaves_out_is_not_ready() {
     assert_eq!(adopted.ready(), [""; 0]);
     let statuses = ["claimed", "later", "odd"].map(|it| adopted.status(it));
     assert_eq!(statuses, ["in_progress", "blocked", "blocked"]);
+    adopted.assert_has("dated", &["not_before: 2999-01-01T00:00:00Z"]);
     assert_eq!(adopted.show("mail")["kind"], "note");
     assert!(adopted.sandbox.read(".pm/w1/README.md").contains("The ladder is in the shed."));
 }

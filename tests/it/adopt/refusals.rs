@@ -21,7 +21,10 @@ fn a_malformed_file_is_refused_with_its_place() {
     let subtasks = json!([{"id": 1, "title": "A"}, {"id": 2, "title": "B", "dependencies": 1}]);
     let tagged = json!({"cider": {"tasks": [{"id": 1, "title": "A", "subtasks": subtasks}]}});
     let story = json!({"userStories": [{"id": "US-1", "title": "A", "passes": "yes"}]});
+    let second = |fields| good.clone() + &jsonl(&[with(issue("b", "open", &[]), fields)]);
     let cases = [
+        ("issues.jsonl", second(json!({"priority": "low"})), ":2: `priority` must be a number"),
+        ("issues.jsonl", second(json!({"defer_until": "May"})), ":2: `defer_until` must be a date"),
         ("issues.jsonl", format!("{good}\n{{\"id\": \n"), "issues.jsonl:3:"),
         ("issues.jsonl", format!("{good}<<<<<<< HEAD\n"), "issues.jsonl:2:1: bad JSON"),
         ("issues.jsonl", format!("{good}[1]\n"), "issues.jsonl:2: this is not a JSON object"),

@@ -64,3 +64,18 @@ fn a_file_without_tags_and_with_a_repeated_id_loses_no_subtask() {
     adopted.assert_warns("repeats an id");
     assert_eq!(Adopted::from(&adopted.sandbox, ".").report["changed"], json!([]));
 }
+
+#[test]
+fn a_dependency_that_a_board_cannot_have_is_reported_for_finished_work_too() {
+    let tasks = [
+        subtask(1, "done", json!([2])),
+        subtask(2, "done", json!([1])),
+        subtask(3, "done", json!([77])),
+    ];
+    let adopted = Adopted::file("tasks.json", json!({"tasks": tasks}));
+    assert_eq!(["1", "2", "3"].map(|it| adopted.status(it)), ["done"; 3]);
+    assert_eq!(adopted.depends_on("2"), ["1"]);
+    adopted.assert_warns("master 1 (w1/001): its dependency on 2 closes a cycle");
+    adopted.assert_warns("master 3 (w1/003): it depends on 77, which is not in the plan");
+    adopted.assert_has("3", &["dependencies:\n- 77"]);
+}
