@@ -24,7 +24,7 @@ jobs:
     timeout-minutes: 60
     steps:
       # This is the pull request merged into its base, so HEAD^1 is the base.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2
           persist-credentials: false

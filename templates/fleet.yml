@@ -27,7 +27,7 @@ jobs:
     outputs:
       workstreams: ${{ steps.list.outputs.workstreams }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
@@ -69,7 +69,7 @@ jobs:
       group: ${{ github.workflow }}-${{ matrix.workstream }}
     steps:
       # The branch as it is now, with the history that merging needs.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           ref: ${{ github.ref }}
           fetch-depth: 0
