@@ -11,9 +11,8 @@ jobs:
     strategy:
       matrix:
         include:
-          # The oldest runners, since a binary needs the glibc that it was built with, or a later one.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15-intel, target: x86_64-apple-darwin }
           - { os: macos-15, target: aarch64-apple-darwin }
     runs-on: ${{ matrix.os }}
@@ -23,13 +22,21 @@ jobs:
     env:
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - name: Build
+      - run: rustup toolchain install stable --profile minimal --target "$TARGET"
+      # A binary needs the glibc that it was linked against, or a later one. Zig links against an old one.
+      - name: Build for Linux
+        if: runner.os == 'Linux'
         run: |
-          rustup toolchain install stable --profile minimal --target "$TARGET"
-          cargo +stable build --locked --release --target "$TARGET"
+          python3 -m venv "$RUNNER_TEMP/zig"
+          source "$RUNNER_TEMP/zig/bin/activate"
+          pip install cargo-zigbuild==0.24.1 ziglang==0.17.1
+          cargo +stable zigbuild --locked --release --target "$TARGET.2.28"
+      - name: Build for macOS
+        if: runner.os == 'macOS'
+        run: cargo +stable build --locked --release --target "$TARGET"
       - name: Try the binary
         run: |
           pmb=$PWD/target/$TARGET/release/pmb
@@ -38,31 +45,44 @@ jobs:
             exit 1
           fi
           "$pmb" -C "$RUNNER_TEMP" demo
-      - name: Pack it with its man pages and completions
-        run: |
-          name=pmb-$GITHUB_REF_NAME-$TARGET
-          mkdir -p "$name/completions" dist
-          cp "target/$TARGET/release/pmb" README.md LICENSE "$name"
-          "$name/pmb" man --out "$name/man/man1"
-          for shell in bash zsh fish; do
-            "$name/pmb" completions "$shell" >"$name/completions/pmb.$shell"
-          done
-          COPYFILE_DISABLE=1 tar -czf "dist/$name.tar.gz" "$name"
-      - uses: actions/upload-artifact@v4
+      - name: Pack the archive and the wheel
+        run: python3 packaging/pack.py binary "$TARGET" "target/$TARGET/release/pmb"
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist
           if-no-files-found: error
 
-  # The only job that may write, and it runs no code of the repository or its dependencies.
-  publish:
+  pack-npm:
     needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
+        with:
+          path: dist
+          merge-multiple: true
+      - run: python3 packaging/pack.py npm --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: npm
+          path: dist/*.tgz
+          if-no-files-found: error
+
+  # Only this job and the next may publish, and they run no code of the repository or its dependencies.
+  publish:
+    needs: pack-npm
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - name: Publish with checksums
@@ -70,5 +90,22 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum pmb-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes pmb-*.tar.gz SHA256SUMS
+          sha256sum pmb* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes pmb* SHA256SUMS
+
+  # Off until both registries trust this workflow; docs/installing.md has the steps.
+  registries:
+    if: vars.PUBLISH_PACKAGES == 'true'
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          merge-multiple: true
+      - run: pipx run uv==0.14.0 publish --trusted-publishing always ./*.whl
+      - run: |
+          if [[ $GITHUB_REF_NAME == *-* ]]; then tag=next; else tag=latest; fi
+          npx --yes npm@11 publish --tag "$tag" ./*.tgz
