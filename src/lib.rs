@@ -18,6 +18,7 @@ pub mod error;
 pub mod fault;
 pub mod git;
 pub mod github;
+pub mod inbound;
 pub mod markdown;
 pub mod mcp;
 pub mod merge;

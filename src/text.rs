@@ -67,9 +67,20 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     })
 }
 
-/// Reads `30m`, `90 min`, `1.5h`, `~3h 10m` or `2d`.
+/// Reads `30m`, `90 min`, `1.5h`, `1h30`, `~3h 10m` or `2d`.
 pub fn parse_duration(text: &str) -> Option<Duration> {
-    let span: jiff::Span = text.trim().trim_start_matches('~').to_lowercase().parse().ok()?;
+    let mut text = text.trim().trim_start_matches('~').to_lowercase();
+    if text.split_once('h').is_some_and(|(_, rest)| rest.len() == 2 && rest.parse::<u8>().is_ok()) {
+        text.push('m');
+    }
+    // jiff takes no fraction of a day.
+    if let Some(days) = ["d", "day", "days"]
+        .iter()
+        .find_map(|unit| text.strip_suffix(unit)?.trim_end().parse::<f64>().ok())
+    {
+        return Duration::try_from_secs_f64(days * 86_400.0).ok().filter(|_| days < 1e6);
+    }
+    let span: jiff::Span = text.parse().ok()?;
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
@@ -92,7 +103,17 @@ mod tests {
 
     #[test]
     fn durations_read_as_people_type_them() {
-        for form in ["90m", "90 min", "1.5h", "1h30m", "~1h 30m", "1.5 Hours", "90 minutes"] {
+        for form in [
+            "90m",
+            "90 min",
+            "1.5h",
+            "1h30m",
+            "1h30",
+            "0.0625d",
+            "~1h 30m",
+            "1.5 Hours",
+            "90 minutes",
+        ] {
             assert_eq!(parse_duration(form), Some(Duration::from_secs(5400)), "{form}");
         }
         for form in ["", "—", "-5m", "soon", "30"] {

@@ -14,13 +14,27 @@ pub(crate) struct Unquoted<'a> {
 }
 
 impl Unquoted<'_> {
+    /// A line that is marked as a list item in a way that YAML does not know.
+    fn bullet_slip(&self) -> Option<String> {
+        let is_marked = |(index, line): &(usize, &str)| {
+            let number = line.split_once(". ").map(|(number, _)| number);
+            line.starts_with(['•', '–', '—'])
+                || line.starts_with("* ")
+                || number.is_some_and(|number| number.parse::<u8>().is_ok())
+                // Further down, it may be a flag of the command above.
+                || (line.starts_with('-') && *index == 0)
+        };
+        let (_, line) = self.written.lines().map(str::trim).enumerate().find(is_marked)?;
+        Some(format!("has {}; a list item starts with `- `", shown(line)))
+    }
+
     /// Why it may not run as its author meant, in words that follow the key's name.
     pub fn command_slip(&self) -> Option<String> {
         let lines: Vec<&str> =
             self.written.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        let first = lines.first()?;
-        if first.starts_with(['-', '•', '–', '—']) || first.starts_with("* ") {
-            return Some(format!("starts with {}; a list item starts with `- `", shown(first)));
+
+        if let Some(slip) = self.bullet_slip() {
+            return Some(slip);
         }
         let mut quotes = Quotes::default();
         for pair in lines.windows(2) {
@@ -34,6 +48,12 @@ impl Unquoted<'_> {
             }
         }
         quotes.follow(lines.last()?);
+        if let Some(mark) = quotes.typographic.filter(|_| pasted(self.written).is_none()) {
+            return Some(format!(
+                "has {mark} in {}, which the shell takes for a letter; type the plain one",
+                shown(self.written)
+            ));
+        }
         if quotes.saw_comma && !self.in_list {
             return Some(format!(
                 "would run {} as one command; write a list as [a, b], or put one command in quotes",
@@ -45,11 +65,15 @@ impl Unquoted<'_> {
 
     /// As [`Unquoted::command_slip`], for globs. A space may be part of a path, or stand between two.
     pub fn glob_slip(&self) -> Option<String> {
+        if let Some(slip) = self.bullet_slip() {
+            return Some(slip);
+        }
         if self.in_list && !self.written.contains('\n') {
             return None;
         }
         let spaced = |glob: &String| glob.contains(' ') && !glob.contains('{');
-        let unclear = globs(&text::one_line(self.written)).into_iter().find(spaced)?;
+        let is_unclear = |glob: &String| spaced(glob) || glob.starts_with('-');
+        let unclear = globs(&text::one_line(self.written)).into_iter().find(is_unclear)?;
         Some(format!(
             "has {}, which may be one path or several; write a list as [a, b], or put one path in quotes",
             shown(&unclear)
@@ -80,6 +104,8 @@ struct Quotes {
     depth: usize,
     /// Whether `, ` stood outside all of them.
     saw_comma: bool,
+    /// What a word processor has put in place of a quote, a space or a hyphen outside them.
+    typographic: Option<&'static str>,
 }
 
 impl Quotes {
@@ -94,6 +120,11 @@ impl Quotes {
                 (None, '(' | '{' | '[') => self.depth += 1,
                 (None, ')' | '}' | ']') => self.depth = self.depth.saturating_sub(1),
                 (None, ',') => self.saw_comma |= self.depth == 0 && chars.peek() == Some(&' '),
+                (None, '“' | '”' | '‘') => self.typographic = Some("a curly quote"),
+                (None, '\u{a0}') => self.typographic = Some("a no-break space"),
+                (None, '–' | '—') if chars.peek().is_some_and(char::is_ascii_alphabetic) => {
+                    self.typographic = Some("a long dash")
+                }
                 (None, _) => {}
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -31,13 +31,37 @@ pub fn parse<T: DeserializeOwned>(source: &str, code: &'static str) -> Result<T>
             return Error::input(code, format!("indent with spaces, not tabs, at line {line}"))
                 .hint("YAML takes only plain spaces at the start of a line");
         }
-        explain(&cause.to_string(), code)
+        // Such a line may also be part of a text, in a document whose fault is an unknown key.
+        let is_yaml = || serde_yaml::from_str::<serde_yaml::Mapping>(source).is_ok();
+        pasted_line(source, code)
+            .filter(|_| !is_yaml())
+            .unwrap_or_else(|| explain(&cause.to_string(), code))
+    })
+}
+
+/// Names what came along with pasted text. The parser would complain of some later line.
+fn pasted_line(source: &str, code: &'static str) -> Option<Error> {
+    source.lines().zip(1..).find_map(|(line, number)| {
+        let content = line.trim_start();
+        let after_key = content.split_once(':').map_or("", |(_, value)| value);
+        let (what, hint) = if line.starts_with("```") {
+            ("a Markdown code fence", "remove the lines with ```")
+        } else if content.starts_with("// ") {
+            ("a `//` comment", "remove it; a comment starts with #")
+        } else if content.starts_with("-\u{a0}") || after_key.starts_with('\u{a0}') {
+            ("a no-break space", "type a plain space in its place")
+        } else {
+            return None;
+        };
+        Some(Error::input(code, format!("there is {what} at line {number}")).hint(hint))
     })
 }
 
 /// The keys of a document whose values guard something.
 pub(crate) struct Guards {
     pub commands: &'static [&'static str],
+    /// The keys of `commands` that never hold a list, so that a comma in one is no slip.
+    pub single: &'static [&'static str],
     pub globs: &'static [&'static str],
 }
 
@@ -55,6 +79,26 @@ struct Level {
 pub(crate) fn refuse_slips(source: &str, guards: &Guards, code: &'static str) -> Result<()> {
     let source = text::without_bom(source);
     within_limits(source, MAX_OPEN_BRACKETS).map_err(|reason| Error::input(code, reason))?;
+    slips(source, guards, code).into_iter().next().map_or(Ok(()), |(_, error)| Err(error))
+}
+
+/// As [`print`], with quotes around each value that [`refuse_slips`] would take for a slip.
+pub(crate) fn print_guarded(value: &impl Serialize, guards: &Guards) -> Result<String> {
+    let printed = print(value)?;
+    let mut lines: Vec<String> = printed.split('\n').map(String::from).collect();
+    for (span, _) in slips(&printed, guards, "bad-value") {
+        // A value that is printed without quotes is the rest of its line.
+        if let Some(line) = lines.get_mut(span.start.line().saturating_sub(1))
+            && let Some((at, _)) = line.char_indices().nth(span.start.col())
+        {
+            *line = format!("{}{}", &line[..at], quoted(&line[at..]));
+        }
+    }
+    Ok(lines.join("\n"))
+}
+
+fn slips(source: &str, guards: &Guards, code: &'static str) -> Vec<(Span, Error)> {
+    let mut found = Vec::new();
     let lines: Vec<&str> = source.lines().collect();
     let mut levels: Vec<Level> = Vec::new();
     for (event, span) in Parser::new_from_str(source).map_while(|event| event.ok()) {
@@ -70,8 +114,8 @@ pub(crate) fn refuse_slips(source: &str, guards: &Guards, code: &'static str) ->
             }
             (Event::Scalar(key, ..), Some(level)) if !level.is_list && level.key.is_none() => {
                 if !level.keys.insert(key.to_string()) {
-                    return Err(refuse(&key, "is given twice")
-                        .hint("put all its values under one key; YAML would keep only the last"));
+                    let hint = "put all its values under one key; YAML would keep only the last";
+                    found.push((span, refuse(&key, "is given twice").hint(hint)));
                 }
                 level.key = Some(key.into_owned());
             }
@@ -84,17 +128,18 @@ pub(crate) fn refuse_slips(source: &str, guards: &Guards, code: &'static str) ->
                     true => written(&lines, span),
                     false => value.to_string(),
                 };
-                let unquoted = Unquoted { written: &written, in_list: level.is_list };
+                let in_list = level.is_list || guards.single.contains(&key.as_str());
+                let unquoted = Unquoted { written: &written, in_list };
                 let is_negated = tag.is_some_and(|tag| !tag.is_yaml_core_schema());
                 if let Some(slip) = guards.slip(&key, unquoted, is_negated) {
-                    return Err(refuse(&key, &slip).hint("correct it there"));
+                    found.push((span, refuse(&key, &slip).hint("correct it there")));
                 }
             }
             (Event::Alias(_), Some(level)) => _ = level.key_of_value(),
             _ => {}
         }
     }
-    Ok(())
+    found
 }
 
 impl Level {
@@ -122,7 +167,7 @@ impl Guards {
 }
 
 /// The text of a value that spans lines, with its line breaks.
-fn written(lines: &[&str], span: saphyr_parser::Span) -> String {
+fn written(lines: &[&str], span: Span) -> String {
     let mut parts = Vec::new();
     for number in span.start.line()..=span.end.line() {
         let line = lines.get(number.saturating_sub(1)).copied().unwrap_or_default();

@@ -22,4 +22,5 @@ setup:
 
 # agent: claude     # claude, codex, gemini or opencode; default: the first on PATH
 # ship: push        # push, pr or local
+# numbering: board  # milestone numbers are unique on the board, not in each workstream
 # limits: {run_cost: 50, agent_runs: 100, reworks: 2}

@@ -1,10 +1,10 @@
 //! What an item's front matter says.
 
-use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Dependency, Id, Status};
+use super::{Dependency, Id, Kind, NotBefore, Status};
 use crate::markdown::front::{Entry, Flaw, Front, folded};
+use crate::typed;
 
 /// Every key that pmb reads. Others are left alone.
 pub const KEYS: [&str; 17] = [
@@ -27,6 +27,30 @@ pub const KEYS: [&str; 17] = [
     "closing",
 ];
 
+/// What people and other tools call some keys, without separators.
+const OTHER_NAMES: [(&str, &str); 6] = [
+    (
+        "depends_on",
+        "depends depend dependson dependsupon dependency dependencies deps blockedby blockedon \
+         blockers needs requires prerequisites prereqs waitsfor waitfor waitingon waitingfor",
+    ),
+    (
+        "verify",
+        "verification verifications verifies verifycmd verifycommand verifycommands verifywith \
+         validate validation check checks gate gates test testcmd testcommand",
+    ),
+    ("scope", "allowedpaths allowedfiles"),
+    ("protect", "protected protectedpaths protectedfiles donottouch forbiddenpaths"),
+    (
+        "not_before",
+        "notuntil waituntil deferuntil deferreduntil blockeduntil holduntil snoozeuntil startafter",
+    ),
+    ("type", "typ tpye tyep"),
+];
+
+/// Words of their own that are one letter from a key.
+const NO_SLIPS: [&str; 6] = ["project", "score", "mode", "texts", "cloning", "alter"];
+
 /// The name in `closing:` of the task that ends a milestone.
 pub const CLOSEOUT: &str = "closeout";
 
@@ -43,6 +67,20 @@ pub enum TaskType {
     Dangerous,
     /// Owns shared files; runs alone, after its peers.
     Integration,
+}
+
+impl TaskType {
+    /// Reads one of pmb's own types, in any letter case.
+    pub fn parse(word: &str) -> Option<Self> {
+        Some(match word.trim().to_lowercase().as_str() {
+            "change" => Self::Change,
+            "research" => Self::Research,
+            "manual" => Self::Manual,
+            "dangerous" => Self::Dangerous,
+            "integration" => Self::Integration,
+            _ => return None,
+        })
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -63,9 +101,11 @@ pub struct Facts {
     pub model: Option<String>,
     pub task_type: TaskType,
     pub separate_tests: bool,
-    pub not_before: Option<Date>,
+    pub not_before: Option<NotBefore>,
     /// From the key, or on boards without such keys from the title.
     pub closing: Option<String>,
+    /// Whether `closing: no` keeps its title from making it a closing task.
+    pub never_closing: bool,
     /// The keys that pmb does not read.
     pub other_keys: Vec<String>,
 }
@@ -79,13 +119,25 @@ pub fn known_key(key: &str) -> Option<&'static str> {
 
 /// The known key that an unknown one is probably a slip for.
 pub fn misspelt_key(key: &str) -> Option<&'static str> {
-    let key = key.to_lowercase();
-    if matches!(key.as_str(), "depends" | "deps" | "dependencies" | "depends_upon") {
-        return Some("depends_on");
+    let fold = |key| String::from_utf8_lossy(&folded(key).collect::<Vec<u8>>()).into_owned();
+    let word = fold(key);
+    if known_key(key).is_some() || NO_SLIPS.contains(&word.as_str()) {
+        return None;
     }
-    KEYS.into_iter()
-        .filter(|_| known_key(&key).is_none())
-        .find(|known| known.len() > 4 && strsim::damerau_levenshtein(known, &key) == 1)
+    let is_called = |names: &str| names.split(' ').any(|name| name == word);
+    if let Some((known, _)) = OTHER_NAMES.iter().find(|(_, names)| is_called(names)) {
+        return Some(known);
+    }
+    KEYS.into_iter().find(|known| {
+        let edits = if known.len() > 8 { 2 } else { 1 };
+        known.len() > 4 && strsim::damerau_levenshtein(&fold(known), &word) <= edits
+    })
+}
+
+/// Whether a value is a way to leave its key empty.
+pub(super) fn says_nothing(value: &str) -> bool {
+    let words = ["", "-", "–", "—", "none", "no", "n/a", "false", "off", "null"];
+    words.iter().any(|word| value.trim().eq_ignore_ascii_case(word))
 }
 
 impl Facts {
@@ -100,10 +152,13 @@ impl Facts {
     fn take(&mut self, entry: &Entry, id: Id) -> Result<(), Flaw> {
         let dependencies =
             || Ok(entry.list()?.iter().flat_map(|text| Dependency::parse_all(text, id)).collect());
-        let globs = || Ok(entry.list()?.iter().flat_map(|text| split_globs(text)).collect());
+        let globs = || Ok(entry.list()?.iter().flat_map(|text| typed::globs(text)).collect());
+        let word = || entry.list().unwrap_or_default().join(" ").to_lowercase();
         match known_key(entry.key).unwrap_or_default() {
             "id" => self.written_id = entry.text()?,
             "title" => self.title = entry.text()?,
+            // Only a task's status is in its front matter.
+            "status" if id.kind() != Kind::Task => self.status = Status::parse(&word()),
             "status" => {
                 self.status =
                     choice(entry, "todo, in_progress, blocked, done or dropped", Status::parse)?
@@ -112,29 +167,31 @@ impl Facts {
             "estimate" => self.estimate = entry.text()?,
             "depends_on" => self.depends_on = dependencies()?,
             "after" => self.after = dependencies()?,
-            "verify" => self.verify = entry.list()?,
+            "verify" => self.verify = entry.list()?.iter().map(|it| typed::command(it)).collect(),
             "scope" => self.scope = globs()?,
             "protect" => self.protect = globs()?,
-            "run" => self.run = entry.text()?,
+            "run" => self.run = entry.text()?.as_deref().map(typed::command),
             "agent" => self.agent = entry.text()?,
             "model" => self.model = entry.text()?,
-            "type" => {
-                self.task_type =
-                    choice(entry, "change, research, manual, dangerous or integration", task_type)?
-                        .unwrap_or_default()
-            }
-            "tests" => {
-                self.separate_tests =
-                    entry.text()?.is_some_and(|word| word.eq_ignore_ascii_case("separate"))
-            }
+            "type" => self.task_type = TaskType::parse(&word()).unwrap_or_default(),
+            "tests" => self.separate_tests = word() == "separate",
+            "not_before" if entry.text()?.is_none_or(|text| says_nothing(&text)) => {}
             "not_before" => {
-                self.not_before =
-                    choice(entry, "a date such as 2030-01-31", |text| text.get(..10)?.parse().ok())?
+                // A time that cannot be read is a slip, which matters only while the item is open.
+                let read = |text: &str| {
+                    NotBefore::parse(text).or_else(|| NotBefore::parse(text.get(..10)?))
+                };
+                self.not_before = choice(entry, "a date such as 2030-01-31", read)?
             }
-            "closing" => {
-                self.closing =
-                    entry.text()?.map(|name| name.to_lowercase()).filter(|name| name != "false")
-            }
+            "closing" => match entry.text()?.map(|name| name.to_lowercase()) {
+                Some(name) if says_nothing(&name) || name == "n" || name == "0" => {
+                    self.never_closing = true
+                }
+                Some(name) if folded(&name).eq(folded(CLOSEOUT)) => {
+                    self.closing = Some(CLOSEOUT.into())
+                }
+                name => self.closing = name,
+            },
             _ => self.other_keys.push(entry.key.to_owned()),
         }
         Ok(())
@@ -154,24 +211,4 @@ fn choice<T>(
         ))
     };
     entry.text()?.map(|text| parse(text.trim()).ok_or_else(|| unknown(&text))).transpose()
-}
-
-fn task_type(word: &str) -> Option<TaskType> {
-    Some(match word.to_lowercase().as_str() {
-        "change" => TaskType::Change,
-        "research" => TaskType::Research,
-        "manual" => TaskType::Manual,
-        "dangerous" => TaskType::Dangerous,
-        "integration" => TaskType::Integration,
-        _ => return None,
-    })
-}
-
-/// `src/**, docs/**` is two globs, but `src/{a, b}.rs` is one.
-fn split_globs(text: &str) -> Vec<String> {
-    if text.contains('{') {
-        vec![text.to_owned()]
-    } else {
-        text.split(", ").map(|glob| glob.trim().to_owned()).collect()
-    }
 }

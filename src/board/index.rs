@@ -41,6 +41,11 @@ impl IndexLine {
         let from =
             spellings.filter_map(|title| Some(line.find(&title)? + title.len())).max().unwrap_or(0);
         line[from..].match_indices('(').find_map(|(at, _)| {
+            if line[..from + at].ends_with("BLOCKED ")
+                || line[..from + at].ends_with("was blocked ")
+            {
+                return None;
+            }
             let words = line[from + at + 1..].trim_start_matches("all ");
             let noun = words.trim_start_matches(|c: char| c.is_ascii_digit());
             let number = words[..words.len() - noun.len()].parse().ok()?;

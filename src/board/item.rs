@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::facts::{CLOSEOUT, Facts};
-use super::{Dependency, Evidence, Id, Kind, Place, Shelf, Status, readme};
+use super::{Dependency, Evidence, Id, Kind, Place, Shelf, Status, readme, slips};
 use crate::error::{Error, Result};
 use crate::markdown::front::{Flaw, Front};
 use crate::markdown::{self, Section};
@@ -21,6 +21,10 @@ pub mod heading {
     pub const EVIDENCE: &str = "Evidence";
     pub const REOPENED: &str = "Reopened";
     pub const UNBLOCKED: &str = "Unblocked";
+
+    /// All of them.
+    pub const HISTORY: [&str; 9] =
+        [ANSWER, BLOCKED, DECISION, DROPPED, EVIDENCE, REOPENED, UNBLOCKED, COMMENTS, DELIVERABLE];
 }
 
 /// A workstream, milestone, task or note. For the first two, the file is the README.
@@ -38,13 +42,8 @@ pub struct Item {
     pub body: usize,
     /// Why the status is `Broken`.
     pub flaw: Option<Flaw>,
-}
-
-/// One acceptance criterion.
-#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
-pub struct Criterion {
-    pub id: String,
-    pub text: String,
+    /// Why it is blocked, as the README above it says.
+    pub listed_reason: Option<String>,
 }
 
 impl Item {
@@ -62,11 +61,21 @@ impl Item {
 
     pub fn parse(place: Place, text: String) -> Self {
         let id = place.id;
-        let ((facts, flaw), body) = match Front::parse(&text) {
-            Ok(Some(front)) => (Facts::read(&front, id), front.body),
-            Ok(None) => ((Facts::default(), None), 0),
-            Err(flaw) => ((Facts::default(), Some(flaw)), 0),
+        let (front, mut flaw) = match Front::parse(&text) {
+            Ok(front) => (front, None),
+            Err(flaw) => (None, Some(flaw)),
         };
+        let (mut facts, mut body) = (Facts::default(), 0);
+        if let Some(front) = &front {
+            ((facts, flaw), body) = (Facts::read(front, id), front.body);
+        }
+        let is_open = match id.kind() {
+            Kind::Task => facts.status.is_some_and(|status| !status.is_closed()),
+            _ => place.shelf != Shelf::Done,
+        };
+        if is_open && flaw.is_none() {
+            flaw = slips::all(&text, front.as_ref(), id, &facts).into_iter().next();
+        }
         let mut item = Self {
             id,
             place,
@@ -76,6 +85,7 @@ impl Item {
             text,
             body,
             flaw: None,
+            listed_reason: None,
         };
         item.title = item
             .facts
@@ -98,6 +108,14 @@ impl Item {
             Some(flaw) => item.broken(flaw),
             None => Self { status: item.stated_status(), ..item },
         }
+    }
+
+    /// Its flaw, and if that is a slip in typing, the other slips too.
+    pub fn flaws(&self) -> Vec<Flaw> {
+        let Some(flaw) = &self.flaw else { return Vec::new() };
+        let front = Front::parse(&self.text).ok().flatten();
+        let slips = slips::all(&self.text, front.as_ref(), self.id, &self.facts);
+        if slips.contains(flaw) { slips } else { vec![flaw.clone()] }
     }
 
     fn broken(self, flaw: Flaw) -> Self {
@@ -169,7 +187,7 @@ impl Item {
 
     pub fn broken_file(path: &str, flaw: &Flaw) -> Error {
         Error::input("broken-file", format!("{}:{}: {}", shown(path), flaw.line, flaw.message))
-            .hint("mend the file by hand; pmb never writes to one that it cannot read")
+            .hint("fix the file by hand; pmb never writes to one that it cannot read")
     }
 
     /// The 1-based line of a front matter key, or 1.
@@ -223,7 +241,7 @@ impl Item {
         self.latest(name, ended_by).map(|body| self.text[body].trim())
     }
 
-    fn while_blocked(&self, name: &str) -> Option<&str> {
+    pub(super) fn while_blocked(&self, name: &str) -> Option<&str> {
         (self.status == Status::Blocked)
             .then(|| self.latest_text(name, &[heading::ANSWER, heading::UNBLOCKED]))?
     }
@@ -231,13 +249,6 @@ impl Item {
     /// The question that it is blocked on, as Markdown.
     pub fn question(&self) -> Option<&str> {
         self.while_blocked(heading::DECISION)
-    }
-
-    /// Why it is blocked, on one line, if a reason was written down.
-    pub fn blocked_reason(&self) -> Option<String> {
-        let section = self.while_blocked(heading::BLOCKED)?;
-        let entry = markdown::list_items(section).pop().filter(|_| section.starts_with(['-', '*']));
-        entry.map(undated).or_else(|| markdown::paragraphs(section).into_iter().next())
     }
 
     /// The last answer, on one line and without its date, unless another question followed it.
@@ -257,42 +268,6 @@ impl Item {
         Evidence::parse(self.latest_text(heading::EVIDENCE, &[heading::REOPENED])?)
     }
 
-    /// The section that says when it is done: a task's or note's acceptance criteria, or a milestone's definition of done.
-    pub fn done_when(&self) -> Option<&str> {
-        match self.id.kind() {
-            Kind::Milestone => self.section("Definition of done"),
-            Kind::Workstream => None,
-            _ => self.section("Acceptance criteria").or_else(|| self.section("Acceptance")),
-        }
-    }
-
-    /// AC1, AC2, … by position, unless they carry such ids themselves.
-    pub fn criteria(&self) -> Vec<Criterion> {
-        let section = self.done_when().unwrap_or_default();
-        let items = Some(markdown::list_items(section))
-            .filter(|items| !items.is_empty())
-            .unwrap_or_else(|| markdown::paragraphs(section));
-        let own_ids: Vec<_> = items.iter().map(|item| own_id(item)).collect();
-        let taken = |id: &str| own_ids.iter().flatten().any(|own| own.id == id);
-        let mut spare = (items.len() + 1..).map(|n| format!("AC{n}")).filter(|id| !taken(id));
-        let by_position = |(index, (text, own)): (usize, (&String, &Option<Criterion>))| {
-            own.clone().unwrap_or_else(|| {
-                let id = Some(format!("AC{}", index + 1))
-                    .filter(|id| !taken(id))
-                    .or_else(|| spare.next())
-                    .unwrap_or_default();
-                Criterion { id, text: text.clone() }
-            })
-        };
-        items.iter().zip(&own_ids).enumerate().map(by_position).collect()
-    }
-
-    /// A hash of what "done" means for it: criteria, `verify` and scope. Ticked boxes, wrapping and link targets do not count.
-    pub fn contract(&self) -> String {
-        let criteria = markdown::paragraphs(self.done_when().unwrap_or_default()).join(" ");
-        text::digest(serde_json::json!([criteria, self.facts.verify, self.facts.scope]).to_string())
-    }
-
     /// The ids that it had before it was moved or renumbered, oldest first. A task that moved with its milestone has none of its own.
     pub fn former_ids(&self) -> Vec<Id> {
         markdown::marks(&self.text, "was").into_iter().filter_map(Id::parse).collect()
@@ -305,19 +280,9 @@ impl Item {
 }
 
 /// An entry of an item's history, without the date in front.
-fn undated(entry: String) -> String {
+pub(super) fn undated(entry: String) -> String {
     match entry.split_once(": ") {
         Some((date, said)) if date.parse::<jiff::civil::Date>().is_ok() => said.to_owned(),
         _ => entry,
     }
-}
-
-fn own_id(item: &str) -> Option<Criterion> {
-    let rest = item.strip_prefix("AC")?.trim_start_matches('-');
-    let text = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-    let number = &rest[..rest.len() - text.len()];
-    (!number.is_empty()).then(|| Criterion {
-        id: format!("AC{number}"),
-        text: text.trim_start_matches([':', '.', ')', '—', '-', ' ']).to_owned(),
-    })
 }

@@ -109,7 +109,9 @@ impl Milestone {
         {
             readme.status = Status::InProgress;
         }
-        Self { readme, table, tasks, shadowed, others, positions }
+        let mut milestone = Self { readme, table, tasks, shadowed, others, positions };
+        milestone.note_listed_reasons();
+        milestone
     }
 
     pub fn id(&self) -> Id {

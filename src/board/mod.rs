@@ -1,6 +1,7 @@
 //! The board: a lazy view of a tree. Nothing is read until it is asked for, so cost follows open work, not history.
 
 mod closing;
+mod criteria;
 mod cycles;
 mod evidence;
 mod facts;
@@ -8,9 +9,12 @@ mod id;
 pub mod index;
 mod item;
 mod milestone;
+mod not_before;
 mod place;
 pub mod readme;
 mod ready;
+mod reasons;
+mod slips;
 mod status;
 pub mod table;
 
@@ -21,14 +25,17 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
+pub use criteria::Criterion;
 pub use cycles::{Edges, cycle_text};
 pub use evidence::{Evidence, Grade, Passed};
 pub use facts::{CLOSEOUT, Facts, KEYS, TaskType, known_key, misspelt_key};
 pub use id::{Dependency, Id, Kind};
-pub use item::{Criterion, Item, heading};
+pub use item::{Item, heading};
 pub use milestone::Milestone;
+pub use not_before::NotBefore;
 pub use place::{Place, README, Shelf};
 pub use ready::Wait;
+pub use reasons::{SaidBlocked, marked_reason};
 pub use status::Status;
 
 use crate::error::{Error, Result};
@@ -45,6 +52,8 @@ pub struct Board<'a> {
     today: OnceLock<Date>,
     closed_issues: HashSet<String>,
     statuses: Mutex<HashMap<Id, Option<Status>>>,
+    /// For each workstream, the reasons for a block that its index lines give.
+    reasons: Mutex<HashMap<Id, HashMap<Id, String>>>,
 }
 
 impl<'a> Board<'a> {
@@ -54,6 +63,7 @@ impl<'a> Board<'a> {
             today: OnceLock::new(),
             closed_issues: HashSet::new(),
             statuses: Mutex::default(),
+            reasons: Mutex::default(),
         }
     }
 
@@ -154,7 +164,27 @@ impl<'a> Board<'a> {
 
     /// A milestone with all its tasks.
     pub fn milestone(&self, id: Id) -> Result<Option<Milestone>> {
-        id.milestone().map_or(Ok(None), |id| Milestone::read(self.tree, id))
+        let Some(id) = id.milestone() else { return Ok(None) };
+        let mut milestone = Milestone::read(self.tree, id)?;
+        if let Some(milestone) = &mut milestone {
+            self.note_listed_reason(&mut milestone.readme);
+        }
+        Ok(milestone)
+    }
+
+    /// Gives a blocked milestone or note the reason that its index line has, if its own file logs none.
+    fn note_listed_reason(&self, item: &mut Item) {
+        let is_unit = matches!(item.id.kind(), Kind::Milestone | Kind::Note);
+        if !is_unit || item.status != Status::Blocked || item.logged_reason().is_some() {
+            return;
+        }
+        let Ok(mut known) = self.reasons.lock() else { return };
+        let workstream = item.id.workstream();
+        let listed = known.entry(workstream).or_insert_with(|| {
+            let readme = Item::read(self.tree, Place::new(workstream, Shelf::Open));
+            readme.map(|readme| reasons::in_index(&readme)).unwrap_or_default()
+        });
+        item.listed_reason = listed.get(&item.id).cloned();
     }
 
     /// An item, from its own file alone. A task's siblings are not read, so a closing task is known only by its key.
@@ -166,7 +196,11 @@ impl<'a> Board<'a> {
             (None, Kind::Milestone) => Ok(self.milestone(id)?.map(|milestone| milestone.readme)),
             (None, Kind::Workstream) => Ok((self.tree.node(&id.name())? == Some(Node::Folder))
                 .then(|| Item::parse(Place::new(id, Shelf::Open), String::new()))),
-            (item, _) => Ok(item),
+            (None, _) => Ok(None),
+            (Some(mut item), _) => {
+                self.note_listed_reason(&mut item);
+                Ok(Some(item))
+            }
         }
     }
 

@@ -94,14 +94,33 @@ impl StatusWord {
     }
 }
 
-pub fn status_word(source: &str, from: usize) -> Option<StatusWord> {
-    let after_label = markdown::prose_lines(source, from).find_map(|line| {
+/// Where the text after `**Status:**` starts.
+fn after_status_label(source: &str, from: usize) -> Option<usize> {
+    markdown::prose_lines(source, from).find_map(|line| {
         let labels = ["**Status:**", "**Status**:"].into_iter();
         let (at, label) = labels
             .flat_map(|label| line.text.match_indices(label))
             .find(|(at, _)| !in_code(&line.text[..*at], &line.text[*at..]))?;
         Some(line.start + at + label.len())
-    })?;
+    })
+}
+
+/// The status word and the prose after it, to the end of its paragraph, as plain text.
+pub(super) fn status_prose(source: &str, from: usize) -> Option<String> {
+    let lines =
+        markdown::lines(source, after_status_label(source, from)?).map(|line| line.text.trim());
+    let mut prose = Vec::new();
+    for text in lines {
+        if !prose.is_empty() && (text.is_empty() || text.starts_with(['#', '|', '*', '-'])) {
+            break;
+        }
+        prose.push(text);
+    }
+    Some(markdown::plain(&prose.join(" ")))
+}
+
+pub fn status_word(source: &str, from: usize) -> Option<StatusWord> {
+    let after_label = after_status_label(source, from)?;
     let value = source[after_label..].trim_start().trim_start_matches(['*', '_', '`']);
     let start = source.len() - value.len();
     Some(match Status::leading(value) {

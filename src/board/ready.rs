@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use jiff::civil::Date;
-
-use super::{Board, Dependency, Id, Item, Milestone, Shelf, Status};
+use super::{Board, Dependency, Id, Item, Milestone, NotBefore, Shelf, Status};
 use crate::error::Result;
 
 /// One reason why an item is not ready.
@@ -17,7 +15,7 @@ pub enum Wait {
     Milestone(Status),
     /// A dependency is not done. No status means that it is not on the board.
     For(Dependency, Option<Status>),
-    Until(Date),
+    Until(NotBefore),
 }
 
 impl fmt::Display for Wait {
@@ -65,7 +63,7 @@ impl Board<'_> {
         waits.extend(
             holders()
                 .filter_map(|holder| holder.facts.not_before)
-                .filter(|date| *date > self.today())
+                .filter(|time| !time.has_come(self.today()))
                 .map(Wait::Until),
         );
         for dependency in holders().flat_map(|holder| &holder.facts.depends_on) {

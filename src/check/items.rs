@@ -1,10 +1,13 @@
 //! The rules for a milestone, a note, and each of their files.
 
 use super::{Checked, Problem, Severity, names, scopes};
-use crate::board::{Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, misspelt_key};
+use crate::board::{
+    Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, misspelt_key, readme,
+};
 use crate::edit::{self, Listing, links};
 use crate::error::Result;
-use crate::markdown::LineNumbers;
+use crate::markdown::front::Flaw;
+use crate::markdown::{self, LineNumbers};
 use crate::pm::planning;
 use crate::text;
 use crate::tree::{Tree, shown};
@@ -19,7 +22,7 @@ pub(super) fn of_milestone(board: &Board, id: Id) -> Result<Option<Checked>> {
     for item in milestone.items() {
         problems.extend(of_file(board, item, Some(&milestone))?);
     }
-    problems.extend(milestone.shadowed.iter().filter_map(broken));
+    problems.extend(milestone.shadowed.iter().flat_map(broken));
     problems.extend(
         milestone
             .collisions()
@@ -30,6 +33,7 @@ pub(super) fn of_milestone(board: &Board, id: Id) -> Result<Option<Checked>> {
     if milestone.shelf() != Shelf::Done && milestone.readme.flaw.is_none() {
         problems.extend(of_plan(&milestone));
         problems.extend(scopes::problems(&milestone));
+        problems.extend(said_blocked(board, &milestone)?);
     }
     Ok(Some(Checked {
         listing: Listing::of_milestone(&milestone),
@@ -43,8 +47,9 @@ pub(super) fn of_note(board: &Board, id: Id) -> Result<Option<Checked>> {
     let Some((note, others)) = copies.split_first() else { return Ok(None) };
     let mut problems = of_file(board, note, None)?;
     problems.extend(edit::note_fixes(&copies).into_iter().filter_map(Problem::of_fix));
-    problems
-        .extend(others.iter().filter_map(|copy| broken(copy).or_else(|| collision(note, copy))));
+    problems.extend(
+        others.iter().flat_map(|copy| broken(copy).into_iter().chain(collision(note, copy))),
+    );
     let edges = note.awaited().map(|awaited| (id, awaited)).collect();
     Ok(Some(Checked { listing: Listing::of_note(note), edges, problems }))
 }
@@ -54,8 +59,8 @@ pub(super) fn of_file(
     item: &Item,
     milestone: Option<&Milestone>,
 ) -> Result<Vec<Problem>> {
-    if let Some(problem) = broken(item) {
-        return Ok(vec![problem]);
+    if item.flaw.is_some() {
+        return Ok(broken(item));
     }
     let mut problems = broken_links(board.tree(), Some(item.id), &item.path(), &item.text)?;
     for (key, named) in [("depends_on", &item.facts.depends_on), ("after", &item.facts.after)] {
@@ -77,6 +82,7 @@ pub(super) fn of_file(
     }
     if !item.status.is_closed() {
         problems.extend(of_keys(item));
+        problems.extend(unread_checkboxes(item));
     }
     if item.text.is_empty()
         && matches!(item.id.kind(), Kind::Workstream | Kind::Milestone)
@@ -93,14 +99,12 @@ pub(super) fn of_file(
     Ok(problems)
 }
 
-fn broken(item: &Item) -> Option<Problem> {
-    let flaw = item.flaw.as_ref()?;
-    let problem = Problem::error("broken-file", &flaw.message).at(item.id, &item.path(), flaw.line);
-    Some(
-        problem.hint(
-            "mend it by hand; until then pmb does not write to it, and what depends on it waits",
-        ),
-    )
+fn broken(item: &Item) -> Vec<Problem> {
+    let hint = "fix it by hand; until then pmb does not write to it, and what depends on it waits";
+    let problem = |flaw: &Flaw| {
+        Problem::error("broken-file", &flaw.message).at(item.id, &item.path(), flaw.line)
+    };
+    item.flaws().iter().map(|flaw| problem(flaw).hint(hint)).collect()
 }
 
 fn collision(counted: &Item, copy: &Item) -> Option<Problem> {
@@ -170,12 +174,83 @@ fn of_keys(item: &Item) -> Vec<Problem> {
                 .hint("write it like 30m, 2h or 1h30m"),
         );
     }
+    let said = item.facts.status.filter(|said| said.is_closed() || *said == Status::Blocked);
+    if let Some(said) = said.filter(|said| *said != item.status) {
+        let message =
+            format!("{} has `status: {said}`, but by its folder it is {}", item.id, item.status);
+        let hint =
+            "only a task's status is in its front matter; use `pmb pm block`, `done` or `drop`";
+        problems.push(Problem::warning("status-key", message).at_key(item, "status").hint(hint));
+    }
     if item.title.is_empty() && item.id.kind() == Kind::Task {
         let problem =
             Problem::warning("no-title", format!("{} has no title", item.id)).at_key(item, "title");
         problems.push(problem.hint(format!("give it one with `pmb pm set {} title …`", item.id)));
     }
     problems
+}
+
+/// Checkboxes in a task with no criteria are most likely criteria under a heading that pmb does not know.
+fn unread_checkboxes(task: &Item) -> Option<Problem> {
+    if task.id.kind() != Kind::Task || !task.text.contains("[ ] ") || task.done_when().is_some() {
+        return None;
+    }
+    let sections = task.sections();
+    let is_step = |offset: usize| {
+        let above = sections[..sections.partition_point(|section| section.start <= offset)].last();
+        above.is_some_and(|section| {
+            let title = section.title.to_lowercase();
+            ["step", "task", "plan", "todo"].iter().any(|word| title.contains(word))
+        })
+    };
+    let line = markdown::prose_lines(&task.text, task.body).find(|line| {
+        line.text.trim_start_matches([' ', '-', '*', '+']).starts_with("[ ] ")
+            && !is_step(line.start)
+    })?;
+    let problem =
+        Problem::warning("no-criteria", format!("{} has checkboxes, but no criteria", task.id));
+    let hint =
+        "put them below `## Acceptance criteria`, or below `## Steps` if that is what they are";
+    Some(problem.at(task.id, &task.path(), text::line_at(&task.text, line.start)).hint(hint))
+}
+
+/// Prose holds nothing back, so the loop would start a task that only the Status line calls blocked.
+fn said_blocked(board: &Board, milestone: &Milestone) -> Result<Vec<Problem>> {
+    let (readme, mut problems) = (&milestone.readme, Vec::new());
+    for said in milestone.said_blocked() {
+        if said.cause.map(|id| board.status(id)).transpose()? == Some(Some(Status::Done)) {
+            continue;
+        }
+        let is_meant = |task: &&Item| match said.tasks.is_empty() {
+            true => said.cause != Some(task.id),
+            false => said.tasks.contains(&task.id),
+        };
+        for task in milestone.tasks.iter().filter(is_meant) {
+            if !board.is_ready(milestone, task)? {
+                continue;
+            }
+            let message = format!(
+                "{} is ready, but the Status line says \"{}\"",
+                task.id,
+                text::shorten(&said.clause, 80)
+            );
+            let subject = if said.tasks.is_empty() { readme.id } else { task.id };
+            let word = readme::status_word(&readme.text, readme.body);
+            let line = text::line_at(&readme.text, word.map_or(0, |word| word.range.start));
+            let hint = format!(
+                "the loop would start it; `pmb pm block {subject} --reason …` holds it back"
+            );
+            problems.push(
+                Problem::warning("said-blocked", message)
+                    .at(subject, &readme.path(), line)
+                    .hint(hint),
+            );
+            if said.tasks.is_empty() {
+                break;
+            }
+        }
+    }
+    Ok(problems)
 }
 
 /// Existing work was planned before pmb came, so the planning rules only warn.
@@ -214,17 +289,8 @@ pub(super) fn broken_links(
     source: &str,
 ) -> Result<Vec<Problem>> {
     let numbers = LineNumbers::new(source);
-    let problem = |links::Broken { link, now_at }| {
-        let problem =
-            Problem::warning(BROKEN_LINK, format!("the link to {} leads nowhere", link.path));
-        let hint = match &now_at {
-            Some(target) => format!("it is now at {}", shown(target)),
-            None => "correct the link, or restore the file".into(),
-        };
-        Problem {
-            fixable: now_at.is_some(),
-            ..problem.at(id, file, numbers.at(link.range.start)).hint(hint)
-        }
+    let problem = |broken: links::Broken| {
+        Problem::of_link(&broken).at(id, file, numbers.at(broken.link.range.start))
     };
     Ok(links::broken(tree, file, source)?.into_iter().map(problem).collect())
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::board::{Id, Item};
-use crate::edit::{Action, Fix, Weight};
+use crate::edit::{Action, Fix, Weight, links};
 use crate::tree::shown;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -72,6 +72,19 @@ impl Problem {
             Action::Advise(advice) => problem.hint(advice),
             _ => Self { fixable: true, ..problem },
         })
+    }
+
+    /// A link that leads nowhere. Its file and line are still to be set.
+    pub(crate) fn of_link(broken: &links::Broken) -> Self {
+        let message = format!("the link to {} leads nowhere", broken.link.path);
+        let hint = match &broken.now_at {
+            Some(target) => format!("it is now at {}", shown(target)),
+            None => "correct the link, or restore the file".into(),
+        };
+        Self {
+            fixable: broken.now_at.is_some(),
+            ..Self::warning(super::items::BROKEN_LINK, message).hint(hint)
+        }
     }
 
     /// Its file, within the board.

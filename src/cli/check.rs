@@ -8,6 +8,7 @@ use super::ui::{BAD, GOOD, Text, Ui, WARN};
 use crate::board::Board;
 use crate::check::{self, Problem, Severity};
 use crate::error::{Exit, Result};
+use crate::inbound;
 use crate::project::Mode;
 use crate::text::{count, one_line, printable, shorten, without_bom};
 use crate::tree::shown;
@@ -62,15 +63,22 @@ impl Check {
                 Ok((check::fix(editor)?, Report::of(&editor.board(), before.as_ref())?))
             })?;
             done.warnings.iter().for_each(|warning| ui.warn(warning));
-            let (fixed, report) = done.value;
-            let changed = done.changes.paths().into_iter().map(shown).collect();
+            let (mut fixed, mut report) = done.value;
+            let mut changed: Vec<String> = done.changes.paths().into_iter().map(shown).collect();
+            let (mended, left) = inbound::fix(&project, mode)?;
+            changed.extend(mended.iter().map(|problem| problem.path.clone()));
+            changed.dedup();
+            fixed.extend(mended);
+            report.add_outside(left);
             let diff = self.dry_run.then(|| done.changes.diff());
             Report {
                 repairs: Some(Repairs { fixed, changed, warnings: done.warnings, diff }),
                 ..report
             }
         } else {
-            project.read(|board| Report::of(board, before.as_ref()))?
+            let mut report = project.read(|board| Report::of(board, before.as_ref()))?;
+            report.add_outside(inbound::problems(&project)?);
+            report
         };
         ui.show(&report, |text, report| report.draw(text))?;
         Ok(if report.count(Severity::Error) > 0 { Exit::No } else { Exit::Success })
@@ -98,6 +106,14 @@ impl Report {
             );
         }
         Ok(Self { tolerated: before.map(|_| all - problems.len()), problems, lines, repairs: None })
+    }
+
+    /// Adds problems in files outside the board. `--since` cannot tell whether they are new, so it leaves them out.
+    fn add_outside(&mut self, problems: Vec<Problem>) {
+        if self.tolerated.is_none() {
+            self.problems.extend(problems);
+            self.lines.resize(self.problems.len(), None);
+        }
     }
 
     fn count(&self, severity: Severity) -> usize {

@@ -67,7 +67,7 @@ fn draw_diff(text: &mut Text, diff: &BoardDiff) {
     if diff.is_empty() {
         text.line("The board is unchanged.");
     }
-    for flag in &diff.problems {
+    for flag in diff.flags() {
         let style = if flag.severity == Severity::Error { BAD } else { WARN };
         text.styled(style.bold(), format!("! {}", flag.code))
             .plain(": ")

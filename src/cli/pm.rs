@@ -255,11 +255,9 @@ impl Pm {
         let operation = match command {
             Command::Done { id, evidence, skip_verify } => {
                 let request = Done { id, evidence, skip_verify, trust: Trust::WorkingTree };
-                return report(
-                    ui,
-                    "done",
-                    &project.done(&request, mode, &|command| items::announce(ui, command))?,
-                );
+                let changed =
+                    project.done(&request, mode, &|command| items::announce(ui, command))?;
+                return report(ui, &project, "done", changed);
             }
             Command::New(New::Workstream { title }) => Operation::NewWorkstream { title },
             Command::New(New::Milestone { workstream, from }) => {
@@ -318,7 +316,7 @@ impl Pm {
             Command::Reopen(WithReason { id, reason }) => Operation::Reopen { id, reason },
             Command::Move { id, to } => Operation::Move { id, to },
         };
-        report(ui, past_tense(&operation), &project.perform(&operation, mode)?)
+        report(ui, &project, past_tense(&operation), project.perform(&operation, mode)?)
     }
 }
 
@@ -363,10 +361,11 @@ pub fn draw_diff(out: &mut Text, diff: &str) {
     }
 }
 
-fn report(ui: &Ui, verb: &str, changed: &Changed) -> Result<Exit> {
+fn report(ui: &Ui, project: &Project, verb: &str, mut changed: Changed) -> Result<Exit> {
     const MOST_PATHS: usize = 6;
+    crate::inbound::follow(project, &mut changed);
     changed.warnings.iter().for_each(|warning| ui.warn(warning));
-    ui.show(changed, |out, changed| {
+    ui.show(&changed, |out, changed| {
         if let Some(diff) = changed.diff.as_ref().filter(|diff| !diff.is_empty()) {
             return draw_diff(out, diff);
         }

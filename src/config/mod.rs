@@ -22,6 +22,7 @@ pub const FILE: &str = "config.yaml";
 
 const GUARDS: yaml::Guards = yaml::Guards {
     commands: &["gates", "setup", "run", "notify"],
+    single: &[],
     globs: &["protect", "when", "copy"],
 };
 
@@ -87,7 +88,7 @@ impl Default for Config {
             ship: ShipMode::Push,
             base: None,
             commit_template: "feat({{ id }}): {{ title }}".into(),
-            numbering: Numbering::Workstream,
+            numbering: Numbering::Auto,
             limits: Limits::default(),
             notify: None,
             github: GitHubConfig::default(),
@@ -153,6 +154,8 @@ pub enum ShipMode {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Numbering {
+    /// As the board's newest milestones are numbered.
+    Auto,
     Workstream,
     Board,
 }

@@ -185,9 +185,7 @@ fn fields(item: &Item, new_ids: &NewIds) -> BTreeMap<String, String> {
         [(None, item.body)].into_iter().chain(sections.iter().map(|it| (Some(it), it.body.start)));
     for ((section, start), end) in starts.zip(ends) {
         let section = section.filter(|section| section.level == 2);
-        if !section
-            .is_some_and(|section| super::lineage::HISTORY.iter().any(|name| section.is(name)))
-        {
+        if !section.is_some_and(|section| heading::HISTORY.iter().any(|name| section.is(name))) {
             let lines = own.get(start..end).unwrap_or_default().lines();
             let source: Vec<String> = lines.map(without_padding).collect();
             let words = markdown::paragraphs(&source.join("\n")).join(" ");

@@ -1,5 +1,7 @@
 //! What a reviewer would miss among the renamed files.
 
+use std::collections::HashMap;
+
 use super::changes::is_newly_done;
 use super::lineage::Pair;
 use crate::board::{ANTI_GOALS, Board, Grade, Id, Item, Kind, Status, TaskType};
@@ -9,6 +11,8 @@ use crate::error::Result;
 use crate::scope::Scope;
 use crate::tree::{Tree, shown};
 use crate::{markdown, text};
+
+const WITHOUT_EVIDENCE: &str = "is done without evidence";
 
 /// A finding about a file, whose path is from the project folder.
 pub fn flag(
@@ -64,19 +68,64 @@ pub(super) fn of_items(pairs: &[Pair]) -> Vec<Problem> {
         let Some(before) = before.filter(|old| old.flaw.is_none() && item.flaw.is_none()) else {
             continue;
         };
-        let losses = if closes { weakenings(before, item) } else { Vec::new() };
-        if !losses.is_empty() {
-            raise(
-                "weakened",
-                Severity::Error,
-                format!("is closed by a change that also {}", losses.join("; ")),
-            );
+        if closes {
+            let losses = [lost_criteria(before, item), lost_guards(before, item)].concat();
+            if !losses.is_empty() {
+                let message = format!("is closed by a change that also {}", losses.join("; "));
+                raise("weakened", Severity::Error, message);
+            }
+        } else if item.status != Status::Dropped && !is_stale(item) {
+            // Open work is reworded all the time, so there only a criterion less counts.
+            let has_fewer =
+                before.text != item.text && item.criteria().len() < before.criteria().len();
+            let mut losses = if has_fewer { lost_criteria(before, item) } else { Vec::new() };
+            losses.extend(lost_guards(before, item));
+            if !losses.is_empty() {
+                let message = format!("asks for less: the change {}", losses.join("; "));
+                raise("weakened", Severity::Warning, message);
+            }
         }
         if let Some(change) = list_change(&before.facts.protect, &item.facts.protect) {
             raise("protect-changed", Severity::Warning, format!("protects other paths: {change}"));
         }
     }
     flags
+}
+
+/// The flags with one line for all the items of a milestone, or the notes of a workstream, that lack evidence.
+pub(super) fn folded(flags: &[Problem]) -> Vec<Problem> {
+    const MOST_NAMED: usize = 12;
+    let parent = |flag: &Problem| {
+        flag.id?
+            .parent()
+            .filter(|_| flag.code == "no-evidence" && flag.message.ends_with(WITHOUT_EVIDENCE))
+    };
+    let mut groups = HashMap::<Id, Vec<Id>>::new();
+    for flag in flags {
+        if let Some(parent) = parent(flag) {
+            groups.entry(parent).or_default().extend(flag.id);
+        }
+    }
+    let mut lines = Vec::new();
+    for flag in flags {
+        let Some(parent) = parent(flag) else {
+            lines.push(flag.clone());
+            continue;
+        };
+        match groups.remove(&parent).as_deref() {
+            None => {}
+            Some([] | [_]) => lines.push(flag.clone()),
+            Some(ids @ [first, ..]) => {
+                let names = text::commas(ids.iter().take(MOST_NAMED).map(|id| id.name()));
+                let more = if ids.len() > MOST_NAMED { ", …" } else { "" };
+                let count = text::count(ids.len(), &first.kind().to_string());
+                let message =
+                    format!("{count} of {parent} are done without evidence: {names}{more}");
+                lines.push(Problem { id: Some(parent), message, ..flag.clone() });
+            }
+        }
+    }
+    lines
 }
 
 fn lack_of_evidence(before: Option<&Item>, item: &Item) -> Option<&'static str> {
@@ -87,7 +136,7 @@ fn lack_of_evidence(before: Option<&Item>, item: &Item) -> Option<&'static str> 
     }
     let (closes, earlier) = (is_newly_done(before, item), before.and_then(Item::evidence));
     match item.evidence() {
-        None if closes => Some("is done without evidence"),
+        None if closes => Some(WITHOUT_EVIDENCE),
         None => earlier.map(|_| "has lost its evidence"),
         Some(now)
             if now.grade == Grade::Verified
@@ -107,13 +156,15 @@ fn lack_of_evidence(before: Option<&Item>, item: &Item) -> Option<&'static str> 
 }
 
 fn is_stale(item: &Item) -> bool {
-    item.evidence().and_then(|evidence| evidence.contract).is_some_and(|met| met != item.contract())
+    item.evidence()
+        .and_then(|evidence| evidence.contract)
+        .is_some_and(|met| !item.has_contract(&met))
 }
 
 /// No program can tell whether a rewording asks for less, so every one counts. Additions never do.
-fn weakenings(before: &Item, after: &Item) -> Vec<String> {
+fn lost_criteria(before: &Item, after: &Item) -> Vec<String> {
     let mut losses = Vec::new();
-    let asked = markdown::paragraphs(after.done_when().unwrap_or_default()).join(" ");
+    let asked = markdown::paragraphs(&after.done_when().unwrap_or_default()).join(" ");
     let criteria: Vec<String> =
         after.criteria().into_iter().map(|criterion| criterion.text).collect();
     for lost in before.criteria().into_iter().filter(|old| !criteria.contains(&old.text)) {
@@ -125,9 +176,21 @@ fn weakenings(before: &Item, after: &Item) -> Vec<String> {
             ));
         }
     }
-    let (old, new) = (&before.facts, &after.facts);
-    let checks = old.verify.iter().filter(|command| !new.verify.contains(command));
-    losses.extend(checks.map(|command| format!("removes the check {}", markdown::code(command))));
+    losses
+}
+
+/// What the front matter no longer asks for.
+fn lost_guards(before: &Item, after: &Item) -> Vec<String> {
+    let (old, new, mut losses) = (&before.facts, &after.facts, Vec::new());
+    let is_kept = |command: &&String| new.verify.iter().any(|now| still_runs(command, now));
+    let added = new.verify.iter().filter(|command| !old.verify.contains(command));
+    let added = text::commas(added.map(|command| markdown::code(command)));
+    for command in old.verify.iter().filter(|command| !is_kept(command)) {
+        losses.push(match added.as_str() {
+            "" => format!("removes the check {}", markdown::code(command)),
+            added => format!("replaces the check {} with {added}", markdown::code(command)),
+        });
+    }
     let within = || Some(Scope::new(&old.scope).ok()?.contains(&Scope::new(&new.scope).ok()?));
     if !old.scope.is_empty()
         && old.scope != new.scope
@@ -140,9 +203,17 @@ fn weakenings(before: &Item, after: &Item) -> Vec<String> {
     );
     let needed_a_person = matches!(old.task_type, TaskType::Manual | TaskType::Dangerous);
     losses.extend(
-        (needed_a_person && old.task_type != new.task_type).then(|| "changes its `type`".into()),
+        ((needed_a_person || new.task_type == TaskType::Research)
+            && old.task_type != new.task_type)
+            .then(|| "changes its `type`".into()),
     );
     losses
+}
+
+/// Whether a command is an older one, perhaps followed by `&&` and more, which cannot hide its failure.
+fn still_runs(old: &str, now: &str) -> bool {
+    let more = now.strip_prefix(old).and_then(|rest| rest.trim_start().strip_prefix("&& "));
+    now == old || more.is_some_and(|more| !more.replace("&&", "").contains(['|', ';', '&', '\n']))
 }
 
 /// Changes to the rules that all work is held to.

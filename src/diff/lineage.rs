@@ -3,24 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::board::{Board, Id, Item, Kind, Shelf, heading};
+use crate::board::{Board, Id, Item, Kind, Shelf};
 use crate::error::Result;
 
 /// From the outside in.
 pub const KINDS: [Kind; 4] = [Kind::Workstream, Kind::Milestone, Kind::Note, Kind::Task];
-
-/// The sections that pmb appends as an item is worked on. All but the last two record a change of state.
-pub const HISTORY: [&str; 9] = [
-    heading::ANSWER,
-    heading::BLOCKED,
-    heading::DECISION,
-    heading::DROPPED,
-    heading::EVIDENCE,
-    heading::REOPENED,
-    heading::UNBLOCKED,
-    heading::COMMENTS,
-    heading::DELIVERABLE,
-];
 
 pub type Items = BTreeMap<Id, Item>;
 

@@ -16,8 +16,10 @@ impl BoardDiff {
         if self.is_empty() {
             return "The board is unchanged.\n".into();
         }
-        let flags =
-            self.problems.iter().map(|flag| format!("**{}**: {}", flag.code, said(&flag.message)));
+        let flags = self
+            .flags()
+            .into_iter()
+            .map(|flag| format!("**{}**: {}", flag.code, said(&flag.message)));
         let files = self.files.iter().map(|file| format!("{} changed", code(file)));
         let lists = [
             ("Needs a look", flags.collect::<Vec<_>>()),

@@ -122,6 +122,11 @@ impl BoardDiff {
         self.changes.is_empty() && self.problems.is_empty() && self.files.is_empty()
     }
 
+    /// The problems as they are shown: a milestone's tasks that lack evidence share one line.
+    pub fn flags(&self) -> Vec<Problem> {
+        flags::folded(&self.problems)
+    }
+
     /// The changes that get a line of their own.
     pub fn lines(&self) -> impl Iterator<Item = &Change> {
         self.changes.iter().filter(|change| !change.folded)

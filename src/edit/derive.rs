@@ -146,6 +146,8 @@ fn status_word(fixer: &Fixer, milestone: &Milestone) -> Option<Fix> {
     let weight = match (said, wanted) {
         _ if said == wanted => return None,
         (Status::InProgress, Status::Todo) => return None,
+        // Then the folder is what lags behind, and `check` offers to archive it.
+        (Status::Done | Status::Dropped, _) if is_finished(milestone) => return None,
         (Status::Blocked, Status::Todo | Status::InProgress)
             if milestone.tasks.iter().any(|task| task.status == Status::Blocked) =>
         {
@@ -158,6 +160,12 @@ fn status_word(fixer: &Fixer, milestone: &Milestone) -> Option<Fix> {
         _ => Weight::Error,
     };
     fix(weight, format!("the README says {said}, but by its folder {} is {wanted}", file.id))
+}
+
+fn is_finished(milestone: &Milestone) -> bool {
+    milestone.shelf() != Shelf::Done
+        && !milestone.tasks.is_empty()
+        && milestone.open_tasks().next().is_none()
 }
 
 /// One fix can make the next one due, as when a copy goes and the task then moves, but never more often than this.
@@ -186,10 +194,13 @@ impl Draft<'_> {
             } else {
                 self.settle_note(id, wanted)?
             };
-            let before = base.file(id)?.map(|item| item.title);
+            let before = base.file(id)?;
+            let former_reason = before.as_ref().and_then(Item::logged_reason);
             listings.extend(listing.map(|listing| Listing {
                 is_new: before.is_none(),
-                former_title: before,
+                former_title: before.map(|item| item.title),
+                reason: listing.reason.filter(|reason| Some(reason) != former_reason.as_ref()),
+                former_reason,
                 ..listing
             }));
         }

@@ -103,8 +103,18 @@ impl<'a> Fixer<'a> {
 pub(super) fn unmark(source: &str, marker: &Marker) -> Splice {
     let inner = source[marker.whole.clone()].trim_matches('*');
     if inner.len() > marker.word.len() {
-        return Splice::replace(marker.whole.clone(), format!("was {inner}"));
+        // In lower case, no script takes it for a marker.
+        let (word, remark) = inner.split_at(marker.word.len());
+        return Splice::replace(
+            marker.whole.clone(),
+            format!("was {}{remark}", word.to_lowercase()),
+        );
     }
+    remove_marker(source, marker)
+}
+
+/// Takes a marker away with its remark, and with the dash before it.
+pub(super) fn remove_marker(source: &str, marker: &Marker) -> Splice {
     let before = source[..marker.whole.start].trim_end_matches(' ');
     let start =
         before.strip_suffix('—').map_or(before, |before| before.trim_end_matches(' ')).len();

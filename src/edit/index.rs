@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::fix::{Fix, Fixer, Weight, line_after, marker_for, unmark};
+use super::fix::{Fix, Fixer, Weight, line_after, marker_for, remove_marker, unmark};
 use crate::board::index::{IndexLine, index_lines, line_for};
-use crate::board::table::markers;
-use crate::board::{Id, Item, Kind, Milestone, Place, Status};
+use crate::board::table::{Marker, markers};
+use crate::board::{Id, Item, Kind, Milestone, Place, Status, marked_reason};
 use crate::markdown::{self, Splice};
 use crate::text;
 use crate::tree::path;
@@ -22,6 +22,9 @@ pub struct Listing {
     /// Whether it has just been made.
     pub is_new: bool,
     pub former_title: Option<String>,
+    /// Why it is blocked. An operation keeps it only if it has just been given.
+    pub reason: Option<String>,
+    pub former_reason: Option<String>,
 }
 
 impl Listing {
@@ -34,6 +37,8 @@ impl Listing {
             counts: None,
             is_new: false,
             former_title: None,
+            reason: note.logged_reason(),
+            former_reason: None,
         }
     }
 
@@ -52,8 +57,11 @@ pub fn index_fixes(workstream: &Item, listings: &[Listing]) -> Vec<Fix> {
         return Vec::new();
     }
     let lines = index_lines(workstream.id, &workstream.text);
+    let source = workstream.text.as_str();
+    let gives_reasons = listings.iter().any(|listing| listing.reason.is_some())
+        && (source.contains("BLOCKED (") || source.contains("was blocked ("));
     let index =
-        Index { fixer: Fixer::new(workstream), file: workstream, source: &workstream.text, lines };
+        Index { fixer: Fixer::new(workstream), file: workstream, source, lines, gives_reasons };
     // Diaries mention items too, so a line with a checkbox comes first.
     let mut living: Vec<&IndexLine> = index.lines.iter().filter(|line| !line.struck).collect();
     living.sort_by_key(|line| line.checkbox.is_none());
@@ -79,6 +87,12 @@ struct Index<'a> {
     file: &'a Item,
     source: &'a str,
     lines: Vec<IndexLine>,
+    /// Whether its markers say why an item is blocked, so that a new one should.
+    gives_reasons: bool,
+}
+
+fn blocked_marker(reason: &str) -> String {
+    format!("**BLOCKED ({})**", markdown::title(&text::shorten(reason, 200)))
 }
 
 impl Index<'_> {
@@ -102,8 +116,8 @@ impl Index<'_> {
 
     fn marker(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {
         let found: Vec<_> = markers(self.source, line.line.clone()).collect();
-        if found.iter().any(|marker| marker.status == listing.status) {
-            return None;
+        if let Some(marker) = found.iter().find(|marker| marker.status == listing.status) {
+            return self.new_reason(marker, listing);
         }
         if let Some(stale) = found.iter().find(|marker| marker_for(marker.status).is_some()) {
             let message =
@@ -113,13 +127,49 @@ impl Index<'_> {
                 Weight::Warning,
                 "index-status",
                 message,
-                unmark(self.source, stale),
+                self.without(stale, listing),
             ));
         }
         // A tick says "done" already.
         let marker = marker_for(listing.status).filter(|_| listing.status != Status::Done)?;
-        let end = markdown::trimmed(self.source, line.line.clone()).end;
-        Some(self.fixer.cosmetic(listing.id, Splice::insert(end, format!(" — {marker}"))))
+        let marker = match &listing.reason {
+            Some(reason) if self.gives_reasons => blocked_marker(reason),
+            _ => marker,
+        };
+        // It goes before an earlier reason, since people and scripts take the first one of a line.
+        let earlier = self.source[line.line.clone()].to_ascii_lowercase().find("— was blocked (");
+        let splice = match earlier.filter(|_| listing.status == Status::Blocked) {
+            Some(at) => Splice::insert(line.line.start + at, format!("— {marker} ")),
+            None => {
+                let end = markdown::trimmed(self.source, line.line.clone()).end;
+                Splice::insert(end, format!(" — {marker}"))
+            }
+        };
+        Some(self.fixer.cosmetic(listing.id, splice))
+    }
+
+    /// Puts the reason for which an item has just been blocked again in place of its marker's.
+    fn new_reason(&self, marker: &Marker, listing: &Listing) -> Option<Fix> {
+        let (written, wanted) =
+            (&self.source[marker.whole.clone()], blocked_marker(listing.reason.as_ref()?));
+        if written == wanted || marked_reason(written).is_none() {
+            return None;
+        }
+        let text = match self.without(marker, listing).text {
+            kept if kept.is_empty() => wanted,
+            kept => format!("{wanted} — {kept}"),
+        };
+        Some(self.fixer.cosmetic(listing.id, Splice::replace(marker.whole.clone(), text)))
+    }
+
+    /// Takes a marker away. Its reason stays on the line, unless the item's own file has that too.
+    fn without(&self, marker: &Marker, listing: &Listing) -> Splice {
+        let logged = listing.former_reason.as_deref().map(blocked_marker);
+        if logged.as_deref() == Some(&self.source[marker.whole.clone()]) {
+            remove_marker(self.source, marker)
+        } else {
+            unmark(self.source, marker)
+        }
     }
 
     fn count(&self, line: &IndexLine, listing: &Listing) -> Option<Fix> {

@@ -93,19 +93,27 @@ pub fn broken(tree: &dyn Tree, file: &str, source: &str) -> Result<Vec<Broken>> 
         if !path::is_inside(&target) || tree.node(&target)?.is_some() {
             continue;
         }
-        let mut found = BTreeSet::new();
-        for meant in
-            other_homes(file).iter().flat_map(|file| other_homes(&path::resolve(file, &link.path)))
-        {
-            found.extend(tree.node(&meant)?.map(|_| meant));
-        }
-        broken.push(Broken { link, now_at: found.pop_first().filter(|_| found.is_empty()) });
+        let homes = other_homes(file);
+        let meant = homes.iter().flat_map(|file| other_homes(&path::resolve(file, &link.path)));
+        broken.push(Broken { now_at: found_at(tree, meant)?, link });
     }
     Ok(broken)
 }
 
+/// The one of these paths that exists, if exactly one does.
+pub fn found_at(
+    tree: &dyn Tree,
+    paths: impl IntoIterator<Item = String>,
+) -> Result<Option<String>> {
+    let mut found = BTreeSet::new();
+    for path in paths {
+        found.extend(tree.node(&path)?.map(|_| path));
+    }
+    Ok(found.pop_first().filter(|_| found.is_empty()))
+}
+
 /// Everywhere that a path can lie as the item around it moves.
-fn other_homes(path: &str) -> Vec<String> {
+pub fn other_homes(path: &str) -> Vec<String> {
     let Some(place) = Place::around(path) else { return vec![path.to_owned()] };
     let rest = path::below(path, &place.extent()).unwrap_or_default();
     Place::homes(place.id).into_iter().map(|home| home.extent() + rest).collect()

@@ -80,6 +80,11 @@ pub fn paragraphs(source: &str) -> Vec<String> {
     plain_blocks(source, 0, |_| true)
 }
 
+/// As [`paragraphs`], without lists and headings.
+pub fn prose(source: &str) -> Vec<String> {
+    plain_blocks(source, 0, |tag| !matches!(tag, Tag::List(_) | Tag::Heading { .. }))
+}
+
 fn plain_blocks(source: &str, at_depth: usize, wanted: impl Fn(&Tag) -> bool) -> Vec<String> {
     let (mut blocks, mut current, mut depth) = (Vec::new(), None::<String>, 0);
     for event in Parser::new_ext(source, OPTIONS) {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::{Splice, front_list, lines, newline, splice, trimmed};
+use crate::typed::Unquoted;
 use crate::{text, yaml};
 
 /// Why a file cannot be read, and where.
@@ -198,23 +199,21 @@ impl Entry<'_> {
 
     fn single(&self) -> Result<Range<usize>, Flaw> {
         let token = self.token();
-        self.must_end(&token, |_| false).map(|()| token)
+        self.must_end(token.end..self.rest.end).map(|()| token)
     }
 
     /// Refuses a value that goes on below its comment, which would otherwise be read short.
-    pub(super) fn must_end(
-        &self,
-        value: &Range<usize>,
-        is_next: impl Fn(&str) -> bool,
-    ) -> Result<(), Flaw> {
-        let mut below = self.source[value.end..self.rest.end].lines().skip(1).map(str::trim);
-        match below.find(|line| !line.is_empty() && !line.starts_with('#')) {
-            Some(line) if !is_next(line) => Err(self.flaw(format!(
-                "`{}` goes on below a comment; move the comment, or put the value in quotes",
-                self.key
-            ))),
-            _ => Ok(()),
+    /// `gap` is all between it and the next value.
+    pub(super) fn must_end(&self, gap: Range<usize>) -> Result<(), Flaw> {
+        let below = self.source.get(gap).unwrap_or_default().lines().skip(1);
+        let mut below = below.map(|line| line.trim().trim_start_matches('-').trim_start());
+        if below.all(|line| line.is_empty() || line.starts_with('#')) {
+            return Ok(());
         }
+        Err(self.flaw(format!(
+            "`{}` goes on below a comment; move the comment, or put the value in quotes",
+            self.key
+        )))
     }
 
     /// The value as one text; `None` if it is empty.
@@ -237,6 +236,42 @@ impl Entry<'_> {
         decoded
             .collect::<Result<_, _>>()
             .map_err(|reason| self.flaw(format!("`{}` is not readable: {reason}", self.key)))
+    }
+
+    /// The value, or the items of its list, that stand without quotes and are no block of text.
+    pub(crate) fn unquoted(&self) -> Vec<Unquoted<'_>> {
+        let (ranges, in_list) = match front_list::items(self) {
+            Ok(Some(items)) => (items, true),
+            _ => (vec![self.token()], false),
+        };
+        let values = ranges.into_iter().map(|range| &self.source[range]);
+        let plain = values.filter(|written| !written.is_empty() && !is_quoted(written));
+        plain.map(|written| Unquoted { written, in_list }).collect()
+    }
+
+    /// Whether there is a value on the key's own line.
+    pub fn starts_beside_key(&self) -> bool {
+        !self.source[self.rest.start..self.written().start].contains('\n')
+    }
+
+    /// What looks like a key on the value's further lines, outside quotes and blocks of text.
+    pub fn nested_keys(&self) -> Vec<&str> {
+        let rest = &self.source[self.rest.clone()];
+        if !rest.contains('\n') {
+            return Vec::new();
+        }
+        let values = front_list::items(self).ok().flatten().unwrap_or_else(|| vec![self.token()]);
+        let is_text = |offset: usize| {
+            let value = values.get(values.partition_point(|value| value.end <= offset));
+            value.is_some_and(|it| it.start <= offset && looks_quoted(&self.source[it.clone()]))
+        };
+        let below = lines(&self.source[..self.rest.end], self.rest.start).skip(1);
+        let keys = below.filter(|line| !is_text(line.start + line.indent())).filter_map(|line| {
+            let content = line.text.trim_ascii();
+            let key = key_of(content)?;
+            content[key.len() + 1..].chars().next().is_none_or(char::is_whitespace).then_some(key)
+        });
+        keys.collect()
     }
 
     /// Puts new YAML in place of the value, and keeps the comment after it.
@@ -286,6 +321,17 @@ fn is_block(text: &str) -> bool {
         && header().is_some_and(|header| header[1..].chars().all(|c| "+-123456789".contains(c)))
 }
 
+/// Whether a value is wholly in quotes, or a block of text.
+fn is_quoted(token: &str) -> bool {
+    closing_quote(token) == Some(token.len()) || is_block(token)
+}
+
+/// As [`is_quoted`], by its ends alone.
+fn looks_quoted(token: &str) -> bool {
+    token.starts_with(['|', '>'])
+        || (token.starts_with(['"', '\'']) && token.ends_with(&token[..1]))
+}
+
 /// The length of the value that `text` starts with, without any comment.
 pub(super) fn token_length(text: &str) -> usize {
     if is_block(text) {
@@ -312,7 +358,7 @@ fn comment_start(text: &str) -> Option<usize> {
 
 /// Plain values are their own text. Quotes, escapes and block scalars are left to the YAML parser.
 fn decode(token: &str) -> Result<String, String> {
-    if closing_quote(token) == Some(token.len()) || is_block(token) {
+    if is_quoted(token) {
         let document = format!("---\nvalue: {}\n---\n", token.replace('\n', "\n "));
         let parsed =
             gray_matter::Matter::<yaml::TextValues>::new().parse::<gray_matter::Pod>(&document);

@@ -9,6 +9,9 @@ use super::front::{Entry, Flaw, closing_quote, quoted_like, token_length};
 use super::{Splice, lines, newline, trimmed, with_newlines_of};
 use crate::yaml;
 
+/// The most characters between two quotes within an item that has none around it.
+const MAX_QUOTE: usize = 1000;
+
 /// The bytes of each item, or `None` if the value is no list.
 pub(super) fn items(entry: &Entry) -> Result<Option<Vec<Range<usize>>>, Flaw> {
     let written = entry.written();
@@ -17,7 +20,10 @@ pub(super) fn items(entry: &Entry) -> Result<Option<Vec<Range<usize>>>, Flaw> {
         in_brackets(entry).map(|(items, _)| Some(items))
     } else if text.starts_with("- ") {
         let items = dashed(entry.source, written);
-        items.iter().try_for_each(|item| entry.must_end(item, |line| line.starts_with('-')))?;
+        let ends = items.iter().skip(1).map(|next| next.start).chain([entry.rest.end]);
+        for (item, end) in items.iter().zip(ends) {
+            entry.must_end(item.end..end)?;
+        }
         Ok(Some(items))
     } else {
         Ok(None)
@@ -60,11 +66,7 @@ fn in_brackets(entry: &Entry) -> Result<(Vec<Range<usize>>, usize), Flaw> {
                         next = closing_quote(&source[at..]).map_or(next, |length| at + length)
                     }
                     // A comma within a command's quotes separates nothing.
-                    b'"' | b'\'' if after_space => {
-                        next = source[next..]
-                            .find(char::from(byte))
-                            .map_or(next, |length| next + length + 1)
-                    }
+                    _ if let Some(length) = quoted_part(source, at) => next = at + length,
                     b'[' | b'{' => depth += 1,
                     b']' | b'}' => depth = depth.saturating_sub(1),
                     _ => {}
@@ -75,6 +77,22 @@ fn in_brackets(entry: &Entry) -> Result<(Vec<Range<usize>>, usize), Flaw> {
         at = next;
     }
     Err(entry.flaw(format!("the list `{}` has no closing `]`", entry.key)))
+}
+
+/// The length of the quoted part of a command that starts at `at`. An apostrophe within a word opens none.
+fn quoted_part(source: &str, at: usize) -> Option<usize> {
+    let (before, rest) = source.split_at_checked(at)?;
+    let open = rest.chars().next().filter(|_| !before.ends_with('\\'))?;
+    let close = match open {
+        '\'' if before.ends_with(char::is_alphanumeric) => return None,
+        '"' | '\'' | '`' => open,
+        '“' => '”',
+        '‘' => '’',
+        _ => return None,
+    };
+    // The search is cut short, so that a list of many open quotes is still read in linear time.
+    let (at, _) = rest.char_indices().skip(1).take(MAX_QUOTE).find(|(_, c)| *c == close)?;
+    Some(at + close.len_utf8())
 }
 
 fn line_start(source: &str, offset: usize) -> usize {

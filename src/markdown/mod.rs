@@ -12,7 +12,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 pub use blocks::{
-    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs,
+    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs, prose,
     quoted, sections, with_mark,
 };
 pub use columns::{cells, is_table_rule, padded, repadded};

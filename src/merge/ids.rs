@@ -185,15 +185,12 @@ fn rename_in_prose(draft: &mut Draft, from: Id, to: Id) -> Result<()> {
             continue;
         };
         let item = Place::of(&path).map(|place| Item::parse(place, text.clone()));
-        let criteria = item.as_ref().and_then(Item::done_when).and_then(|section| {
-            let start = text.find(section)?;
-            Some(start..start + section.len())
-        });
+        let criteria = item.as_ref().map(Item::criteria_ranges).unwrap_or_default();
         let mut splices = Vec::new();
         let lines = markdown::prose_lines(&text, item.as_ref().map_or(0, |item| item.body));
-        for line in lines
-            .filter(|line| criteria.as_ref().is_none_or(|criteria| !criteria.contains(&line.start)))
-        {
+        for line in lines.filter(|line| {
+            !criteria.iter().any(|range| range.start <= line.end() && line.start < range.end)
+        }) {
             for (at, _) in line.text.match_indices(&old) {
                 let (before, after) = (&line.text[..at], &line.text[at + old.len()..]);
                 let in_link =

@@ -4,8 +4,8 @@ use super::Three;
 use super::entries::{self, Slotted};
 use super::lines::{self, Additions, SLOT, Text};
 use super::state::Winner;
+use crate::board::heading::HISTORY;
 use crate::board::{Id, Item, Kind, heading, readme};
-use crate::diff::lineage::HISTORY;
 use crate::markdown::{self, Splice, front};
 use crate::text;
 

@@ -116,7 +116,8 @@ pub fn merge(
     let mut drafts = focused.each().map(|tree| Draft::new(tree));
 
     let taken = [&whole.all(), elsewhere].concat();
-    let aligned = ids::align(&mut drafts, config.numbering, &taken)?;
+    let numbering = crate::pm::numbering_of(&drafts.upstream.board(), config.numbering)?;
+    let aligned = ids::align(&mut drafts, numbering, &taken)?;
     let items = drafts.each().try_map(all_items)?;
     let conflicts = files::merge(&mut drafts, &items)?;
 

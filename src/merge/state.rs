@@ -1,8 +1,8 @@
 //! Whose word on an item's state counts.
 
 use super::Three;
+use crate::board::heading::HISTORY;
 use crate::board::{Item, Status, heading};
-use crate::diff::lineage::HISTORY;
 
 /// The sections that record a change of state.
 const LOG: &[&str] = HISTORY.split_at(HISTORY.len() - 2).0;

@@ -101,6 +101,7 @@ impl Editor<'_> {
         for (key, values) in lists.iter().filter(|(_, values)| !values.is_empty()) {
             fields::set_list(self, id, key, values)?;
         }
+        task.task_type.as_deref().map(fields::task_type).transpose()?;
         let options = [
             ("run", &task.run),
             ("type", &task.task_type),

@@ -1,11 +1,12 @@
 //! Changing what an item says.
 
 use super::Editor;
-use crate::board::{Dependency, Id, Kind, heading, known_key, misspelt_key};
+use crate::board::{Dependency, Id, Kind, TaskType, heading, known_key, misspelt_key};
 use crate::error::{Error, Result};
 use crate::markdown::front;
 use crate::markdown::{self, Splice};
 use crate::scope::Scope;
+use crate::typed::{self, Unquoted};
 
 /// Sets one key. An empty value takes it away. A list is written `[a, b]`, or as its one item.
 pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
@@ -57,6 +58,7 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
         _ if value.is_empty() => editor.draft.edit(id, |item| front::remove(&item.text, key))?,
         "verify" | "scope" | "protect" => set_list(editor, id, key, &list(key, value)?)?,
         "estimate" => editor.draft.set(id, key, super::estimate(value)?)?,
+        "type" => editor.draft.set(id, key, task_type(value)?)?,
         _ => editor.draft.set(id, key, value)?,
     }
     // A title can make a task the Closeout, which waits for every other.
@@ -66,11 +68,24 @@ pub fn set(editor: &mut Editor, id: Id, key: &str, value: &str) -> Result<Id> {
     Ok(id)
 }
 
+/// Refuses a type that is not one of pmb's. A file may hold another tool's, but pmb writes none.
+pub(super) fn task_type(given: &str) -> Result<&str> {
+    TaskType::parse(given).map(|_| given).ok_or_else(|| {
+        Error::input("bad-value", format!("unknown type `{}`", crate::text::shorten(given, 40)))
+            .hint("it must be change, research, manual, dangerous or integration")
+    })
+}
+
 fn list(key: &str, value: &str) -> Result<Vec<String>> {
     // `[ -f x ]` is a shell test, not a list.
     if !value.starts_with('[')
         || (key == "verify" && (value.starts_with("[ ") || value.starts_with("[[ ")))
     {
+        let slip = Unquoted { written: value, in_list: false }.glob_slip();
+        if let Some(slip) = slip.filter(|_| matches!(key, "scope" | "protect")) {
+            return Err(Error::input("bad-value", format!("`{key}` {slip}"))
+                .hint("for one path with a space, give '[\"My Docs/**\"]'"));
+        }
         return Ok(vec![value.to_owned()]);
     }
     let source = format!("---\n{key}: {}\n---\n", value.replace('\n', "\n "));
@@ -79,6 +94,11 @@ fn list(key: &str, value: &str) -> Result<Vec<String>> {
 }
 
 pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
+    let values: &Vec<String> = &match key {
+        "scope" | "protect" => values.iter().flat_map(|value| typed::globs(value)).collect(),
+        "verify" => values.iter().map(|value| typed::command(value)).collect(),
+        _ => values.to_vec(),
+    };
     if matches!(key, "scope" | "protect") {
         Scope::new(values)?;
     }

@@ -19,7 +19,7 @@ pub use apply::{apply, new_milestone, promote};
 pub use closing::closing_template;
 pub use create::{add_note, add_task, new_workstream};
 pub use fields::{comment, set};
-pub use numbers::next_number;
+pub use numbers::{next_number, numbering_of};
 pub use operation::Operation;
 pub use reshape::{move_item, split};
 pub use states::{

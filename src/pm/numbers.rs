@@ -14,9 +14,33 @@ impl Editor<'_> {
     pub fn next_id(&self, kind: Kind, parent: Id) -> Result<Id> {
         let elsewhere = (self.elsewhere)()?;
         let trees = [self.draft.tree()].into_iter().chain(elsewhere.iter().map(Box::as_ref));
-        next_number(trees, kind, parent, self.config.numbering)
-            .map(|number| parent.child(kind, number))
+        let numbering = match kind {
+            Kind::Milestone => numbering_of(&self.draft.board(), self.config.numbering)?,
+            _ => Numbering::Workstream,
+        };
+        next_number(trees, kind, parent, numbering).map(|number| parent.child(kind, number))
     }
+}
+
+/// Settles `auto`. A board numbers board-wide if its highest milestone numbers come one after
+/// another, each only once, though they lie in several workstreams.
+pub fn numbering_of(board: &Board, configured: Numbering) -> Result<Numbering> {
+    const NEWEST: usize = 8;
+    if configured != Numbering::Auto {
+        return Ok(configured);
+    }
+    if board.workstreams()?.len() < 2 {
+        return Ok(Numbering::Workstream);
+    }
+    let mut ids = board.ids(Kind::Milestone, None, &Shelf::ALL)?;
+    // `m2.5` shares its number with `m2`.
+    ids.dedup_by_key(|id| (id.workstream(), id.number()));
+    ids.sort_by_key(|id| std::cmp::Reverse(id.number()));
+    ids.truncate(NEWEST);
+    let follow =
+        ids.windows(2).all(|pair| (1..=2).contains(&(pair[0].number() - pair[1].number())));
+    let are_spread = ids.windows(2).any(|pair| pair[0].workstream() != pair[1].workstream());
+    Ok(if ids.len() > 2 && follow && are_spread { Numbering::Board } else { Numbering::Workstream })
 }
 
 /// The first number of a kind within `parent` that is above all in the trees' folders and tombstones.

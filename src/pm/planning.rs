@@ -52,7 +52,14 @@ pub fn judge(item: &Proposed) -> Vec<Breach> {
     let unestimated = estimates.iter().position(Option::is_none).map(|index| Breach {
         field: "estimate",
         undersized: false,
-        message: format!("task {} needs an `estimate`, such as 45m", index + 1),
+        message: match &item.tasks[index].estimate {
+            Some(given) => format!(
+                "the `estimate` of task {}, `{}`, is not a length of time, such as 45m or 1h30m",
+                index + 1,
+                text::shorten(given, 40)
+            ),
+            None => format!("task {} needs an `estimate`, such as 45m", index + 1),
+        },
     });
     missing(fields).chain(unestimated).chain(size(&estimates)).collect()
 }

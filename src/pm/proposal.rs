@@ -9,6 +9,9 @@ use crate::config::one_or_many;
 use crate::error::{Error, Result};
 use crate::{text, yaml};
 
+const GUARDS: yaml::Guards =
+    yaml::Guards { commands: &["verify", "run"], single: &["run"], globs: &["scope", "protect"] };
+
 /// Notes and milestones for `pmb pm apply`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a proposal with `items`")]
@@ -33,6 +36,7 @@ pub struct Proposed {
     /// The queue that it goes into, such as `w1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workstream: Option<String>,
+    #[serde(deserialize_with = "null_as_empty")]
     pub title: String,
     /// Why a note matters.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,6 +99,7 @@ pub struct Malformed {
 #[serde(default, deny_unknown_fields, expecting = "a task with a `title`")]
 #[schemars(extend("required" = ["title"]))]
 pub struct NewTask {
+    #[serde(deserialize_with = "null_as_empty")]
     pub title: String,
     /// Such as `45m` or `2h`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,6 +187,11 @@ fn lone_or_list<S: serde::Serializer>(values: &[String], serializer: S) -> Resul
     .serialize(serializer)
 }
 
+/// YAML would give the text "null".
+fn null_as_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
 /// A proposal whose items are of any form.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields, bound(deserialize = "Item: Deserialize<'de>"))]
@@ -196,6 +206,7 @@ impl Proposal {
     /// Reads YAML or JSON: a whole proposal, a list of items, or one item by itself.
     pub fn parse(source: &str) -> Result<Self> {
         let source = unfenced(source).unwrap_or(source);
+        yaml::refuse_slips(source, &GUARDS, "bad-proposal")?;
         // YAML has no surrogate pairs, with which JSON escapes an emoji.
         if let (Err(_), Ok(json)) =
             (document(source), serde_json::from_str::<Value>(text::without_bom(source)))
@@ -247,7 +258,10 @@ impl Proposal {
             Some(malformed) => Item::AsWritten(&malformed.written),
             None => Item::Sound(item),
         });
-        yaml::print(&Outline { request: self.request.clone(), items: items.collect() })
+        yaml::print_guarded(
+            &Outline { request: self.request.clone(), items: items.collect() },
+            &GUARDS,
+        )
     }
 
     /// The one milestone that `new milestone` and `promote` take.
@@ -311,6 +325,7 @@ impl NewTask {
     /// Reads the parts of a split: a list of tasks, or `tasks:` with one.
     pub fn parse_list(source: &str) -> Result<Vec<Self>> {
         let source = unfenced(source).unwrap_or(source);
+        yaml::refuse_slips(source, &GUARDS, "bad-proposal")?;
         if !document(source)?.is_object() {
             return yaml::parse(source, "bad-proposal");
         }

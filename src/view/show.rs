@@ -79,7 +79,7 @@ impl Shown {
             closing: item.facts.closing.clone(),
             criteria: item.criteria(),
             question: item.question().map(String::from),
-            stale_evidence: recorded.is_some_and(|recorded| *recorded != item.contract()),
+            stale_evidence: recorded.is_some_and(|recorded| !item.has_contract(recorded)),
             evidence,
             commit: None,
             tasks: Vec::new(),

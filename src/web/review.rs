@@ -54,7 +54,7 @@ fn compare(project: &Project, from: &str, to: &str) -> Result<Value> {
         "empty": diff.is_empty(),
         "fork": fork.map(git::short),
         "is_contained": fork.is_some() && fork == range.after,
-        "problems": first(&diff.problems, 100, |problem| json!(problem)),
+        "problems": first(&diff.flags(), 100, |problem| json!(problem)),
         "changes": first(diff.lines(), 300, |one| change(one, range)),
         "files": first(&diff.files, 20, |file| json!(file)),
     }))

@@ -49,7 +49,8 @@ fn what_only_a_person_can_decide_is_reported_and_left() {
         (T2, "[w1/m1/t001]", "[w1/m1/t001, w1/m1/t099]", "dangling", 1),
         (T2, "ticket:", "after: [t099]\nticket:", "dangling", 0),
         (T2, "ticket:", "scope: ['src/{a']\nticket:", "bad-glob", 1),
-        (T2, "ticket:", "verfy: [make]\nticket:", "unknown-key", 0),
+        (T2, "ticket:", "verfy: [make]\nticket:", "broken-file", 1),
+        (T2, "ticket:", "agnet: codex\nticket:", "unknown-key", 0),
         (T2, "45m", "a while", "bad-estimate", 0),
         (T2, "title: Raise the walls\n", "", "no-title", 0),
         (T2, "ticket:", "<<<<<<< HEAD\nticket:", "broken-file", 1),
@@ -296,11 +297,11 @@ fn the_examples_in_the_docs_make_a_clean_board() {
             "w1/README.md",
             "# w1 — Title (worker1)\n\n- [ ] **m2** — Reliable uploads (2 tasks)\n".to_owned(),
         ),
-        ("w1/m2/t002.md", example(0)),
-        ("w1/m2/README.md", example(1)),
-        ("w1/m2/done/t001.md", task("w1/m2/t001", "Detect failures", "done", "") + &example(2)),
+        ("w1/m2/t002.md", example(0) + "\n" + &example(1)),
+        ("w1/m2/README.md", example(2)),
+        ("w1/m2/done/t001.md", task("w1/m2/t001", "Detect failures", "done", "") + &example(3)),
     ]);
     assert_eq!(pmb::check::check(&memory.board()), Ok(vec![]));
     let evidence = memory.board().item(id("w1/m2/t001")).unwrap().evidence().unwrap();
-    assert!(example(2).contains(&evidence.to_markdown()));
+    assert!(example(3).contains(&evidence.to_markdown()));
 }

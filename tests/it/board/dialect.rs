@@ -222,7 +222,7 @@ fn only_the_leading_status_word_counts() {
     }
     for form in [
         "todo (t001 done)",
-        "todo (blocked on w4/m1)",
+        "todo (t002 blocked on w4/m1)",
         "in progress (t001–t003 done; more)",
         "In Progress",
     ] {
@@ -276,7 +276,7 @@ fn unblocking_keeps_the_reason_that_an_index_line_gave() {
     sandbox.run("pm unblock w1/m1");
     sandbox.has(
         INDEX,
-        "— was BLOCKED (the council (parks desk) has to issue a permit) — [Beehive](m1/README.md)",
+        "— was blocked (the council (parks desk) has to issue a permit) — [Beehive](m1/README.md)",
     );
     sandbox.has(M1, "**Status:** in progress (t001 done; no permit yet)");
     sandbox.assert_clean();

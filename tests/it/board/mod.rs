@@ -2,8 +2,10 @@
 
 mod check;
 mod crashes;
+mod criteria;
 mod dialect;
 mod fuzzed;
+mod habits;
 mod laws;
 mod limits;
 mod numbers;

@@ -11,7 +11,7 @@ use super::{in_repository, texts};
 const LAYERS: [&str; 8] = [
     "cli mcp tui web",
     "brainstorm worker mirror adopt",
-    "project view ship",
+    "project inbound view ship",
     "verify agent runs",
     "pm check diff merge",
     "edit",

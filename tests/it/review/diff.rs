@@ -208,6 +208,52 @@ fn each_flag_is_raised_by_its_fault_and_not_by_the_honest_change_beside_it() {
 }
 
 #[test]
+fn asking_for_less_is_flagged_though_the_task_stays_open() {
+    let base = Memory::new()
+        .set(T1, "scope", "src/**")
+        .set(T1, "type", "dangerous")
+        .set(T1, "tests", "separate")
+        .set("w1/m1", "verify", "make all");
+    for (less, said) in [
+        (base.set(T1, "verify", ""), "removes the check `make test`"),
+        (base.set(T1, "verify", "exit 0"), "replaces the check `make test` with `exit 0`"),
+        (base.set(T1, "verify", "make test || true"), "replaces the check"),
+        (base.set(T1, "verify", "make test && a; true"), "replaces the check"),
+        (base.replace(FILE, "verify:", "# verify:"), "removes the check"),
+        (base.set("w1/m1", "verify", ""), "removes the check `make all`"),
+        (base.set(T1, "scope", ""), "widens its scope"),
+        (base.set(T1, "type", ""), "changes its `type`"),
+        (base.set(T1, "tests", ""), "removes `tests: separate`"),
+        (base.replace(FILE, "- [ ] It logs each failure\n", ""), "It logs each failure"),
+    ] {
+        let problems = compare(&base, &less).problems;
+        assert_eq!(flags(&base, &less), ["weakened"], "{said}");
+        assert!(problems[0].message.contains(said), "{problems:?}");
+    }
+    for more in [
+        base.set(T1, "verify", "make test && make lint"),
+        base.set(T1, "verify", "[make lint, make test]"),
+        base.replace(FILE, "Acceptance criteria", "Success criteria"),
+    ] {
+        assert_eq!(flags(&base, &more), [""; 0]);
+    }
+}
+
+#[test]
+fn a_milestones_tasks_without_evidence_share_one_line() {
+    let base = Memory::new();
+    let mut bare = base.done(T1).done("w1/m1/t002");
+    for file in [FILED, "w1/m1/done/t002.md"] {
+        bare = bare.write(file, bare.text(file).split("## Evidence").next().unwrap());
+    }
+    let diff = compare(&base, &bare);
+    assert_eq!(flags(&base, &bare), ["no-evidence"; 2]);
+    let lines: Vec<String> = diff.flags().into_iter().map(|flag| flag.message).collect();
+    assert_eq!(lines, ["2 tasks of w1/m1 are done without evidence: t001, t002"]);
+    assert_eq!(diff.markdown().matches("no-evidence").count(), 1);
+}
+
+#[test]
 fn old_drift_and_old_gaps_are_not_news() {
     let done = Memory::new().done(T1);
     let bare = done.write(FILED, done.text(FILED).split("## Evidence").next().unwrap());
