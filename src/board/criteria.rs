@@ -179,6 +179,14 @@ fn is_name(name: &str) -> bool {
 }
 
 fn is_heading(title: &str) -> bool {
+    // As in "Part 2: Acceptance criteria".
+    let numbered = title
+        .split_once([':', '—'])
+        .filter(|(head, _)| head.trim_end().ends_with(char::is_numeric));
+    names_criteria(title) || numbered.is_some_and(|(_, rest)| names_criteria(rest))
+}
+
+fn names_criteria(title: &str) -> bool {
     let name = name_in(title);
     is_name(&name)
         || PHRASES.iter().any(|phrase| name.contains(phrase))

@@ -192,7 +192,10 @@ fn of_keys(item: &Item) -> Vec<Problem> {
 
 /// Checkboxes in a task with no criteria are most likely criteria under a heading that pmb does not know.
 fn unread_checkboxes(task: &Item) -> Option<Problem> {
-    if task.id.kind() != Kind::Task || !task.text.contains("[ ] ") || task.done_when().is_some() {
+    // The usual heading spares `check` the parsing of nearly every task.
+    let has_criteria =
+        || task.text.contains("\n## Acceptance criteria") || task.done_when().is_some();
+    if task.id.kind() != Kind::Task || !task.text.contains("[ ] ") || has_criteria() {
         return None;
     }
     let sections = task.sections();

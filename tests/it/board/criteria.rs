@@ -25,6 +25,7 @@ fn criteria_are_read_under_any_such_heading_or_label() {
         "## Goal and acceptance criteria",
         "## Acceptence critera",
         "## DoD",
+        "## Part 2: Acceptance criteria",
         "##Acceptance criteria",
         "Exit criteria\n---",
         "**Acceptance criteria:**",
