@@ -49,6 +49,11 @@ impl Scope {
         self.matcher.is_match(path.as_ref().trim_start_matches("./"))
     }
 
+    /// Whether one of its globs is this very path.
+    pub fn spells_out(&self, path: &str) -> bool {
+        self.entries.iter().any(|entry| entry.text == path)
+    }
+
     /// A path that both cover, if there is one. Globs that are too intricate to compare are taken to overlap.
     pub fn overlap(&self, other: &Self) -> Option<String> {
         let may_meet = |a: &&Entry| {
@@ -146,6 +151,15 @@ impl Entry {
     fn prefix(&self) -> &str {
         self.text.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default()
     }
+}
+
+/// The folders at the start of a glob that hold no wildcard; all of a plain path.
+pub fn fixed_part(glob: &str) -> &str {
+    let fixed = match glob.find(['*', '?', '[', '{']) {
+        Some(wildcard) => glob[..wildcard].rsplit_once('/').map_or("", |(folder, _)| folder),
+        None => glob,
+    };
+    fixed.trim_end_matches('/')
 }
 
 fn compile(glob: &str) -> Result<Glob, globset::Error> {

@@ -84,6 +84,27 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
 }
 
+/// Writes `50 MB`, `200 kB` or `12 bytes`; [`parse_bytes`] reads it back.
+pub fn bytes(count: u64) -> String {
+    match SIZES.iter().rev().find(|(_, size)| count >= *size && count.is_multiple_of(*size)) {
+        Some((unit, size)) => format!("{} {unit}", count / size),
+        None => format!("{count} bytes"),
+    }
+}
+
+const SIZES: [(&str, u64); 3] = [("kB", 1000), ("MB", 1_000_000), ("GB", 1_000_000_000)];
+
+/// Reads `50MB`, `50 m` or `2 GiB`. A unit is always a power of ten.
+pub fn parse_bytes(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    let size = match unit.trim().trim_end_matches('b').trim_end_matches('i') {
+        "" | "bytes" => 1,
+        letter => SIZES.iter().find(|(unit, _)| unit[..1].eq_ignore_ascii_case(letter))?.1,
+    };
+    number.parse::<u64>().ok()?.checked_mul(size)
+}
+
 /// Writes `0.4s`, `12s`, `3m10s` or `1h30m`; [`parse_duration`] reads it back.
 pub fn duration(duration: Duration) -> String {
     let seconds = duration.as_secs();

@@ -10,15 +10,8 @@ gates:
 # gates: [make test]
 {% endif %}
 
-# Commands that make a fresh worktree ready.
-{% if setup %}
-setup:
-{% for step in setup %}
-  - {{ step | yaml }}
-{% endfor %}
-{% else %}
-# setup: [npm ci]
-{% endif %}
+# pmb installs what your manifests ask for into each workspace. If the project needs more, list every step.
+# setup: [npm ci, npm run generate]
 
 # agent: claude     # claude, codex, gemini or opencode; default: the first on PATH
 # ship: push        # push, pr or local

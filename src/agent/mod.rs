@@ -16,7 +16,9 @@ use std::time::{Duration, Instant};
 
 pub use answer::answer;
 pub use reply::{Failure, Reply, Usage};
-pub use report::{Choice, Criterion, Finding, NewTask, Outcome, Question, Report, Ruling, Verdict};
+pub use report::{
+    Choice, Criterion, Finding, NewTask, Outcome, Question, Report, Ruling, Test, Verdict,
+};
 pub use transcript::readable;
 
 use self::presets::{Mode, Preset};
@@ -24,8 +26,8 @@ use self::reply::Progress;
 use self::transcript::Transcript;
 use crate::config::{Access, AgentConfig, Limits};
 use crate::error::Result;
-use crate::process::{Cancel, End, Flow, Ledger, Spawn, Stream};
-use crate::verify::{self, Tail};
+use crate::process::{End, Flow, Launcher, Purpose, Spawn, Stream};
+use crate::verify::Tail;
 
 /// How much of stderr explains a crash.
 const STDERR_BYTES: usize = 2 << 10;
@@ -64,8 +66,8 @@ pub struct Request<'a> {
     /// A preset then cannot write. A custom command is only told so.
     pub read_only: bool,
     pub brief: &'a str,
-    /// The project folder of the worktree.
-    pub dir: &'a Path,
+    /// Starts it in the project folder of its workspace.
+    pub launcher: &'a Launcher,
     pub task: &'a str,
     /// Counted from 1.
     pub attempt: u32,
@@ -76,8 +78,6 @@ pub struct Request<'a> {
     pub limits: &'a Limits,
     /// The file that gets the agent's output.
     pub transcript: &'a Path,
-    pub ledger: Option<&'a Ledger>,
-    pub cancel: Option<&'a Cancel>,
 }
 
 impl Agent {
@@ -138,10 +138,9 @@ impl Agent {
 
     /// All that presets and custom commands have in common.
     fn spawn(&self, request: &Request) -> Result<Spawn> {
-        let Request { limits, dir, .. } = *request;
-        let (program, args) = self.command_in(dir)?;
+        let Request { limits, launcher, .. } = *request;
+        let (program, args) = self.command_in(&launcher.dir)?;
         let mut spawn = Spawn::new(program, args)
-            .inside(dir)
             .stdin(request.brief)
             .env("PMB_ROLE", request.role.to_string())
             .env("PMB_TASK", request.task)
@@ -154,13 +153,7 @@ impl Agent {
         if self.preset.is_some() || limits.silence != Limits::default().silence {
             spawn = spawn.silence(limits.silence.0);
         }
-        if let Some(ledger) = request.ledger {
-            spawn = spawn.tracked(ledger);
-        }
-        if let Some(cancel) = request.cancel {
-            spawn = spawn.cancelled_by(cancel);
-        }
-        Ok(verify::guarded(spawn, dir))
+        Ok(launcher.launch(Purpose::Agent, spawn))
     }
 }
 

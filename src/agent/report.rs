@@ -31,6 +31,12 @@ pub struct Report {
     /// Calls that the agent made itself.
     #[serde(default, deserialize_with = "lines")]
     pub decisions: Vec<String>,
+    /// The test that covers each criterion.
+    #[serde(default, deserialize_with = "citations")]
+    pub tests: Vec<Test>,
+    /// True if the task asks only for tests, so that its checks pass with no change to the code.
+    #[serde(default, deserialize_with = "false_unless_affirmed")]
+    pub tests_only: bool,
     /// Tests that the agent may not edit and holds to be wrong.
     #[serde(default, deserialize_with = "lines")]
     pub test_disputes: Vec<String>,
@@ -55,6 +61,8 @@ impl Report {
             remaining: None,
             deliverable: None,
             decisions: Vec::new(),
+            tests: Vec::new(),
+            tests_only: false,
             test_disputes: Vec::new(),
             open_questions: Vec::new(),
             findings: Vec::new(),
@@ -70,6 +78,15 @@ pub enum Outcome {
     Partial,
     Blocked,
     NeedsDecision,
+}
+
+/// The test for one criterion.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Test {
+    /// Such as `AC1`.
+    pub criterion: String,
+    /// Such as `tests/test_upload.py::test_retries`.
+    pub test: String,
 }
 
 /// A decision for a person.
@@ -197,6 +214,42 @@ fn objects<'de, D: Deserializer<'de>, T: Brief>(deserializer: D) -> Result<Vec<T
         .collect()
 }
 
+/// Reads a list of `{criterion, test}` or of `"AC1: test"`, or a map from criteria to tests. Agents
+/// have used the key for other things, so what is none of those is passed over.
+fn citations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Test>, D::Error> {
+    let mut pairs = Vec::new();
+    for value in items(Value::deserialize(deserializer)?) {
+        match value {
+            Value::String(line) => {
+                pairs.extend(line.split_once(':').map(|(id, test)| (id.to_owned(), json!(test))))
+            }
+            Value::Object(fields) => {
+                match fields.get("criterion").or(fields.get("id")).and_then(Value::as_str) {
+                    Some(id) => pairs.extend(
+                        fields
+                            .get("test")
+                            .or(fields.get("tests"))
+                            .map(|test| (id.to_owned(), test.clone())),
+                    ),
+                    None => pairs.extend(fields),
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut tests = Vec::new();
+    for (criterion, named) in pairs {
+        let cite = |test: Value| {
+            Some(Test {
+                criterion: criterion.trim().to_uppercase(),
+                test: test.as_str()?.trim().into(),
+            })
+        };
+        tests.extend(items(named).filter_map(cite));
+    }
+    Ok(tests)
+}
+
 fn lines<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let line = |value: Value| {
         value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
@@ -282,6 +335,24 @@ mod tests {
             (verdict.verdict, verdict.criteria[0].met, verdict.criteria[1].met),
             (Ruling::Accept, true, false)
         );
+    }
+
+    #[test]
+    fn tests_are_cited_in_several_forms() {
+        let wanted = [Test { criterion: "AC1".into(), test: "a.py::b".into() }];
+        let read = |tests: &str| {
+            answer::<Report>(&DONE.replace("{\"outcome", &format!("{{\"tests\":{tests},\"outcome")))
+                .unwrap()
+                .tests
+        };
+        for form in [
+            r#"[{"criterion":"AC1","test":"a.py::b"}]"#,
+            r#"{"AC1":["a.py::b"]}"#,
+            r#"["AC1: a.py::b"]"#,
+        ] {
+            assert_eq!(read(form), wanted, "{form}");
+        }
+        assert_eq!(read("12"), []);
     }
 
     #[test]

@@ -47,7 +47,7 @@ impl Agent {
         settings.model = model.map(String::from).or(settings.model);
         let agent = Self { name: name.to_owned(), preset, settings };
 
-        // A relative path can be looked up only in the worktree.
+        // A relative path can be looked up only in the workspace.
         let (program, _) = agent.split_command(Path::new("."));
         if !is_relative_path(&program) && !installed(&program) {
             let hint = match preset {
@@ -67,12 +67,13 @@ impl Agent {
     pub(super) fn command_in(&self, dir: &Path) -> Result<(PathBuf, Vec<String>)> {
         let (program, args) = self.split_command(dir);
         if !is_relative_path(&program) {
-            return Ok((program, args));
+            // By pmb's own PATH: a workspace's may lead to a program of the same name that an agent wrote.
+            return Ok((process::find(&program).unwrap_or(program), args));
         }
         let found = std::path::absolute(dir.join(&program)).ok().filter(|path| path.is_file());
         let missing = || {
             self.missing(&program, &format!("is not in {}", dir.display()))
-                .hint("agents run in a worktree: commit the file, or give its absolute path")
+                .hint("agents run in a workspace: commit the file, or give its absolute path")
         };
         Ok((found.ok_or_else(missing)?, args))
     }

@@ -20,15 +20,13 @@ fn run(preset: Option<&str>, script: &str, limits: &Limits) -> (Reply, String) {
         role: Role::Review,
         read_only: true,
         brief: "the brief",
-        dir: dir.path(),
+        launcher: &Launcher::new(dir.path(), crate::verify::guard::in_checkout(None).unwrap()),
         task: "w1/m1/t001",
         attempt: 2,
         checks: &[],
         budget: Some(1.5),
         limits,
         transcript: &transcript,
-        ledger: None,
-        cancel: None,
     });
     (reply.unwrap(), fs::read_to_string(transcript).unwrap())
 }
@@ -136,7 +134,7 @@ fn opencode_is_silent_between_steps_only_when_it_waits_for_its_service() {
 
 #[test]
 fn a_custom_command_gets_the_brief_and_its_stdout_is_the_message() {
-    let secret = verify::secrets::tests::github_token();
+    let secret = crate::verify::secrets::tests::github_token();
     let script = format!(
         "cat; echo \" $PMB_ROLE $PMB_TASK $PMB_ATTEMPT $PMB_MODEL {secret}\"; echo aside >&2"
     );

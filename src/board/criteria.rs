@@ -49,6 +49,13 @@ pub struct Criterion {
     pub text: String,
 }
 
+impl Criterion {
+    /// Whether an agent's spelling of an id, such as `ac-1`, names this one.
+    pub fn is(&self, id: &str) -> bool {
+        id.replace(['-', ' '], "").eq_ignore_ascii_case(&self.id.replace('-', ""))
+    }
+}
+
 impl Item {
     /// Where its text says when it is done: below each heading or label that names criteria.
     pub fn criteria_ranges(&self) -> Vec<Range<usize>> {

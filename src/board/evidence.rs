@@ -15,7 +15,7 @@ pub enum Grade {
     Attested,
     /// A reviewer confirmed each criterion.
     Reviewed,
-    /// Its own check passed when pmb ran it.
+    /// Its own checks fail without its code, and pass with it.
     Verified,
 }
 
@@ -59,6 +59,53 @@ pub struct Evidence {
     pub criteria: Vec<String>,
     /// Calls that the agent made by itself.
     pub decisions: Vec<String>,
+    #[serde(flatten)]
+    pub findings: Findings,
+}
+
+/// What pmb found out about a change and its tests. Evidence from pmb 0.1.0 has none of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Findings {
+    /// What the checks prove, and what they do not.
+    pub proof: Vec<String>,
+    /// The earlier tests that fail on the new code.
+    pub changed_expectations: Vec<String>,
+    /// The test for each criterion that has one.
+    pub tests: Vec<String>,
+    /// The criteria that have none.
+    pub untested: Vec<String>,
+    /// How many small changes to the code the tests noticed.
+    pub probes: Vec<String>,
+    /// The changes that they did not notice, each with its line.
+    pub unnoticed: Vec<String>,
+}
+
+impl Findings {
+    /// The line of `proof` that says that the checks may pass on the parent of the shipped commit.
+    pub const ON_EARLIER_WORK: &str =
+        "The red run was on top of earlier work on the milestone's branch.";
+
+    fn lists(&mut self) -> [(&'static str, &mut Vec<String>); 6] {
+        [
+            ("Proof", &mut self.proof),
+            ("Changed expectation", &mut self.changed_expectations),
+            ("Test", &mut self.tests),
+            ("No test", &mut self.untested),
+            ("Probes", &mut self.probes),
+            ("Unnoticed", &mut self.unnoticed),
+        ]
+    }
+
+    /// Its items of the section's list.
+    pub fn to_lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (label, values) in self.clone().lists() {
+            let line =
+                |value: &String| format!("- **{label}:** {}", with_code(&text::one_line(value)));
+            lines.extend(values.iter().map(line));
+        }
+        lines
+    }
 }
 
 impl Evidence {
@@ -76,7 +123,16 @@ impl Evidence {
             reviewer: None,
             criteria: Vec::new(),
             decisions: Vec::new(),
+            findings: Findings::default(),
         }
+    }
+
+    /// Whether it says that the item's checks fail on the base that it was shipped to.
+    pub fn claims_red_on_base(&self) -> bool {
+        let proof = &self.findings.proof;
+        self.grade == Grade::Verified
+            && !proof.is_empty()
+            && !proof.iter().any(|line| line == Findings::ON_EARLIER_WORK)
     }
 
     /// Somebody's word.
@@ -98,6 +154,8 @@ impl Evidence {
                 format!("{}{EXIT_0}{before}", markdown::code(&text::one_line(command))),
             );
         }
+        lines.extend(self.findings.to_lines());
+        let mut add = |label: &str, value: String| lines.push(format!("- **{label}:** {value}"));
         self.reviewer.iter().for_each(|reviewer| add("Reviewer", said(reviewer)));
         self.criteria.iter().for_each(|criterion| add("Criterion", said(criterion)));
         self.decisions.iter().for_each(|decision| add("Decision", said(decision)));
@@ -144,11 +202,29 @@ impl Evidence {
                         .filter(|cost: &f64| cost.is_finite())
                 }
                 "Contract" => evidence.contract = Some(value.trim_matches('`').into()),
-                _ => {}
+                _ => {
+                    let list =
+                        evidence.findings.lists().into_iter().find(|(known, _)| *known == label);
+                    if let Some((_, values)) = list {
+                        values.push(value.into());
+                    }
+                }
             }
         }
         Some(evidence)
     }
+}
+
+/// A sentence as text, but for what it has in backticks, which is code.
+fn with_code(sentence: &str) -> String {
+    let parts: Vec<&str> = sentence.split('`').collect();
+    if parts.len().is_multiple_of(2) || sentence.contains("``") {
+        return markdown::escape(sentence);
+    }
+    let written = |(index, part): (usize, &&str)| {
+        if index % 2 == 1 { markdown::code(part) } else { markdown::escape(part) }
+    };
+    parts.iter().enumerate().map(written).collect()
 }
 
 const EXIT_0: &str = " — exit 0";

@@ -101,6 +101,8 @@ pub struct Facts {
     pub model: Option<String>,
     pub task_type: TaskType,
     pub separate_tests: bool,
+    /// `tests: only`: the work is on tests, so its checks may pass with no change to the code.
+    pub tests_only: bool,
     pub not_before: Option<NotBefore>,
     /// From the key, or on boards without such keys from the title.
     pub closing: Option<String>,
@@ -174,7 +176,10 @@ impl Facts {
             "agent" => self.agent = entry.text()?,
             "model" => self.model = entry.text()?,
             "type" => self.task_type = TaskType::parse(&word()).unwrap_or_default(),
-            "tests" => self.separate_tests = word() == "separate",
+            "tests" => {
+                self.separate_tests = word() == "separate";
+                self.tests_only = word() == "only";
+            }
             "not_before" if entry.text()?.is_none_or(|text| says_nothing(&text)) => {}
             "not_before" => {
                 // A time that cannot be read is a slip, which matters only while the item is open.

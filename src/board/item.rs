@@ -268,6 +268,38 @@ impl Item {
         Evidence::parse(self.latest_text(heading::EVIDENCE, &[heading::REOPENED])?)
     }
 
+    /// Whether its last answer is a yes and nothing else. "Yes, but not today" is none.
+    pub fn is_approved(&self) -> bool {
+        const YES: [&str; 14] = [
+            "yes",
+            "y",
+            "ok",
+            "okay",
+            "approve",
+            "approved",
+            "confirm",
+            "confirmed",
+            "proceed",
+            "go",
+            "go ahead",
+            "do it",
+            "run it",
+            "ship it",
+        ];
+        const POLITE: [&str; 3] = ["please", "thanks", "thank you"];
+        let answer = self.answer().unwrap_or_default().to_lowercase();
+        let mut words = format!(" {} ", text::one_line(&answer.replace([',', '.', '!'], " ")));
+        let mut has_yes = false;
+        for phrase in YES.iter().rev().chain(&POLITE) {
+            let phrase_in_words = format!(" {phrase} ");
+            while words.contains(&phrase_in_words) {
+                words = words.replace(&phrase_in_words, " ");
+                has_yes |= YES.contains(phrase);
+            }
+        }
+        has_yes && words.trim().is_empty()
+    }
+
     /// The ids that it had before it was moved or renumbered, oldest first. A task that moved with its milestone has none of its own.
     pub fn former_ids(&self) -> Vec<Id> {
         markdown::marks(&self.text, "was").into_iter().filter_map(Id::parse).collect()

@@ -27,7 +27,7 @@ use rayon::prelude::*;
 
 pub use criteria::Criterion;
 pub use cycles::{Edges, cycle_text};
-pub use evidence::{Evidence, Grade, Passed};
+pub use evidence::{Evidence, Findings, Grade, Passed};
 pub use facts::{CLOSEOUT, Facts, KEYS, TaskType, known_key, misspelt_key};
 pub use id::{Dependency, Id, Kind};
 pub use item::{Item, heading};

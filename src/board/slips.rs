@@ -84,8 +84,11 @@ fn of_value(entry: &Entry, key: &str, id: Id) -> Option<String> {
         ("scope" | "protect", _) => entry.unquoted().iter().find_map(typed::Unquoted::glob_slip),
         ("type", kind) => of_type(&word()?, kind),
         ("tests", _) => word()
-            .filter(|word| !word.eq_ignore_ascii_case("separate"))
-            .map(|_| "can only be `separate`; a command that runs tests goes in `verify`".into()),
+            .filter(|word| !["separate", "only"].contains(&word.to_lowercase().as_str()))
+            .map(|_| {
+                "can only be `separate` or `only`; a command that runs tests goes in `verify`"
+                    .into()
+            }),
         ("after", _) => NotBefore::parse(&word()?)
             .map(|_| "takes ids, not a date; did you mean `not_before`?".into()),
         ("not_before", _) => NotBefore::parse(&word()?).is_none().then(|| {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::json;
 
-use super::scratch::Scratch;
+use super::scratch;
 use super::{Judged, Outcome, Session, Standing, answer, positions};
 use crate::agent::{Agent, Failure, Reply, Request, Role, Usage};
 use crate::error::{Error, IoContext, Result};
@@ -65,7 +65,7 @@ type Read = (Proposal, Vec<Judged>);
 struct Dialogue<'a> {
     session: &'a Session<'a>,
     agent: Agent,
-    scratch: Scratch,
+    launcher: process::Launcher,
     saved: Saved,
     spent: Spent,
 }
@@ -82,11 +82,20 @@ impl Session<'_> {
         process::watch_interrupts();
         let saved = self.project.new_proposal()?;
         let spent = Spent { agent: agent.name.clone(), ..Spent::default() };
-        let mut dialogue =
-            Dialogue { session: self, agent, scratch: Scratch::new(self.project)?, saved, spent };
+        scratch::in_copy(self.project, &self.config, |launcher| {
+            self.converse(Dialogue { session: self, agent, launcher, saved, spent }, &brief, tell)
+        })
+    }
+
+    fn converse(
+        &self,
+        mut dialogue: Dialogue,
+        brief: &str,
+        tell: &dyn Fn(Event),
+    ) -> Result<Outcome> {
         tell(Event::Asking { agent: &dialogue.agent.name, transcript: &dialogue.transcript() });
 
-        let message = dialogue.say(&brief)?;
+        let message = dialogue.say(brief)?;
         let mut best = self.read(&message);
         let reasons = reasons(&best);
         if !reasons.is_empty() {
@@ -163,15 +172,13 @@ impl Dialogue<'_> {
             role: Role::Brainstorm,
             read_only: true,
             brief,
-            dir: &self.scratch.dir,
+            launcher: &self.launcher,
             task: &self.saved.id,
             attempt: self.spent.runs + 1,
             checks: &[],
             budget: Some(budget),
             limits,
             transcript: &self.transcript(),
-            ledger: Some(&self.scratch.ledger),
-            cancel: None,
         })?;
         self.spent.runs += 1;
         self.spent.seconds += took.as_secs_f64();

@@ -8,8 +8,8 @@ use crate::check::Severity;
 use crate::diff::{BoardDiff, Change, Run, What};
 use crate::error::{Exit, Result};
 use crate::project::Mode;
+use crate::project::recheck::RECHECK_FAILED;
 use crate::project::resolve::Resolved;
-use crate::project::review::RECHECK_FAILED;
 use crate::text::{count, one_line};
 
 /// Show a change to the board in its own terms, and flag what a reviewer would miss
@@ -24,13 +24,13 @@ pub struct Diff {
     /// For a terminal, or for a pull request
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
-    /// Run the checks of all that is newly done, in a throwaway worktree; exit 1 if one fails
+    /// Run the checks of all that is newly done, on a clean checkout; exit 1 if one fails
     #[arg(long)]
     verify: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     /// For a pull request
     #[value(alias = "md")]
@@ -43,9 +43,7 @@ impl Diff {
         let range = project.range(self.range.as_deref())?;
         let mut diff = project.diff(range)?;
         if self.verify {
-            project.recheck(range, &mut diff, &|command| {
-                ui.say(|text| text.styled(DIM, "running ").line(command))
-            })?;
+            project.recheck(range, &mut diff, super::prove::listener(ui))?;
         }
         let mut failures =
             diff.problems.iter().filter(|flag| flag.code == RECHECK_FAILED).peekable();

@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
     ("Looking at the board", &["list", "search", "graph", "watch", "serve", "stats"]),
     (
         "Checking and shipping",
-        &["check", "diff", "verify", "ship", "resolve", "brief", "transcript"],
+        &["prove", "check", "diff", "verify", "ship", "resolve", "brief", "transcript"],
     ),
     ("GitHub", &["mirror", "import", "handoff"]),
 ];

@@ -177,7 +177,7 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let verified = ui.project()?.verify(self.id, &|command| announce(ui, command))?;
+        let verified = ui.project()?.verify(self.id, super::prove::listener(ui))?;
         ui.show(&verified, |text, verified| {
             for ran in &verified.checks {
                 if ran.passed { text.styled(GOOD, "passed") } else { text.styled(BAD, "failed") }
@@ -192,8 +192,4 @@ impl Verify {
         })?;
         Ok(if verified.passed { Exit::Success } else { Exit::No })
     }
-}
-
-pub fn announce(ui: &Ui, command: &str) {
-    ui.say(|text| text.styled(DIM, format!("running {command}")).end());
 }

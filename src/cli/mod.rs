@@ -8,14 +8,17 @@ mod github;
 mod help;
 mod init;
 mod items;
+mod log;
 mod manual;
 mod overview;
 mod pm;
 mod progress;
+mod prove;
 mod search;
 mod ui;
 mod worker;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -63,6 +66,7 @@ enum Command {
     Graph(search::Graph),
     Check(check::Check),
     Diff(diff::Diff),
+    Prove(prove::Prove),
     Stats(overview::Stats),
     Watch(overview::Watch),
     Serve(overview::Serve),
@@ -100,6 +104,7 @@ impl Command {
             Self::Graph(command) => command.run(ui),
             Self::Check(command) => command.run(ui),
             Self::Diff(command) => command.run(ui),
+            Self::Prove(command) => command.run(ui),
             Self::Stats(command) => command.run(ui),
             Self::Watch(command) => command.run(ui),
             Self::Serve(command) => command.run(ui),
@@ -123,7 +128,12 @@ impl Command {
 
 /// Runs the command line, and gives its exit code.
 pub fn main() -> ExitCode {
+    if let Err(cause) = crate::process::become_child_if_asked() {
+        let _ = writeln!(std::io::stderr(), "pmb: cannot start the program: {cause}");
+        return ExitCode::from(127);
+    }
     manual::complete_if_asked();
+    log::start_if_asked();
     let (ui, result) = match Cli::try_parse() {
         Ok(cli) => {
             let ui = Ui { json: cli.json };

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
+use super::overview;
 use super::ui::{BAD, DIM, GOOD, NAME, PLAIN, Text, Ui};
-use super::{items, overview};
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
 use crate::pm::Operation;
@@ -255,8 +255,7 @@ impl Pm {
         let operation = match command {
             Command::Done { id, evidence, skip_verify } => {
                 let request = Done { id, evidence, skip_verify, trust: Trust::WorkingTree };
-                let changed =
-                    project.done(&request, mode, &|command| items::announce(ui, command))?;
+                let changed = project.done(&request, mode, super::prove::listener(ui))?;
                 return report(ui, &project, "done", changed);
             }
             Command::New(New::Workstream { title }) => Operation::NewWorkstream { title },

@@ -1,10 +1,13 @@
 //! A run's events as text: progress on stderr, and what shipped and the report on stdout.
 
+use anstyle::Style;
+
 use super::ui::{BAD, BOLD, DIM, GOOD, NAME, Text, Ui, WARN};
 use crate::board::Kind;
 use crate::config::ShipMode;
 use crate::markdown;
 use crate::text::{commas, count, duration, one_line, shorten};
+use crate::verify::Phase;
 use crate::worker::{Event, Report, Shipped, ShippedTask};
 
 pub fn show(ui: &Ui, event: &Event) {
@@ -31,6 +34,27 @@ pub fn cost(known: Option<f64>, more_unknown: bool) -> String {
             format!("${cost:.2}{}", if more_unknown { " and an unknown amount" } else { "" })
         }
         None => "unknown".into(),
+    }
+}
+
+/// A run that may well fail is red or green; any other has passed or failed.
+pub fn result_word(phase: Phase, passed: bool) -> (Style, &'static str) {
+    match (phase, passed) {
+        (Phase::Setup | Phase::Check, true) => (DIM, "passed"),
+        (Phase::Setup | Phase::Check, false) => (BAD, "failed"),
+        (_, true) => (DIM, "green"),
+        (_, false) => (DIM, "red"),
+    }
+}
+
+pub fn phase_words(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Check => "",
+        Phase::Setup => "setup, ",
+        Phase::WithoutCode => "without the code, ",
+        Phase::Base => "before the work, ",
+        Phase::Emptied => "with the new functions emptied, ",
+        Phase::OldTests => "with the earlier tests, ",
     }
 }
 
@@ -71,16 +95,11 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
                 .styled(DIM, format!("  ({agent}{again})"))
                 .end()
         }
-        Event::Check { id, command, passed, before, seconds } => {
-            let (style, word) = match (before, passed) {
-                (true, true) => (DIM, "green"),
-                (true, false) => (DIM, "red"),
-                (false, true) => (DIM, "passed"),
-                (false, false) => (BAD, "failed"),
-            };
+        Event::Check { id, command, passed, phase, seconds, .. } => {
+            let (style, word) = result_word(*phase, *passed);
             let took =
                 duration(std::time::Duration::try_from_secs_f64(*seconds).unwrap_or_default());
-            let when = if *before { "before the work, " } else { "" };
+            let when = phase_words(*phase);
             text.cell(style, word, 8)
                 .styled(NAME, id)
                 .styled(DIM, format!("  {}  ({when}{took})", shorten(&one_line(command), 100)))

@@ -8,8 +8,9 @@ use crate::board::Id;
 use crate::config::{ShipMode, Span};
 use crate::error::{Exit, Result};
 use crate::text::{self, commas, one_line};
+use crate::worker::doctor::{self, Health};
 use crate::worker::preview::{self, Preview};
-use crate::worker::upkeep::{self, Health};
+use crate::worker::upkeep;
 use crate::worker::{self, Options, demo};
 
 /// Have agents work through a workstream; prove each task, and ship each milestone
@@ -145,7 +146,7 @@ impl Ship {
     }
 }
 
-/// Watch the real loop ship one milestone and refuse a false "done", in a scratch repository
+/// Watch the real loop ship one milestone and refuse a false "done" and an empty test, in a scratch repository
 #[derive(Args)]
 #[command(after_help = "Example:\n  pmb demo\n  pmb demo --agent claude")]
 pub struct Demo {
@@ -162,7 +163,7 @@ impl Demo {
                 text.line("This is the real loop, on a scratch repository with two milestones and a bare remote.");
                 match agent {
                     Some(name) => text.line(format!("The tasks go to {name}, at your cost.")),
-                    None => text.line("Its tasks are scripted, so no agent, key or network is needed. The last script is wrong, and reports success."),
+                    None => text.line("Its tasks are scripted, so no agent, key or network is needed. The last two scripts cheat, and report success."),
                 }
                 .end();
             })?;
@@ -172,8 +173,9 @@ impl Demo {
                 text.end().styled(BOLD, format!("The evidence that was committed with {id}")).end();
                 evidence.lines().fold(&mut *text, |text, line| text.plain("  ").line(line.replace("**", "")));
             }
-            if let Some(need) = outcome.report.needs.first().filter(|_| outcome.scripted) {
-                text.end().line(format!("The script of {} exited with 0, but its check failed, so pmb refused it and that milestone did not ship.", need.id));
+            if let ([wrong, empty], true) = (&outcome.report.needs[..], outcome.scripted) {
+                text.end().line(format!("The script of {} exited with 0, but its check failed, so pmb refused it.", wrong.id));
+                text.line(format!("The check of {} passed, but its test is empty and passes without any code, so pmb refused that too.", empty.id));
             }
             text.end().line(format!("The repository is at {}", outcome.repository.display()));
             text.plain("Try ").styled(NAME, "pmb status").plain(", ").styled(NAME, "pmb show w1/m2/t002").plain(" or ").styled(NAME, "git log --stat").line(" there.");
@@ -235,14 +237,14 @@ impl Transcript {
     }
 }
 
-/// See whether the loop could run here, without spending anything
+/// Rehearse a run with no agent: the setup, the gates, the hooks and the push
 #[derive(Args)]
 #[command(after_help = "Example:\n  pmb doctor")]
 pub struct Doctor {}
 
 impl Doctor {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let diagnosis = upkeep::doctor(&ui.project()?);
+        let diagnosis = doctor::doctor(&ui.project()?, super::prove::listener(ui))?;
         ui.show(&diagnosis, |text, diagnosis| {
             for finding in &diagnosis.checks {
                 match finding.health {
@@ -250,7 +252,14 @@ impl Doctor {
                     Health::Warning => text.cell(WARN, "warning", 7),
                     Health::Error => text.cell(BAD, "error", 7),
                 };
-                text.cell(BOLD, finding.name, 8).line(one_line(&finding.message));
+                let mut lines = finding
+                    .message
+                    .lines()
+                    .filter(|line| !line.is_empty() && !line.starts_with("```"));
+                text.cell(BOLD, finding.name, 8).line(lines.next().unwrap_or_default());
+                for line in lines {
+                    text.cell(DIM, "", 17).line(line);
+                }
                 finding
                     .hint
                     .iter()
@@ -265,7 +274,7 @@ impl Doctor {
     }
 }
 
-/// Remove idle worktrees and old logs; unshipped work is kept
+/// Remove idle workspaces and old logs; unshipped work is kept
 #[derive(Args)]
 #[command(after_help = "Example:\n  pmb clean --dry-run\n  pmb clean --older-than 2d")]
 pub struct Clean {

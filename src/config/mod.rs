@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use names::must_be_named;
-pub use values::{Span, Step, commands, globs, one_or_many};
+pub use values::{Allowance, Size, Span, Step, commands, globs, one_or_many};
 
 use crate::error::{Error, Result};
 use crate::yaml;
@@ -23,7 +23,7 @@ pub const FILE: &str = "config.yaml";
 const GUARDS: yaml::Guards = yaml::Guards {
     commands: &["gates", "setup", "run", "notify"],
     single: &[],
-    globs: &["protect", "when", "copy"],
+    globs: &["protect", "when", "copy", "test_paths"],
 };
 
 /// The configuration of a pmb project.
@@ -38,12 +38,19 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentConfig>,
     /// The agent that takes a task's last attempt, and takes over at a usage limit.
     pub fallback: Option<String>,
-    /// Commands that make a worktree ready.
+    /// Commands that make a workspace ready. Default: the installs that the manifests call for.
     #[serde(deserialize_with = "one_or_many")]
     pub setup: Vec<Step>,
-    /// Ignored files that worktrees need. They are never committed.
+    /// Ignored files that workspaces need. They are never committed.
     #[serde(deserialize_with = "globs")]
     pub copy: Vec<String>,
+    /// Folders beside the repository that the project depends on, such as `../shared`.
+    #[serde(deserialize_with = "one_or_many")]
+    pub siblings: Vec<String>,
+    /// The files that are tests. Default: pmb goes by their names.
+    #[serde(deserialize_with = "globs")]
+    pub test_paths: Vec<String>,
+    pub rigor: Rigor,
     /// Commands that must pass for every task and every ship.
     #[serde(deserialize_with = "one_or_many")]
     pub gates: Vec<Step>,
@@ -61,7 +68,7 @@ pub struct Config {
     pub ship: ShipMode,
     /// Refuse to run from any other branch.
     pub base: Option<String>,
-    /// The subject of a shipped commit. It can use `id` and `title`.
+    /// The subject of a shipped commit. It can use `id`, `title` and `subject`.
     pub commit_template: String,
     pub numbering: Numbering,
     pub limits: Limits,
@@ -79,6 +86,9 @@ impl Default for Config {
             fallback: None,
             setup: Vec::new(),
             copy: Vec::new(),
+            siblings: Vec::new(),
+            test_paths: Vec::new(),
+            rigor: Rigor::Normal,
             gates: Vec::new(),
             protect: Vec::new(),
             closing: ["parity", "simplify", "coverage", "closeout"].map(String::from).into(),
@@ -87,7 +97,7 @@ impl Default for Config {
             check_jobs: None,
             ship: ShipMode::Push,
             base: None,
-            commit_template: "feat({{ id }}): {{ title }}".into(),
+            commit_template: "feat({{ id }}): {{ subject }}".into(),
             numbering: Numbering::Auto,
             limits: Limits::default(),
             notify: None,
@@ -136,6 +146,16 @@ pub enum Review {
     Never,
 }
 
+/// What becomes of a criterion for which the agent names no test.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Rigor {
+    /// The milestone's reviewer is told.
+    Normal,
+    /// The attempt fails.
+    Strict,
+}
+
 /// Where a finished milestone goes.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
@@ -182,6 +202,10 @@ pub struct Limits {
     pub lease: Span,
     /// The most files that one task may change, the board aside.
     pub changed_files: usize,
+    /// The largest file that a task may add or change, unless Git LFS stores it.
+    pub file_size: Size,
+    /// How long pmb looks for lines of a task's change that no test notices.
+    pub probe_time: Allowance,
 }
 
 impl Default for Limits {
@@ -197,6 +221,8 @@ impl Default for Limits {
             agent_runs: 100,
             lease: minutes(30),
             changed_files: 100,
+            file_size: Size(50_000_000),
+            probe_time: Allowance(minutes(2).0),
         }
     }
 }
@@ -330,6 +356,7 @@ fn forgive_spellings(layer: &mut Value) {
         "/limits/agent_runs",
         "/limits/changed_files",
         "/review",
+        "/rigor",
         "/ship",
         "/numbering",
     ] {

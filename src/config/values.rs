@@ -29,6 +29,43 @@ impl TryFrom<String> for Span {
     }
 }
 
+/// A length of time, or `0` or `off` for none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "serde_json::Value")]
+#[schemars(with = "String")]
+pub struct Allowance(pub Duration);
+
+impl TryFrom<serde_json::Value> for Allowance {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let source = value.as_str().map_or_else(|| value.to_string(), str::to_lowercase);
+        if ["0", "off", "false", "never"].contains(&source.as_str()) {
+            return Ok(Self(Duration::ZERO));
+        }
+        let duration = text::parse_duration(&source).map(Self);
+        duration.ok_or_else(|| {
+            format!("`{source}` is not a length of time, such as 30s or 2m, or `off`")
+        })
+    }
+}
+
+/// A number of bytes, such as `50MB`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Size(pub u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    fn try_from(source: String) -> Result<Self, String> {
+        text::parse_bytes(&source)
+            .map(Self)
+            .ok_or_else(|| format!("`{source}` is not a size, such as 500kB or 50MB"))
+    }
+}
+
 /// A gate or a setup command.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Step {

@@ -58,6 +58,16 @@ pub(super) fn of_items(pairs: &[Pair]) -> Vec<Problem> {
         {
             raise("no-evidence", Severity::Error, lack.into());
         }
+        let evidence = if closes { item.evidence() } else { None };
+        for change in
+            evidence.map(|evidence| evidence.findings.changed_expectations).unwrap_or_default()
+        {
+            raise(
+                "expectation-changed",
+                Severity::Warning,
+                format!("changes what the tests expect. {change}"),
+            );
+        }
         if is_stale(item)
             && before
                 .is_none_or(|old| closes || !is_stale(old) || old.contract() != item.contract())

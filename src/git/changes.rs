@@ -1,95 +1,98 @@
-//! What differs between two trees, and which commits lie between two tips.
+//! What differs between two trees.
 
-use super::{Oid, Repo};
+use std::collections::BTreeMap;
+
+use super::{Commit, Repo, RepoPath, TreeEntry, TreeId, Treeish};
 use crate::error::Result;
+
+/// The lines of a larger file are not compared, since that takes several times its size in memory.
+const LARGEST_COMPARED: usize = 64 << 20;
 
 /// One file's change, with its lines.
 #[derive(Debug, Clone, Default)]
 pub struct FileChange {
-    /// From the top of the repository.
-    pub path: String,
+    pub path: RepoPath,
     /// Whether its path is new.
     pub is_new: bool,
     pub is_deleted: bool,
-    /// A submodule, or a repository that somebody left in the tree.
-    pub is_repository: bool,
+    pub is_submodule: bool,
     pub added: String,
     pub removed: String,
 }
 
 impl Repo {
-    fn with_diff<T>(
+    /// The paths that differ, in order. Equal folders are not opened, so this costs what the change does.
+    pub fn changed_paths(
         &self,
-        old: Oid,
-        new: Oid,
-        context: u32,
-        look: impl FnOnce(&mut git2::Diff) -> Result<T>,
-    ) -> Result<T> {
-        // libgit2 would walk both trees whole, so it gets only the paths that differ.
-        let paths = self.changed_paths(old, new)?;
-        let (old, new) = (self.only(old, &paths)?, self.only(new, &paths)?);
-        let repository = self.raw();
-        let tree = |treeish| repository.find_object(treeish, None)?.peel_to_tree();
-        // The guards take no context, and must see a file whatever `.gitattributes` calls it.
-        let mut options = git2::DiffOptions::new();
-        let mut diff = repository.diff_tree_to_tree(
-            Some(&tree(old)?),
-            Some(&tree(new)?),
-            Some(options.context_lines(context).force_text(context == 0)),
-        )?;
-        look(&mut diff)
-    }
-
-    /// The paths that differ. Equal folders are not opened, so this costs what the change does.
-    pub fn changed_paths(&self, old: Oid, new: Oid) -> Result<Vec<String>> {
-        let (mut changed, mut pending) =
-            (Vec::new(), vec![(String::new(), Some(self.tree_id(old)?), Some(self.tree_id(new)?))]);
-        let repository = self.raw();
-        while let Some((folder, old, new)) = pending.pop() {
-            let mut sides = std::collections::BTreeMap::<Vec<u8>, [Option<(Oid, i32)>; 2]>::new();
-            for (side, tree) in [old, new].into_iter().enumerate() {
-                for entry in
-                    tree.map(|tree| repository.find_tree(tree)).transpose()?.iter().flatten()
-                {
-                    sides.entry(entry.name_bytes().to_vec()).or_default()[side] =
-                        Some((entry.id(), entry.filemode()));
+        old: impl Into<Treeish>,
+        new: impl Into<Treeish>,
+    ) -> Result<Vec<RepoPath>> {
+        let mut changed = Vec::new();
+        let tops = [Some(self.tree_id(old)?), Some(self.tree_id(new)?)];
+        let mut pending = vec![(RepoPath::default(), tops)];
+        while let Some((folder, trees)) = pending.pop() {
+            let mut names = BTreeMap::<Vec<u8>, [Option<TreeEntry>; 2]>::new();
+            for (side, tree) in trees.into_iter().enumerate() {
+                let Some(tree) = tree else { continue };
+                for (name, entry) in self.entries(tree)? {
+                    names.entry(name).or_default()[side] = Some(entry);
                 }
             }
-            for (name, slots) in sides.into_iter().filter(|(_, [old, new])| old != new) {
-                let path = crate::tree::path::join(&folder, &String::from_utf8_lossy(&name));
-                let is_folder = |(_, mode): &(Oid, i32)| *mode == i32::from(git2::FileMode::Tree);
-                let [old, new] = slots.map(|slot| slot.filter(is_folder).map(|(id, _)| id));
-                changed.extend(
-                    slots.iter().flatten().any(|slot| !is_folder(slot)).then(|| path.clone()),
-                );
-                pending.extend((old.is_some() || new.is_some()).then_some((path, old, new)));
+            for (name, sides) in names.into_iter().filter(|(_, [old, new])| old != new) {
+                let folders = sides.map(|side| side.and_then(TreeEntry::folder));
+                if sides.iter().flatten().any(|entry| entry.folder().is_none()) {
+                    changed.push(folder.join(&name));
+                }
+                if folders != [None, None] {
+                    pending.push((folder.join(&name), folders));
+                }
             }
         }
         changed.sort();
         Ok(changed)
     }
 
-    /// The lines that each file gained and lost. With `follow_renames`, a moved file has only the lines that differ.
+    /// The paths that a commit itself changes: for a merge, those that differ from all its parents.
+    pub fn own_paths(&self, commit: &Commit) -> Result<Vec<RepoPath>> {
+        let Some((first, others)) = commit.parents.split_first() else {
+            return self.changed_paths(self.empty_tree()?, commit.tree);
+        };
+        let mut paths = self.changed_paths(*first, commit.tree)?;
+        for parent in others {
+            let also = self.changed_paths(*parent, commit.tree)?;
+            paths.retain(|path| also.binary_search(path).is_ok());
+        }
+        Ok(paths)
+    }
+
+    /// The lines that each file gained and lost. With `follow_renames`, a moved file has only the
+    /// lines that differ.
     pub fn file_changes(
         &self,
-        old: Oid,
-        new: Oid,
+        old: TreeId,
+        new: TreeId,
         follow_renames: bool,
     ) -> Result<Vec<FileChange>> {
-        self.with_diff(old, new, 0, |diff| {
+        let (paths, too_large) = self.comparable_paths(old, new)?;
+        let mut changes = Vec::new();
+        for path in too_large {
+            let is_new = self.entry(old, &path)?.is_none();
+            let is_deleted = self.entry(new, &path)?.is_none();
+            changes.push(FileChange { path, is_new, is_deleted, ..FileChange::default() });
+        }
+        // The guards must see a file's lines whatever `.gitattributes` calls it.
+        let mut options = git2::DiffOptions::new();
+        options.context_lines(0).force_text(true);
+        self.with_diff(old, new, &paths, &mut options, |diff| {
             if follow_renames {
                 diff.find_similar(Some(git2::DiffFindOptions::new().renames(true)))?;
             }
-            let mut changes = Vec::new();
             for (index, delta) in diff.deltas().enumerate() {
                 let mut change = FileChange {
-                    path: String::from_utf8_lossy(
-                        delta.new_file().path_bytes().unwrap_or_default(),
-                    )
-                    .into_owned(),
+                    path: path_of(&delta),
                     is_new: matches!(delta.status(), git2::Delta::Added | git2::Delta::Renamed),
                     is_deleted: delta.status() == git2::Delta::Deleted,
-                    is_repository: delta.new_file().mode() == git2::FileMode::Commit,
+                    is_submodule: delta.new_file().mode() == git2::FileMode::Commit,
                     ..FileChange::default()
                 };
                 if let Some(mut patch) = git2::Patch::from_diff(diff, index)? {
@@ -104,60 +107,64 @@ impl Repo {
                 }
                 changes.push(change);
             }
-            Ok(changes)
-        })
+            Ok(())
+        })?;
+        Ok(changes)
     }
 
     /// A unified diff. Files past about `limit` bytes are only named.
-    pub fn patch(&self, old: Oid, new: Oid, limit: usize) -> Result<String> {
-        self.with_diff(old, new, 3, |diff| {
-            let mut text = String::new();
+    pub fn patch(&self, old: TreeId, new: TreeId, limit: usize) -> Result<String> {
+        let (paths, mut left_out) = self.comparable_paths(old, new)?;
+        let mut text = String::new();
+        self.with_diff(old, new, &paths, &mut git2::DiffOptions::new(), |diff| {
             for (index, delta) in diff.deltas().enumerate() {
-                let patch = git2::Patch::from_diff(diff, index)?
-                    .map(|mut patch| patch.to_buf())
-                    .transpose()?;
-                match patch.filter(|patch| text.len() + patch.len() <= limit) {
-                    Some(patch) => text += &String::from_utf8_lossy(&patch),
-                    None => {
-                        text += &format!(
-                            "(too long to show here: {})\n",
-                            String::from_utf8_lossy(
-                                delta.new_file().path_bytes().unwrap_or_default()
-                            )
-                        )
+                let patch = git2::Patch::from_diff(diff, index)?;
+                match patch.map(|mut patch| patch.to_buf()).transpose()? {
+                    Some(patch) if text.len() + patch.len() <= limit => {
+                        text += &String::from_utf8_lossy(&patch);
                     }
+                    _ => left_out.push(path_of(&delta)),
                 }
             }
-            Ok(text)
-        })
+            Ok(())
+        })?;
+        text.extend(left_out.iter().map(|path| format!("(too long to show here: {path})\n")));
+        Ok(text)
     }
 
-    /// The commits that `tip` has and none of `known` does, oldest first.
-    pub fn commits(&self, tip: Oid, known: &[Oid]) -> Result<Vec<Oid>> {
-        let repository = self.raw();
-        let mut walk = repository.revwalk()?;
-        walk.push(tip)?;
-        known.iter().try_for_each(|commit| walk.hide(*commit))?;
-        walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
-        Ok(walk.collect::<Result<_, _>>()?)
-    }
-
-    pub fn parents(&self, commit: Oid) -> Vec<Oid> {
-        self.raw()
-            .find_commit(commit)
-            .map(|commit| commit.parent_ids().collect())
-            .unwrap_or_default()
-    }
-
-    /// The paths that a commit itself changes: for a merge, those that differ from all its parents.
-    pub fn own_paths(&self, commit: Oid) -> Result<Vec<String>> {
-        let mut parents = self.parents(commit).into_iter();
-        let first = parents.next().map_or_else(|| self.only(commit, &[]), Ok)?;
-        let mut paths = self.changed_paths(first, commit)?;
-        for parent in parents {
-            let also = self.changed_paths(parent, commit)?;
-            paths.retain(|path| also.binary_search(path).is_ok());
+    /// The changed paths whose lines can be compared, and those that are too large for it.
+    /// Asking for the sizes also fetches what a partial clone lacks.
+    fn comparable_paths(&self, old: TreeId, new: TreeId) -> Result<(Vec<RepoPath>, Vec<RepoPath>)> {
+        let mut comparable = Vec::new();
+        let mut too_large = Vec::new();
+        for path in self.changed_paths(old, new)? {
+            let mut largest = 0;
+            for entry in [self.entry(old, &path)?, self.entry(new, &path)?].into_iter().flatten() {
+                if entry.folder().is_none() && !entry.is_submodule() {
+                    largest = largest.max(self.size(entry)?);
+                }
+            }
+            if largest <= LARGEST_COMPARED { comparable.push(path) } else { too_large.push(path) }
         }
-        Ok(paths)
+        Ok((comparable, too_large))
     }
+
+    /// libgit2 would walk both trees whole, so it gets trees of just `paths`.
+    fn with_diff(
+        &self,
+        old: TreeId,
+        new: TreeId,
+        paths: &[RepoPath],
+        options: &mut git2::DiffOptions,
+        look: impl FnOnce(&mut git2::Diff) -> Result<()>,
+    ) -> Result<()> {
+        let (old, new) = (self.only(old, paths)?, self.only(new, paths)?);
+        let repository = self.raw();
+        let (old, new) = (repository.find_tree(old.0)?, repository.find_tree(new.0)?);
+        look(&mut repository.diff_tree_to_tree(Some(&old), Some(&new), Some(options))?)
+    }
+}
+
+fn path_of(delta: &git2::DiffDelta) -> RepoPath {
+    RepoPath::new(delta.new_file().path_bytes().unwrap_or_default())
 }

@@ -1,10 +1,10 @@
 //! Running `git`.
 
 use std::ffi::{OsStr, OsString};
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::{RepoPath, locks};
 use crate::error::{Error, Result};
 use crate::process::{End, Output, Spawn};
 use crate::{fault, text};
@@ -16,21 +16,38 @@ const DEADLINE: Duration = Duration::from_secs(30 * 60);
 #[derive(Debug, Clone)]
 pub struct Git {
     dir: PathBuf,
+    settings: Vec<&'static str>,
     env: Vec<(&'static str, OsString)>,
     input: Option<Vec<u8>>,
     deadline: Duration,
+    may_prompt: bool,
 }
 
 impl Git {
     pub fn new(dir: impl AsRef<Path>) -> Self {
-        Self { dir: dir.as_ref().to_owned(), env: Vec::new(), input: None, deadline: DEADLINE }
+        Self {
+            dir: dir.as_ref().to_owned(),
+            // No housekeeping starts behind a loop's back.
+            settings: vec!["maintenance.auto=false", "gc.auto=0"],
+            // pmb reads a few of git's messages, so they must not be translated.
+            env: vec![("LANGUAGE", "C".into())],
+            input: None,
+            deadline: DEADLINE,
+            may_prompt: false,
+        }
+    }
+
+    /// Adds a `key=value` setting.
+    pub fn set(&self, setting: &'static str) -> Self {
+        let mut git = self.clone();
+        git.settings.push(setting);
+        git
     }
 
     pub fn env(&self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
-        Self {
-            env: [self.env.clone(), vec![(name, value.as_ref().to_owned())]].concat(),
-            ..self.clone()
-        }
+        let mut git = self.clone();
+        git.env.push((name, value.as_ref().to_owned()));
+        git
     }
 
     pub fn input(&self, bytes: impl Into<Vec<u8>>) -> Self {
@@ -41,86 +58,79 @@ impl Git {
         Self { deadline, ..self.clone() }
     }
 
-    /// The process, for a caller that wants to supervise it.
-    pub fn spawn<S: AsRef<OsStr>>(&self, args: &[S]) -> Spawn {
-        // No housekeeping starts behind a loop's back.
-        let spawn = Spawn::new("git", ["-c", "maintenance.auto=false", "-c", "gc.auto=0"])
-            .args(args)
-            .inside(&self.dir)
-            .deadline(self.deadline);
-        let spawn = self.env.iter().fold(spawn, |spawn, (name, value)| spawn.env(name, value));
-        match &self.input {
-            Some(bytes) => spawn.stdin(bytes.clone()),
-            None => spawn,
-        }
+    /// Lets it ask for a passphrase on the terminal, as signing, the network and filters may.
+    pub fn may_prompt(&self) -> Self {
+        Self { may_prompt: true, ..self.clone() }
     }
 
-    /// Runs it and gives how it ended, well or not. If another git holds a lock that it needs, it waits a little.
+    /// The process, for a caller that wants to supervise it.
+    pub fn spawn<S: AsRef<OsStr>>(&self, args: &[S]) -> Spawn {
+        let settings = self.settings.iter().flat_map(|setting| ["-c", setting]);
+        let mut spawn = Spawn::new("git", settings).args(args).inside(&self.dir);
+        for (name, value) in &self.env {
+            spawn = spawn.env(name, value);
+        }
+        if let Some(bytes) = &self.input {
+            spawn = spawn.stdin(bytes.clone());
+        }
+        spawn.deadline(self.deadline)
+    }
+
+    /// Runs it and returns how it ended, well or not. It waits for a lock that another git holds.
     pub fn attempt<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Output> {
-        let _ = fault::point();
-        // A signal for pmb's whole group would tear a checkout or a push in half, so git stays in it only to ask for a passphrase.
-        let may_prompt = args.iter().any(|arg| {
-            ["push", "fetch", "commit", "--gpg-sign"].iter().any(|name| arg.as_ref() == *name)
-        }) && std::io::stderr().is_terminal();
-        let mut pauses = (0..9).map(|round| Duration::from_millis(10 << round));
+        fault::point().map_err(|cause| failure(args, &cause.to_string()))?;
+        let mut wait = locks::Wait::default();
         loop {
-            let output =
-                if may_prompt { self.spawn(args) } else { self.spawn(args).in_own_group() }
-                    .capture()?;
-            let says =
-                |words: &str| memchr::memmem::find(&output.stderr, words.as_bytes()).is_some();
-            let is_fetch = args.first().is_some_and(|command| command.as_ref() == "fetch");
-            // Another loop's push moves the tracking refs under a fetch.
-            let locked =
-                !output.end.success() && (says(".lock'") || (is_fetch && says("refs/remotes/")));
-            match pauses.next().filter(|_| locked) {
-                Some(pause) => std::thread::sleep(pause),
-                None if output.end == End::Interrupted => return Err(Error::interrupted()),
-                None => return Ok(output),
+            let spawn = self.spawn(args);
+            // A signal for pmb's whole group would cut a checkout or a push in half.
+            let output = if self.may_prompt { spawn.may_prompt() } else { spawn }.capture()?;
+            if output.end == End::Interrupted {
+                return Err(Error::interrupted());
+            }
+            if output.end.success() || !wait.for_lock_in(&output.stderr) {
+                return Ok(output);
             }
         }
     }
 
-    /// Runs it and gives its output without the last line break. It must succeed.
-    pub fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<String> {
+    /// Runs it and returns its output. It must succeed.
+    pub fn bytes<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<u8>> {
         let output = self.attempt(args)?;
-        if !output.end.success() {
-            let command = text::shorten(
-                &args
-                    .iter()
-                    .map(|arg| arg.as_ref().to_string_lossy())
-                    .collect::<Vec<_>>()
-                    .join(" "),
-                80,
-            );
-            return Err(Error::refused(
-                "git",
-                format!("`git {command}` failed: {}", complaint(&output)),
-            ));
+        if output.end.success() {
+            Ok(output.stdout)
+        } else {
+            Err(failure(args, &complaint(&output)))
         }
-        Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
     }
 
-    /// Runs a command with `-z` and gives its fields.
-    pub fn fields<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<String>> {
-        Ok(self.run(args)?.split_terminator('\0').map(String::from).collect())
+    /// As [`Self::bytes`], as text without the last line break.
+    pub fn run<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(args)?).trim_end_matches('\n').to_owned())
+    }
+
+    /// Runs a command that lists paths with `-z`.
+    pub fn paths<S: AsRef<OsStr>>(&self, args: &[S]) -> Result<Vec<RepoPath>> {
+        Ok(RepoPath::split(&self.bytes(args)?))
+    }
+
+    /// Makes the index hold these paths as the working tree has them, present or not.
+    pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
+        let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+        self.input(RepoPath::list(paths)).bytes(&update).map(drop)
     }
 }
 
-/// What git and its hooks said, for a person or an agent to read.
+fn failure<S: AsRef<OsStr>>(args: &[S], cause: &str) -> Error {
+    let words: Vec<_> = args.iter().map(|arg| arg.as_ref().to_string_lossy()).collect();
+    Error::refused("git", format!("`git {}` failed: {cause}", text::shorten(&words.join(" "), 80)))
+}
+
+/// What git and its hooks printed, for a person or an agent to read.
 pub fn complaint(output: &Output) -> String {
-    let said = [&output.stdout, &output.stderr]
-        .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned());
-    let said = said
-        .iter()
-        .filter(|text| !text.is_empty())
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join("\n");
-    if said.is_empty() { output.end.to_string() } else { text::shorten(&said, 6000) }
-}
-
-/// A path as a pathspec that matches only itself and what is below it.
-pub fn literal(path: &str) -> String {
-    format!(":(top,literal){path}")
+    let streams = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let printed = format!("{}\n{}", streams[0].trim(), streams[1].trim());
+    match printed.trim() {
+        "" => output.end.to_string(),
+        printed => text::shorten(printed, 6000),
+    }
 }

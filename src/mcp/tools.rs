@@ -432,6 +432,6 @@ impl Tool for Done {
             skip_verify: false,
             trust: Trust::Committed,
         };
-        project.done(&request, Mode::Apply, &|_| {})
+        project.done(&request, Mode::Apply, Box::new(|_| {}))
     }
 }

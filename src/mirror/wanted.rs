@@ -11,7 +11,7 @@ use super::stamp::Stamp;
 use crate::board::{Board, Id, Kind, Shelf};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::{CommitId, Repo};
 use crate::project::Project;
 use crate::{markdown, ship, text};
 
@@ -55,7 +55,7 @@ pub(super) fn gather(
     also: &BTreeSet<Id>,
 ) -> Result<Wishes> {
     let repo = project.repo()?;
-    let trunk = repo.and_then(|repo| trunk(project, repo, config));
+    let trunk = repo.map_or(Ok(None), |repo| trunk(project, repo, config))?;
     let mut units: BTreeSet<Id> = also.iter().map(|id| id.unit()).collect();
     let mut add_units = |board: &Board| {
         [Kind::Milestone, Kind::Note]
@@ -76,13 +76,12 @@ pub(super) fn gather(
         Some((repo, tip)) => {
             let upstream = cards_at(project, tip, &units)?;
             let fork = repo
-                .tip("HEAD")
-                .and_then(|head| repo.merge_base(head, tip))
+                .head()?
+                .map_or(Ok(None), |head| repo.merge_base(head, tip))?
                 .filter(|fork| *fork != tip);
             let base = fork.map(|fork| cards_at(project, fork, &units)).transpose()?;
             wishes.items = merge(&local, base.as_ref().unwrap_or(&upstream), &upstream);
-            (wishes.commit, wishes.time) =
-                (tip.to_string(), repo.raw().find_commit(tip)?.time().seconds());
+            (wishes.commit, wishes.time) = (tip.to_string(), repo.commit(tip)?.time.as_second());
             wishes.place_among(project, repo, tip, ledger)?;
         }
         None => wishes.items = merge(&local, &local, &local),
@@ -92,19 +91,24 @@ pub(super) fn gather(
 }
 
 /// The commit that all clones measure themselves against: the remote's base branch, as of the last fetch.
-fn trunk(project: &Project, repo: &Repo, config: &Config) -> Option<Oid> {
-    let of_base = config
-        .base
-        .as_ref()
-        .and_then(|base| repo.upstream(base))
-        .map(|base| base.tracking(&base.branch));
-    let default =
-        repo.upstream(&repo.branch().unwrap_or_default()).map(|upstream| upstream.tracking("HEAD"));
-    let named = [of_base, default].into_iter().flatten().find_map(|reference| repo.tip(&reference));
-    named.or_else(|| project.upstream_tip()).or_else(|| repo.tip("HEAD"))
+fn trunk(project: &Project, repo: &Repo, config: &Config) -> Result<Option<CommitId>> {
+    let mut names = Vec::new();
+    if let Some(base) = &config.base {
+        names.extend(repo.upstream(base)?.map(|base| base.tracking(&base.branch)));
+    }
+    names.extend(
+        repo.upstream(&repo.branch()?.unwrap_or_default())?
+            .map(|upstream| upstream.tracking("HEAD")),
+    );
+    for name in names {
+        if let Some(tip) = repo.tip(&name)? {
+            return Ok(Some(tip));
+        }
+    }
+    Ok(project.upstream_tip()?.or(repo.head()?))
 }
 
-fn cards_at(project: &Project, commit: Oid, units: &[Id]) -> Result<Cards> {
+fn cards_at(project: &Project, commit: CommitId, units: &[Id]) -> Result<Cards> {
     card::read(&project.board(&project.tree_at(commit)?), units)
 }
 
@@ -146,28 +150,28 @@ impl Wishes {
         &mut self,
         project: &Project,
         repo: &Repo,
-        tip: Oid,
+        tip: CommitId,
         ledger: &Ledger,
     ) -> Result<()> {
         let mut judged = HashSet::new();
         for stamp in ledger.issues.values().filter_map(|issue| issue.stamp.as_ref()) {
-            if judged.insert(&stamp.commit) && self.has_reached(repo, tip, stamp) {
+            if judged.insert(&stamp.commit) && self.has_reached(repo, tip, stamp)? {
                 self.reached.insert(stamp.commit.clone());
             }
             let in_doubt = |item: &&mut Wanted| {
                 stamp.base.is_none() && item.base.is_some() && !item.names.contains(&stamp.name)
             };
             let Some(item) = self.items.get_mut(&stamp.id).filter(in_doubt) else { continue };
-            let parent = |commit: &Oid| {
-                repo.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok()
-            };
-            let since = std::iter::successors(Some(tip), parent)
-                .take_while(|commit| commit.to_string() != stamp.commit);
             let (folder, mut versions) =
                 (format!("{}/{}", project.board_path(), stamp.id.workstream()), HashSet::new());
-            for commit in
-                since.take(HISTORY).filter(|commit| versions.insert(repo.entry(*commit, &folder)))
-            {
+            for commit in repo.first_parents(tip).take(HISTORY) {
+                let commit = commit?.id;
+                if commit.to_string() == stamp.commit {
+                    break;
+                }
+                if !versions.insert(repo.entry(commit, &folder)?) {
+                    continue;
+                }
                 let mut then = cards_at(project, commit, &[stamp.id.unit()])?;
                 item.names.extend(then.remove(&stamp.id).map(|card| card.name));
             }
@@ -176,12 +180,12 @@ impl Wishes {
     }
 
     /// Where history does not say, as in a shallow clone or after a rewrite, the commits' times do.
-    fn has_reached(&self, repo: &Repo, tip: Oid, stamp: &Stamp) -> bool {
-        match repo.resolve(&stamp.commit).ok() {
-            Some(commit) if repo.contains(tip, commit) => true,
-            Some(commit) => !repo.contains(commit, tip) && self.time >= stamp.time,
+    fn has_reached(&self, repo: &Repo, tip: CommitId, stamp: &Stamp) -> Result<bool> {
+        Ok(match repo.find(&stamp.commit)? {
+            Some(commit) if repo.contains(tip, commit)? => true,
+            Some(commit) => !repo.contains(commit, tip)? && self.time >= stamp.time,
             None => self.time > stamp.time,
-        }
+        })
     }
 
     fn add_flights(&mut self, project: &Project, config: &Config) -> Result<()> {

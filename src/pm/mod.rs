@@ -23,8 +23,8 @@ pub use numbers::{next_number, numbering_of};
 pub use operation::Operation;
 pub use reshape::{move_item, split};
 pub use states::{
-    answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen, unblock,
-    unclaim,
+    add_findings, answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen,
+    unblock, unclaim,
 };
 
 use crate::board::{self, Board, Edges, Id, Item};

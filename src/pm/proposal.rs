@@ -133,7 +133,7 @@ pub struct NewTask {
     /// change, research, manual, dangerous or integration.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub task_type: Option<String>,
-    /// `separate`: one agent run writes failing tests, and another makes them pass.
+    /// `separate`: one agent run writes failing tests, and another makes them pass. `only`: the work is on tests alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tests: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

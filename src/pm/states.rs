@@ -2,8 +2,8 @@
 
 use super::{Editor, closing};
 use crate::board::{
-    self, Board, Dependency, Evidence, Id, Item, Kind, Milestone, Shelf, Status, TaskType, Wait,
-    heading, readme,
+    self, Board, Dependency, Evidence, Findings, Id, Item, Kind, Milestone, Shelf, Status,
+    TaskType, Wait, heading, readme,
 };
 use crate::error::{Error, Result};
 use crate::markdown;
@@ -49,6 +49,19 @@ pub fn done_in_place(editor: &mut Editor, id: Id, evidence: Evidence) -> Result<
         ))
     })?;
     editor.set_status(id, Status::Done)
+}
+
+/// Adds to the evidence of an item that is done.
+pub fn add_findings(editor: &mut Editor, id: Id, findings: &Findings) -> Result<()> {
+    editor.draft.edit(id, |item| {
+        let Some(body) = item.latest(heading::EVIDENCE, &[heading::REOPENED]) else {
+            return Ok(item.text.clone());
+        };
+        let end = body.start + item.text[body].trim_end().len();
+        let lines: String = findings.to_lines().iter().map(|line| format!("\n{line}")).collect();
+        let added = markdown::Splice::insert(end, markdown::with_newlines_of(&item.text, &lines));
+        Ok(markdown::splice(&item.text, [added]))
+    })
 }
 
 pub fn block(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {

@@ -4,7 +4,7 @@
 //! leader of its process group belongs. So neither `setsid` nor `env -i` leaves the family.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -26,9 +26,23 @@ pub(super) struct Family {
     pub token: String,
     /// The child that pmb started, if it is known.
     pub head: Option<Identity>,
+    /// Members that were seen earlier, since a parent's death cuts the link to its children.
+    seen: HashSet<Identity>,
 }
 
 impl Family {
+    pub fn new(token: String, head: Option<Identity>) -> Self {
+        Self { token, head, seen: head.into_iter().collect() }
+    }
+
+    /// Notes who belongs now, so that they can be ended later. Returns whether any is alive.
+    pub fn remember_members(&mut self) -> bool {
+        let mut seen = self.seen.clone();
+        let living = self.living_members(&mut seen);
+        self.seen = seen;
+        !living.is_empty()
+    }
+
     /// The token is in the variable's name, so that a pmb within a pmb adds a mark and replaces none.
     pub fn mark(token: &str) -> String {
         format!("PMB_CHILD_{token}")
@@ -37,7 +51,7 @@ impl Family {
     /// Returns when no member is left, with the number that it found.
     pub fn end(&self, grace: Duration) -> usize {
         let began = Instant::now();
-        let mut known: HashSet<Identity> = self.head.into_iter().collect();
+        let mut known = self.seen.clone();
         let mut signalled = HashSet::new();
         let mut pause = Duration::from_millis(1);
         loop {
@@ -64,7 +78,7 @@ impl Family {
         }
     }
 
-    /// `known` keeps those found earlier, since a parent's death cuts the link to its children.
+    /// Adds all that it finds to `known`.
     fn living_members(&self, known: &mut HashSet<Identity>) -> Vec<Process> {
         let mut others =
             table::list(&Self::mark(&self.token), self.head.map_or(0, |(_, started)| started));
@@ -86,17 +100,5 @@ impl Family {
             known.extend(found.iter().map(|process| (process.pid, process.started)));
             members.extend(found.into_iter().filter(|process| process.alive));
         }
-    }
-}
-
-/// The families that are being supervised right now.
-pub(super) fn supervised() -> MutexGuard<'static, Vec<Family>> {
-    static SUPERVISED: Mutex<Vec<Family>> = Mutex::new(Vec::new());
-    SUPERVISED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(super) fn kill_supervised() {
-    for family in supervised().iter() {
-        family.end(Duration::ZERO);
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::{Spawn, family};
+use super::{Spawn, supervision};
 use crate::error::{Error, Exit, Result};
 
 /// How often anything that waits looks whether it should stop.
@@ -39,7 +39,7 @@ pub fn watch_interrupts() {
         if signals
             .any(|signal| signal == SIGINT || (signal == SIGTERM && first.elapsed() > TICK * 8))
         {
-            family::kill_supervised();
+            supervision::kill_all();
             std::process::exit(Exit::Interrupted as i32);
         }
     });

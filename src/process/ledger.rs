@@ -34,7 +34,7 @@ impl Ledger {
             // Part of a token would match the marks of other families.
             let is_token = token.len() == 32 && token.bytes().all(|byte| byte.is_ascii_hexdigit());
             if is_token && !FileLock::is_held(&path) {
-                ended += Family { token, head: recorded_head(&path) }.end(GRACE);
+                ended += Family::new(token, recorded_head(&path)).end(GRACE);
                 let _ = fs::remove_file(&path);
             }
         }

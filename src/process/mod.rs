@@ -1,12 +1,16 @@
-//! Child processes. Every child starts here, and all code that needs Unix lives here.
+//! Child processes. Every child starts here.
 
 mod family;
 mod interrupt;
+mod launcher;
 mod ledger;
 mod lock;
+pub mod log;
 pub mod private;
 mod running;
+mod session;
 mod spawn;
+mod supervision;
 mod table;
 pub mod terminal;
 #[cfg(test)]
@@ -20,9 +24,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 pub use interrupt::{Cancel, interrupted, sleep, watch_interrupts};
+pub use launcher::{Environment, Launcher, Purpose};
 pub use ledger::Ledger;
 pub use lock::FileLock;
 pub use running::{Line, MAX_LINE_BYTES, Stream};
+pub use session::become_child_if_asked;
 pub use spawn::{Flow, Output, Spawn};
 
 use crate::error::Result;

@@ -31,7 +31,7 @@ pub(super) struct Running {
     outputs: Vec<(Stream, PipeReader)>,
     stdin: Option<ChildStdin>,
     unsent: io::Cursor<Vec<u8>>,
-    /// Closes when the child exits. Its own pipes cannot tell that, since a grandchild may hold them.
+    /// Gets a byte when the child exits. Its own pipes cannot tell that, since a grandchild may hold them.
     exit: PipeReader,
     buffer: Vec<u8>,
 }
@@ -47,7 +47,7 @@ impl Running {
             outputs.push((Stream::Stderr, stderr));
             command.stderr(stderr_end);
         }
-        let (exit, exit_end) = io::pipe()?;
+        let (exit, mut exit_end) = io::pipe()?;
         command.stdout(stdout_end).stdin(if input.is_some() {
             Stdio::piped()
         } else {
@@ -61,7 +61,8 @@ impl Running {
             let _ = retry_on_intr(|| {
                 waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
             });
-            drop(exit_end);
+            // Closing would not do: a child that another thread starts may hold a copy.
+            let _ = exit_end.write(&[0]);
         };
         let unblocked = stdin
             .as_ref()

@@ -1,18 +1,21 @@
 //! Describing a child, and the ways to run it.
 
-use std::ffi::OsStr;
-use std::io;
-use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::family::{self, Family, GRACE};
+use super::family::{Family, GRACE};
 use super::interrupt::TICK;
 use super::ledger::Entry;
 use super::running::{Lines, Running};
-use super::{Cancel, End, Ledger, Line, Stream, interrupted, table, token};
+use super::supervision::Supervision;
+use super::{
+    Cancel, End, Environment, Ledger, Line, Purpose, Stream, interrupted, log, session, table,
+    token,
+};
 use crate::error::{Error, Result};
 
 /// The variables that tie git to one repository.
@@ -31,11 +34,16 @@ const GIT_LOCATION: [&str; 12] = [
     "GIT_WORK_TREE",
 ];
 
-/// A child that is yet to start.
+/// A child that is yet to start, as plain data.
 #[derive(Debug)]
 #[must_use]
 pub struct Spawn {
-    command: Command,
+    program: OsString,
+    args: Vec<OsString>,
+    dir: Option<PathBuf>,
+    environment: Environment,
+    purpose: Purpose,
+    may_prompt: bool,
     stdin: Option<Vec<u8>>,
     merged: bool,
     deadline: Duration,
@@ -71,7 +79,12 @@ impl Spawn {
         args: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Self {
         let spawn = Self {
-            command: Command::new(program),
+            program: program.as_ref().to_owned(),
+            args: Vec::new(),
+            dir: None,
+            environment: Environment::default(),
+            purpose: Purpose::Tool,
+            may_prompt: false,
             stdin: None,
             merged: false,
             deadline: Duration::MAX,
@@ -88,29 +101,30 @@ impl Spawn {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
     /// Runs it in `dir`, and in the repository that holds `dir`, whatever pmb inherited.
     pub fn inside(mut self, dir: impl AsRef<Path>) -> Self {
         let dir = std::path::absolute(&dir).unwrap_or_else(|_| dir.as_ref().to_owned());
-        self.command.current_dir(&dir).env("PWD", &dir);
+        let mut location = Environment::default();
         for name in GIT_LOCATION {
-            if !self.command.get_envs().any(|(set, _)| set == name) {
-                self.command.env_remove(name);
-            }
+            location.remove(name);
         }
+        self.environment.fill_from(&location);
+        self.environment.set("PWD", &dir);
+        self.dir = Some(dir);
         self
     }
 
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(name, value);
+        self.environment.set(name, value);
         self
     }
 
     pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
-        self.command.env_remove(name);
+        self.environment.remove(name);
         self
     }
 
@@ -124,10 +138,14 @@ impl Spawn {
         Self { merged: true, ..self }
     }
 
-    /// Puts a captured child out of reach of signals for pmb's group. It can then not use the terminal.
-    pub fn in_own_group(mut self) -> Self {
-        self.command.process_group(0);
-        self
+    /// Lets a captured child use the terminal, if there is one. A Ctrl-C then reaches it too.
+    pub fn may_prompt(self) -> Self {
+        Self { may_prompt: io::stderr().is_terminal(), ..self }
+    }
+
+    pub(super) fn within(mut self, purpose: Purpose, environment: &Environment) -> Self {
+        self.environment.fill_from(environment);
+        Self { purpose, ..self }
     }
 
     /// The longest that it may run.
@@ -155,10 +173,8 @@ impl Spawn {
         Self { cancel: cancel.clone(), ..self }
     }
 
-    /// Runs a tool such as git to its end. It can prompt on the terminal, and daemons that it starts live on.
-    ///
-    /// pmb neither refuses nor ends it after an interrupt. But it shares pmb's process group, so a Ctrl-C that is
-    /// typed while it runs reaches it from the terminal, and it then ends as [`End::Interrupted`].
+    /// Runs a tool such as git to its end. Daemons that it starts live on, and pmb neither refuses nor
+    /// ends it after an interrupt.
     pub fn capture(self) -> Result<Output> {
         let (deadline, began) = (self.deadline, Instant::now());
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
@@ -183,16 +199,16 @@ impl Spawn {
     }
 
     /// Runs an agent or a check in a process group of its own, and hands over its output line by line.
-    /// When this returns, the child and all that it started are gone.
-    pub fn supervise(mut self, mut on_line: impl FnMut(Line) -> Flow) -> Result<End> {
+    /// When this returns the child is gone, and [`Supervision`] sees to all that it started.
+    pub fn supervise(self, mut on_line: impl FnMut(Line) -> Flow) -> Result<End> {
         let Self { deadline, silence, linger, .. } = self;
         let cancel = self.cancel.clone();
         if cancel.is_cancelled() {
             return Ok(End::Interrupted);
         }
-        self.command.process_group(0);
         let mut child = self.start()?;
-        let supervision = Supervision::of(child.family.clone());
+        let mut supervision =
+            Supervision::of(child.family.clone(), self.purpose, child.entry.take());
         let began = Instant::now();
         let (mut heard, mut result, mut stop) = (began, None, false);
         let mut lines = Lines::default();
@@ -217,6 +233,7 @@ impl Spawn {
                 _ => continue,
             };
         };
+        supervision.has_exited = cut_short.is_none();
         drop(supervision);
         let mut last_words = |line: Line| _ = on_line(line);
         let end = child
@@ -225,81 +242,101 @@ impl Spawn {
         end
     }
 
-    pub(super) fn detach(mut self) -> Result<()> {
-        self.command
-            .process_group(0)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut child = self.command.spawn().map_err(|cause| cannot_start(&self.name(), &cause))?;
+    pub(super) fn detach(self) -> Result<()> {
+        let mut command = self.command(session::apart(&self.program));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut child = command.spawn().map_err(|cause| self.cannot_start(&cause))?;
         // A long-lived pmb would otherwise collect zombies.
         let _ = thread::Builder::new().spawn(move || child.wait());
         Ok(())
     }
 
-    pub(super) fn on_terminal(mut self) -> Result<End> {
-        self.command.status().map(End::from).map_err(|cause| cannot_start(&self.name(), &cause))
+    pub(super) fn on_terminal(self) -> Result<End> {
+        let status = self.command(Command::new(&self.program)).status();
+        status.map(End::from).map_err(|cause| self.cannot_start(&cause))
     }
 
-    fn name(&self) -> String {
-        let place = self.command.get_current_dir().map(|dir| format!(" in {}", dir.display()));
-        format!("`{}`{}", self.command.get_program().display(), place.unwrap_or_default())
+    fn command(&self, mut command: Command) -> Command {
+        command.args(&self.args);
+        if let Some(dir) = &self.dir {
+            command.current_dir(dir);
+        }
+        for (name, value) in &self.environment.0 {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
     }
 
-    fn start(mut self) -> Result<Started> {
-        let (name, token) = (self.name(), token());
+    fn start(&self) -> Result<Started<'_>> {
+        let token = token();
         let entry = self.ledger.as_ref().map(|ledger| ledger.enter(&token)).transpose()?;
-        self.command.env(Family::mark(&token), "1");
-        let running = Running::start(self.command, self.stdin, self.merged)
-            .map_err(|cause| cannot_start(&name, &cause))?;
+        let program = &self.program;
+        let mut command = self.command(if self.may_prompt {
+            Command::new(program)
+        } else {
+            session::apart(program)
+        });
+        command.env(Family::mark(&token), "1");
+        let began = Instant::now();
+        let running = Running::start(command, self.stdin.clone(), self.merged)
+            .map_err(|cause| self.cannot_start(&cause))?;
         let head = (running.pid(), table::started(running.pid()));
         if let Some(entry) = &entry {
             entry.record_head(head);
         }
-        Ok(Started { name, running, family: Family { token, head: Some(head) }, _entry: entry })
+        Ok(Started { spawn: self, began, running, family: Family::new(token, Some(head)), entry })
+    }
+
+    fn cannot_start(&self, cause: &io::Error) -> Error {
+        let place =
+            self.dir.as_ref().map(|dir| format!(" in {}", dir.display())).unwrap_or_default();
+        Error::input(
+            "cannot-start",
+            format!("cannot start `{}`{place}: {cause}", self.program.display()),
+        )
+        .hint("check that the program is installed and executable, and that the folder exists")
+    }
+
+    fn command_line(&self) -> String {
+        let words = std::iter::once(&self.program).chain(&self.args);
+        let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+        shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
     }
 }
 
-fn cannot_start(name: &str, cause: &io::Error) -> Error {
-    Error::input("cannot-start", format!("cannot start {name}: {cause}"))
-        .hint("check that the program is installed and executable, and that the folder exists")
-}
-
-struct Started {
-    name: String,
+struct Started<'a> {
+    spawn: &'a Spawn,
+    began: Instant,
     running: Running,
     family: Family,
-    _entry: Option<Entry>,
+    entry: Option<Entry>,
 }
 
-impl Started {
+impl Started<'_> {
     fn finish(
         mut self,
         cut_short: Option<End>,
         sink: &mut impl FnMut(Stream, &[u8]),
     ) -> Result<End> {
-        let status =
-            self.running.finish(sink).map_err(|cause| Error::io("wait for", &self.name, &cause))?;
-        Ok(match cut_short.unwrap_or(status.into()) {
+        let spawn = self.spawn;
+        let status = self
+            .running
+            .finish(sink)
+            .map_err(|cause| Error::io("wait for", spawn.program.display(), &cause))?;
+        let end = match cut_short.unwrap_or(status.into()) {
             End::Signalled(_) if interrupted() => End::Interrupted,
             end => end,
-        })
-    }
-}
-
-/// Ends a family when it is dropped, so also if the reader of its output panics.
-struct Supervision(Family);
-
-impl Supervision {
-    fn of(family: Family) -> Self {
-        family::supervised().push(family.clone());
-        Self(family)
-    }
-}
-
-impl Drop for Supervision {
-    fn drop(&mut self) {
-        self.0.end(GRACE);
-        family::supervised().retain(|family| *family != self.0);
+        };
+        log::record(|| log::Ran {
+            purpose: spawn.purpose,
+            command: spawn.command_line(),
+            dir: spawn.dir.as_deref(),
+            end,
+            took: self.began.elapsed(),
+        });
+        Ok(end)
     }
 }

@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
-use super::{Changed, Mode, Project};
-use crate::board::{self, Board, Evidence, Grade, Id, Item, Kind, Passed, Status};
-use crate::config::{Config, Step};
-use crate::error::{Error, Result};
+use super::{Changed, Mode, Project, Tool};
+use crate::board::{self, Board, Evidence, Id, Item, Kind, Status};
+use crate::config::Config;
+use crate::error::{Error, Exit, Result};
 use crate::pm::{self, Operation};
-use crate::verify::Checker;
+use crate::process::Launcher;
+use crate::proof::{self, Check, CheckResult, Claim, Passes, Role, Run, Verdict};
+use crate::verify::{self, Listener, Progress, Runner};
 
 /// Which commands a request may run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,16 +49,13 @@ pub struct Ran {
     pub output: String,
 }
 
-/// A command that decides, and whether it is a gate.
-type Check = (Step, bool);
-
 const WORK: &[Kind] = &[Kind::Task, Kind::Milestone, Kind::Note];
 
 impl Done {
-    fn evidence_if_passed(&self, item: &Item, checks: &[Check]) -> Result<Evidence> {
-        let summary = self.evidence.clone().filter(|word| !word.trim().is_empty());
-        let proven = !self.skip_verify && !item.facts.verify.is_empty();
-        if !proven && summary.is_none() {
+    /// Somebody's word, which must be there if no check of the item's own will run.
+    fn word(&self, item: &Item) -> Result<Option<String>> {
+        let word = self.evidence.clone().filter(|word| !word.trim().is_empty());
+        if word.is_none() && (self.skip_verify || item.facts.verify.is_empty()) {
             let why =
                 if self.skip_verify { "its checks are skipped" } else { "it has no `verify`" };
             return Err(Error::refused(
@@ -65,23 +64,14 @@ impl Done {
             )
             .hint("say what shows that it is done with --evidence TEXT"));
         }
-        let passed = |(step, gate): &Check| Passed {
-            command: step.run.clone(),
-            gate: *gate,
-            red_before: None,
-        };
-        let checks = checks.iter().map(passed).collect();
-        Ok(Evidence {
-            summary,
-            checks,
-            ..Evidence::new(if proven { Grade::Verified } else { Grade::Attested })
-        })
+        Ok(word)
     }
 }
 
 impl Project {
-    /// Runs the item's `verify` and the gates, and closes it if all pass. `starting` hears of each command.
-    pub fn done(&self, request: &Done, mode: Mode, starting: &dyn Fn(&str)) -> Result<Changed> {
+    /// Runs the item's `verify` and the gates, and closes it if all pass. It is `verified` if its
+    /// checks need what has changed since the last commit.
+    pub fn done(&self, request: &Done, mode: Mode, listener: Listener) -> Result<Changed> {
         let (id, config) = (board::expect_kind(request.id, WORK)?, self.config()?);
         let (item, mut checks) = self.read(|board| checks_of(board, id, &config, false))?;
         if item.status == Status::Done {
@@ -98,43 +88,85 @@ impl Project {
         if request.skip_verify {
             checks.clear();
         }
-        let evidence = request.evidence_if_passed(&item, &checks)?;
+        let word = request.word(&item)?;
         if request.trust == Trust::Committed && !request.skip_verify {
             self.must_be_committed(id, &checks)?;
         }
-        let operation = Operation::Done {
-            id,
-            evidence,
-            contract: (!request.skip_verify).then(|| item.contract()),
+        let close = |evidence: Evidence, contract: Option<String>, mode| {
+            let evidence = Evidence { summary: word.clone(), ..evidence };
+            self.perform(&Operation::Done { id, evidence, contract }, mode)
         };
+        let contract = (!request.skip_verify).then(|| item.contract());
         if checks.is_empty() {
-            return self.perform(&operation, mode);
+            return close(Evidence::attested(""), contract, mode);
         }
         // Planned first, so that nobody waits for the checks of an operation that is refused anyway.
-        let mut planned = self.perform(&operation, Mode::DryRun)?;
+        let mut planned = close(Evidence::attested(""), None, Mode::DryRun)?;
         if mode == Mode::DryRun {
             planned
                 .warnings
                 .push("a dry run runs no check; this is the plan if all of them pass".into());
             return Ok(planned);
         }
-        match self
-            .run_checks(id, &checks, &config, starting)?
-            .checks
-            .into_iter()
-            .find(|ran| !ran.passed)
-        {
-            Some(Ran { command, result, output, .. }) => {
-                let message = format!("{id} is not done: `{command}` failed ({result})\n{output}");
-                Err(Error::refused("check-failed", message.trim_end())
-                    .hint("make it pass and run the same command again"))
+        let passes = self
+            .check_in_checkout(&checks, &config, &listener)?
+            .passes()
+            .map_err(|failures| not_done(id, &failures))?;
+        let evidence = self.grade(&item, &passes, &config, listener)?;
+        let why = evidence
+            .findings
+            .proof
+            .iter()
+            .chain(&evidence.findings.changed_expectations)
+            .cloned()
+            .collect::<Vec<_>>();
+        let is_weaker = evidence.grade == board::Grade::Attested && !item.facts.verify.is_empty();
+        let mut changed = close(evidence, contract, mode)?;
+        if is_weaker {
+            changed.warnings.push(format!("{id} is attested, not verified. {}", why.join(" ")));
+        }
+        Ok(changed)
+    }
+
+    /// Proves the uncommitted change in a workspace. What keeps that from working only lowers the grade.
+    fn grade(
+        &self,
+        item: &Item,
+        passes: &Passes,
+        config: &Config,
+        listener: Listener,
+    ) -> Result<Evidence> {
+        let unproven = |why: &str| Ok(passes.evidence(Err(why.to_owned())));
+        if item.facts.verify.is_empty() {
+            return unproven("It has no `verify` of its own.");
+        }
+        let Some(base) = self.head()? else {
+            return unproven("There is no commit on which the check could be seen to fail.");
+        };
+        let commit = self.commit_of_working_tree("")?;
+        if self.source()?.changed(base, commit)?.is_empty() {
+            return unproven(
+                "No code has changed since the last commit, so the check was not seen to fail.",
+            );
+        }
+        let prover = self.prover(Tool::Prove, config, listener)?;
+        let own = Check::own(item.id, &item.facts.verify);
+        let gates = Check::gates(item.id, &config.gates, None)?;
+        match prover.prove_beside_gates(Claim { base, commit, checks: &own }, &gates) {
+            Ok(Verdict::Passed(proof)) => Ok(passes.evidence(Ok(&proof))),
+            Ok(Verdict::Failed(_)) => {
+                unproven("The check passes in the checkout, but not on a clean copy of it.")
             }
-            None => self.perform(&operation, mode),
+            Err(error) if error.exit == Exit::Interrupted => Err(error),
+            Err(error) => unproven(&format!(
+                "No clean copy could be checked: {}",
+                error.message.lines().next().unwrap_or_default()
+            )),
         }
     }
 
     /// Runs an item's `verify` and the gates, and changes nothing. For a milestone, those of its done tasks run too.
-    pub fn verify(&self, id: Id, starting: &dyn Fn(&str)) -> Result<Verified> {
+    pub fn verify(&self, id: Id, listener: Listener) -> Result<Verified> {
         let config = self.config()?;
         let (_, checks) =
             self.read(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
@@ -145,53 +177,55 @@ impl Project {
             )
             .hint(format!("give it one with `pmb pm set {id} verify COMMAND`")));
         }
-        self.run_checks(id, &checks, &config, starting)
+        let run = self.check_in_checkout(&checks, &config, &listener)?;
+        let ran = |CheckResult { check, outcome }: &CheckResult| Ran {
+            command: outcome.command.clone(),
+            gate: check.role == Role::Gate,
+            passed: outcome.passed,
+            result: outcome.end.to_string(),
+            output: outcome.tail.clone(),
+        };
+        Ok(Verified {
+            id,
+            passed: run.failures().next().is_none(),
+            checks: run.results().iter().map(ran).collect(),
+        })
     }
 
-    fn run_checks(
+    fn check_in_checkout(
         &self,
-        id: Id,
         checks: &[Check],
         config: &Config,
-        starting: &dyn Fn(&str),
-    ) -> Result<Verified> {
-        let checker = Checker::new(&self.dir, &config.limits);
-        let mut ran = Vec::new();
-        for (step, gate) in checks {
-            crate::process::watch_interrupts();
-            starting(&step.run);
-            let outcome = checker.run(step)?;
-            ran.push(Ran {
-                command: outcome.command,
-                gate: *gate,
-                passed: outcome.passed,
-                result: outcome.end.to_string(),
-                output: outcome.tail,
-            });
-        }
-        Ok(Verified { id, passed: ran.iter().all(|ran| ran.passed), checks: ran })
+        listener: &Listener,
+    ) -> Result<Run> {
+        crate::process::watch_interrupts();
+        let launcher = Launcher::new(&self.dir, verify::guard::in_checkout(self.repo()?)?);
+        let runner = Runner { launcher, deadline: config.limits.verify_time.0, slots: None };
+        proof::check_in_place(&runner, checks, &|command| listener(Progress::Starting(command)))
     }
 
     /// Refuses checks that are not at HEAD, and those at HEAD that have been taken away since.
     fn must_be_committed(&self, id: Id, checks: &[Check]) -> Result<()> {
         let mut committed = Vec::new();
-        if let Some(head) = self.repo()?.and_then(|repo| repo.tip("HEAD")) {
+        if let Some(head) = self.head()? {
             let tree = self.tree_at(head)?;
             let verify_of = |id| {
                 Board::new(&tree)
                     .file(id)
                     .map(|item| item.map(|it| it.facts.verify).unwrap_or_default())
             };
-            committed.extend(own(verify_of(id)?).chain(gates(&Self::config_in(&tree)?)));
+            committed.extend(Check::own(id, &verify_of(id)?));
+            committed.extend(Check::gates(id, &Self::config_in(&tree)?.gates, None)?);
             let is_last = self.read(|board| {
                 Ok(board.milestone(id)?.is_some_and(|it| it.open_tasks().all(|task| task.id == id)))
             })?;
             if is_last {
-                committed.extend(own(verify_of(id.unit())?));
+                committed.extend(Check::own(id, &verify_of(id.unit())?));
             }
         }
         let added = checks.iter().find(|check| !committed.contains(check));
-        let Some((step, _)) = added.or(committed.iter().find(|check| !checks.contains(check)))
+        let Some(Check { step, .. }) =
+            added.or(committed.iter().find(|check| !checks.contains(check)))
         else {
             return Ok(());
         };
@@ -204,12 +238,15 @@ impl Project {
     }
 }
 
-fn own(commands: Vec<String>) -> impl Iterator<Item = Check> {
-    commands.into_iter().map(|command| (Step::new(command), false))
-}
-
-fn gates(config: &Config) -> impl Iterator<Item = Check> {
-    config.gates.iter().map(|gate| (gate.clone(), true))
+fn not_done(id: Id, failures: &[CheckResult]) -> Error {
+    let first = failures.first().map(|CheckResult { outcome, .. }| {
+        format!("`{}` failed ({})\n{}", outcome.command, outcome.end, outcome.tail)
+    });
+    Error::refused(
+        "check-failed",
+        format!("{id} is not done: {}", first.unwrap_or_default().trim_end()),
+    )
+    .hint("make it pass and run the same command again")
 }
 
 /// An item's own checks, its milestone's if it is the last task, and then the gates.
@@ -240,5 +277,5 @@ fn checks_of(
     }
     let mut seen = std::collections::HashSet::new();
     commands.retain(|command| seen.insert(command.clone()));
-    Ok((item, own(commands).chain(gates(config)).collect()))
+    Ok((item, [Check::own(id, &commands), Check::gates(id, &config.gates, None)?].concat()))
 }

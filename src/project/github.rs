@@ -119,7 +119,7 @@ impl Project {
         }
         let ids: Vec<Id> =
             changed.iter().copied().filter(|id| id.kind() != Kind::Workstream).collect();
-        if ids.is_empty() || self.is_workbench() {
+        if ids.is_empty() || self.is_on_own_branch() {
             return;
         }
         let Ok(outbox) = self.outbox() else { return };
@@ -133,11 +133,12 @@ impl Project {
         }
     }
 
-    /// Whether this is a worktree of the loop's, where done means only verified. The loop announces from the checkout.
-    fn is_workbench(&self) -> bool {
+    /// Whether a milestone's branch is checked out, as in a workspace. There done means only verified,
+    /// and the loop announces from the checkout.
+    fn is_on_own_branch(&self) -> bool {
         let Ok(Some(repo)) = self.repo() else { return false };
-        repo.root.join(".git").is_file()
-            && repo.branch().is_none_or(|name| name.starts_with(&self.branch_prefix()))
+        repo.branch()
+            .is_ok_and(|name| name.is_some_and(|name| name.starts_with(&self.branch_prefix())))
     }
 
     /// What has not reached GitHub yet, from local files alone.
@@ -152,12 +153,15 @@ impl Project {
 
     /// `github.repo`, or else the repository that the remote's URL names.
     pub fn github_repository(&self, config: &Config) -> Result<String> {
-        let of_remote = || {
-            let repo = self.repo().ok()??;
-            let remote = repo.upstream(&repo.branch().unwrap_or_default())?.remote;
-            github::remote_repository(&repo.setting(&format!("remote.{remote}.url"))?, config)
-        };
-        config.github.repo.clone().or_else(of_remote).ok_or_else(|| {
+        let mut name = config.github.repo.clone();
+        if name.is_none()
+            && let Some(repo) = self.repo()?
+            && let Some(upstream) = repo.upstream(&repo.branch()?.unwrap_or_default())?
+            && let Some(url) = repo.remote_url(&upstream.remote)?
+        {
+            name = github::remote_repository(&url, config);
+        }
+        name.ok_or_else(|| {
             Error::input("no-github-repo", "no remote of this project names a repository on GitHub").hint(
                 "add one, or set `github: {repo: owner/name}` in .pm/config.yaml; Enterprise also needs GITHUB_API_URL",
             )

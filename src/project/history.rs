@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use super::Project;
 use crate::error::{Error, Result};
-use crate::git::{BRANCH_PREFIX, GitTree, Oid, Repo};
+use crate::git::{self, BRANCH_PREFIX, CommitId, GitTree, Repo, Treeish};
 use crate::runs::Runs;
 use crate::text;
 use crate::tree::{BOARD, Folder, LOCAL, Tree, path};
 
-/// What the folder of each of pmb's own worktrees starts with.
-pub const OWN_WORKTREE: &str = "pmb-loop-";
+/// What the folders of the linked worktrees that pmb 0.1.0 made start with.
+const OWN_WORKTREE: &str = "pmb-loop-";
 
 impl Project {
     /// `None` outside git.
@@ -35,8 +35,7 @@ impl Project {
 
     /// The project folder's path within the repository; empty if it is the top.
     pub fn prefix(&self) -> String {
-        let top =
-            self.dir.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&self.dir);
+        let top = git::top_of(&self.dir).unwrap_or(&self.dir);
         self.dir
             .strip_prefix(top)
             .map(|prefix| prefix.to_string_lossy().into_owned())
@@ -48,16 +47,24 @@ impl Project {
         path::join(&self.prefix(), BOARD)
     }
 
-    /// The board as a commit has it.
-    pub fn tree_at(&self, commit: Oid) -> Result<GitTree> {
-        Ok(self.require_repo()?.tree(commit, &self.board_path()))
+    /// The board as a commit or a tree has it.
+    pub fn tree_at(&self, treeish: impl Into<Treeish>) -> Result<GitTree> {
+        self.require_repo()?.tree(treeish, &self.board_path())
+    }
+
+    /// `None` outside git, and before the first commit.
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        self.repo()?.map_or(Ok(None), Repo::head)
     }
 
     /// The commit that the checked-out branch's upstream had at the last fetch.
-    pub fn upstream_tip(&self) -> Option<Oid> {
-        let repo = self.repo().ok()??;
-        let upstream = repo.upstream(&repo.branch()?)?;
-        repo.tip(&upstream.tracking(&upstream.branch))
+    pub fn upstream_tip(&self) -> Result<Option<CommitId>> {
+        let Some(repo) = self.repo()? else { return Ok(None) };
+        let Some(branch) = repo.branch()? else { return Ok(None) };
+        match repo.upstream(&branch)? {
+            Some(upstream) => repo.tip(&upstream.tracking(&upstream.branch)),
+            None => Ok(None),
+        }
     }
 
     /// What this board's milestone branches start with: `pmb/`, and the project's folder if that is not the top.
@@ -107,18 +114,16 @@ impl Project {
             .filter(|folder| folder != self.store.root() && !folder.is_symlink());
         let mut copies: Vec<Box<dyn Tree>> =
             siblings.map(|folder| Box::new(Folder::new(folder)) as Box<dyn Tree>).collect();
-        let branches = repo
-            .refs(&format!("refs/*/{}*", self.branch_prefix()))?
-            .into_iter()
-            .map(|(_, tip)| tip);
-        let default_branches = repo
-            .remotes()
-            .into_iter()
-            .filter_map(|remote| repo.tip(&format!("refs/remotes/{remote}/HEAD")));
+        let branches = repo.refs(&format!("refs/*/{}*", self.branch_prefix()))?;
+        let mut tips: Vec<CommitId> = branches.into_iter().map(|(_, tip)| tip).collect();
+        tips.extend(self.upstream_tip()?);
+        for remote in repo.remotes()? {
+            tips.extend(repo.tip(&format!("refs/remotes/{remote}/HEAD"))?);
+        }
         let mut seen = HashSet::new();
-        for tip in branches.chain(self.upstream_tip()).chain(default_branches) {
-            if repo.entry(tip, &board).is_some_and(|tree| seen.insert(tree)) {
-                copies.push(Box::new(repo.tree(tip, &board)));
+        for tip in tips {
+            if repo.entry(tip, &board)?.is_some_and(|tree| seen.insert(tree)) {
+                copies.push(Box::new(repo.tree(tip, &board)?));
             }
         }
         Ok(copies)

@@ -11,6 +11,7 @@ use super::{Mode, Project};
 use crate::board::ANTI_GOALS;
 use crate::error::{Error, IoContext, Result};
 use crate::tree::{self, BOARD};
+use crate::workspace::installs;
 use crate::{config, pm, template};
 
 /// What `init` did. Paths are from the project folder.
@@ -31,7 +32,7 @@ impl Project {
             fs::create_dir(dir.join(BOARD)).or_cannot("create", dir.join(BOARD))?;
         }
         let project = Self::discover(&dir)?;
-        let (gates, setup) = suggested_commands(&dir);
+        let gates = super::gates::suggested(&dir);
         let made = project.transact("pmb init", Mode::Apply, |editor| {
             let is_new = editor.board().workstreams()?.is_empty();
             let files =
@@ -39,7 +40,7 @@ impl Project {
             for (name, template) in &files[..if is_new { 2 } else { 1 }] {
                 if editor.draft.tree().node(name)?.is_none() {
                     let text = template
-                        .render(editor.draft.tree(), json!({"gates": gates, "setup": setup}))?;
+                        .render(editor.draft.tree(), json!({"gates": gates, "setup": []}))?;
                     editor.draft.files().write(name, text);
                 }
             }
@@ -65,8 +66,15 @@ impl Project {
                 gates => format!(
                     "Every task must pass: {}. Change `gates` in .pm/config.yaml if that is not right.",
                     gates.join(", ")
-                ),
-            });
+                )});
+            let top = crate::git::top_of(&dir).unwrap_or(&dir);
+            let steps = installs::inferred(top, &dir, &config::Config::default());
+            if !steps.is_empty() {
+                installed.notes.push(format!(
+                    "Agents and checks get workspaces of their own, set up with: {}. Your own environment is left alone.",
+                    steps.iter().map(|step| step.run.as_str()).collect::<Vec<_>>().join("; ")
+                ));
+            }
         }
         Ok((project, installed))
     }
@@ -98,61 +106,4 @@ impl Installed {
         self.changed.push(path.to_owned());
         Ok(())
     }
-}
-
-/// The gates and the setup that a project's manifests suggest.
-fn suggested_commands(dir: &Path) -> (Vec<String>, Vec<String>) {
-    let has = |name: &str| dir.join(name).exists();
-    let read = |name: &str| fs::read_to_string(dir.join(name)).unwrap_or_default();
-    let (mut gates, mut setup) = (Vec::new(), Vec::new());
-    if has("Cargo.toml") {
-        gates.push("cargo test".to_owned());
-        // An agent's sandbox has no network.
-        setup.push("cargo fetch".to_owned());
-    }
-    if let Ok(package) =
-        serde_json::from_str::<serde_json::Value>(crate::text::without_bom(&read("package.json")))
-    {
-        let managers = [
-            ("pnpm-lock.yaml", "pnpm", "pnpm install --frozen-lockfile"),
-            ("yarn.lock", "yarn", "yarn install --frozen-lockfile"),
-            ("bun.lock", "bun", "bun install --frozen-lockfile"),
-            ("package-lock.json", "npm", "npm ci"),
-        ];
-        let (manager, install) = managers
-            .into_iter()
-            .find(|(lock, ..)| has(lock))
-            .map_or(("npm", "npm install --no-package-lock"), |(_, manager, install)| {
-                (manager, install)
-            });
-        for script in ["lint", "typecheck", "test"].into_iter().filter(|script| {
-            package["scripts"][script]
-                .as_str()
-                .is_some_and(|run| !run.contains("no test specified"))
-        }) {
-            gates.push(format!(
-                "{manager} {}{script}",
-                if script == "test" && manager != "bun" { "" } else { "run " }
-            ));
-        }
-        setup.extend(
-            ["dependencies", "devDependencies", "workspaces"]
-                .iter()
-                .any(|key| package.get(key).is_some())
-                .then(|| install.to_owned()),
-        );
-    }
-    if has("go.mod") {
-        gates.push("go test ./...".to_owned());
-        setup.push("go mod download".to_owned());
-    }
-    if has("pytest.ini")
-        || (has("pyproject.toml") && (has("tests") || read("pyproject.toml").contains("pytest")))
-    {
-        gates.push(if has("uv.lock") { "uv run pytest" } else { "python3 -m pytest" }.to_owned());
-    }
-    if gates.is_empty() && read("Makefile").lines().any(|line| line.starts_with("test:")) {
-        gates.push("make test".to_owned());
-    }
-    (gates, setup)
 }

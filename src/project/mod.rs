@@ -1,14 +1,18 @@
 //! A project: the folder that holds a board, and the one transaction by which that board changes.
 
 mod done;
+pub mod gates;
 pub mod github;
 mod history;
 mod init;
 pub mod proposals;
+mod prove;
+pub mod recheck;
 pub mod resolve;
 pub mod review;
 pub mod skills;
 pub mod workflows;
+mod workspaces;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -16,8 +20,10 @@ use std::sync::OnceLock;
 use serde::Serialize;
 
 pub use done::{Done, Trust, Verified};
-pub use history::OWN_WORKTREE;
+
 pub use init::Installed;
+pub use prove::Proved;
+pub use workspaces::Tool;
 
 use crate::board::{Board, Id, Place};
 use crate::config::{self, Config};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Checkout, outgoing};
 use crate::config::{Config, ShipMode};
 use crate::error::{Error, Result};
-use crate::git::{self, Oid, Repo, Upstream};
+use crate::git::{self, CommitId, Repo, Upstream};
 use crate::project::Project;
 use crate::verify::secrets::redact;
 
@@ -33,19 +33,20 @@ pub enum Advanced {
 /// One ref of a push. It is created, fast-forwarded or deleted, and only from the commit that is `expected` there.
 pub(super) struct Fenced<'a> {
     pub branch: &'a str,
-    pub expected: Option<Oid>,
-    pub new: Option<Oid>,
+    pub expected: Option<CommitId>,
+    pub new: Option<CommitId>,
 }
 
 impl<'a> Base<'a> {
-    /// The checked-out branch, and where it pushes to.
-    pub fn open(project: &'a Project, config: &Config, mode: ShipMode) -> Result<Self> {
+    /// The checked-out branch, and where it pushes to. `mode` wins over the configuration's.
+    pub fn open(project: &'a Project, config: &Config, mode: Option<ShipMode>) -> Result<Self> {
+        let mode = mode.unwrap_or(config.ship);
         let repo = project.require_repo()?;
-        let branch = repo.branch().ok_or_else(|| {
+        let branch = repo.branch()?.ok_or_else(|| {
             Error::input("no-base", "no branch is checked out")
                 .hint("check out the branch that the work should ship to")
         })?;
-        if repo.tip("HEAD").is_none() {
+        if repo.head()?.is_none() {
             return Err(Error::input("no-base", format!("{branch} has no commit yet"))
                 .hint("commit the project first"));
         }
@@ -63,9 +64,9 @@ impl<'a> Base<'a> {
             )
             .hint("check out the branch that the work should ship to"));
         }
-        let upstream = repo.upstream(&branch).filter(|_| mode != ShipMode::Local);
+        let upstream = repo.upstream(&branch)?.filter(|_| mode != ShipMode::Local);
         if upstream.is_none()
-            && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes().is_empty()))
+            && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes()?.is_empty()))
         {
             return Err(Error::input(
                 "no-upstream",
@@ -86,12 +87,12 @@ impl<'a> Base<'a> {
     }
 
     /// Its commit as of the last fetch.
-    pub fn tip(&self) -> Result<Oid> {
+    pub fn tip(&self) -> Result<CommitId> {
         let name = self.upstream.as_ref().map_or_else(
             || self.checkout.reference(),
             |upstream| upstream.tracking(&upstream.branch),
         );
-        self.repo.tip(&name).ok_or_else(|| self.missing())
+        self.repo.tip(&name)?.ok_or_else(|| self.missing())
     }
 
     fn missing(&self) -> Error {
@@ -100,7 +101,7 @@ impl<'a> Base<'a> {
     }
 
     /// Fetches the base and the milestone branches, and gives the base's commit.
-    pub fn fetch(&self) -> Result<Oid> {
+    pub fn fetch(&self) -> Result<CommitId> {
         let Some(upstream) = &self.upstream else { return self.tip() };
         let _one_at_a_time = self.checkout.lock()?;
         let refspecs = [upstream.branch.clone(), self.project.branch_prefix() + "*"]
@@ -117,7 +118,7 @@ impl<'a> Base<'a> {
             &refspecs[0],
             &refspecs[1],
         ];
-        let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&flags)?;
+        let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&flags)?;
         if !output.end.success() {
             self.probe()?;
             return Err(unreachable(upstream, &output));
@@ -135,7 +136,7 @@ impl<'a> Base<'a> {
             &upstream.remote,
             &format!("refs/heads/{}", upstream.branch),
         ];
-        let output = self.repo.git().within(Duration::from_secs(30)).attempt(&ask)?;
+        let output = self.repo.git().may_prompt().within(Duration::from_secs(30)).attempt(&ask)?;
         match output.end.code() {
             Some(0) => Ok(()),
             Some(2) => Err(self.missing()),
@@ -153,9 +154,43 @@ impl<'a> Base<'a> {
         self.repo.commit_tree(head, &[head], "A trial").map(drop).map_err(refused)
     }
 
+    /// Pushes nothing, but learns of missing rights, a local hook's refusal and a remote without atomic pushes.
+    pub fn try_push(&self) -> Result<()> {
+        let Some(upstream) = &self.upstream else { return Ok(()) };
+        let tip = self.tip()?;
+        let trial = self.repo.commit_tree(tip, &[tip], "chore(pm): try a push")?;
+        let mut args: Vec<String> =
+            ["push", "--dry-run", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]
+                .map(String::from)
+                .into();
+        let mut refspecs =
+            vec![format!("{trial}:refs/heads/{}trial", self.project.branch_prefix())];
+        if self.mode == ShipMode::Push {
+            args.push("--atomic".into());
+            refspecs.push(format!("{trial}:refs/heads/{}", upstream.branch));
+        }
+        args.extend(["--".to_owned(), upstream.remote.clone()].into_iter().chain(refspecs));
+        let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&args)?;
+        let complaint = redact(&git::complaint(&output));
+        let has_moved =
+            ["(fetch first)", "(non-fast-forward)"].iter().any(|words| complaint.contains(words));
+        if output.end.success() || has_moved {
+            return Ok(());
+        }
+        self.probe()?;
+        Err(Error::person(
+            "push-refused",
+            format!("a dry run of the push to {} failed:\n{complaint}", self.name()),
+        )
+        .hint("fix that, or use --ship pr or --ship local"))
+    }
+
     /// A branch of the remote as of the last fetch.
-    pub fn remote_tip(&self, branch: &str) -> Option<Oid> {
-        self.repo.tip(&self.upstream.as_ref()?.tracking(branch))
+    pub fn remote_tip(&self, branch: &str) -> Result<Option<CommitId>> {
+        match &self.upstream {
+            Some(upstream) => self.repo.tip(&upstream.tracking(branch)),
+            None => Ok(None),
+        }
     }
 
     /// Pushes to the base, to a milestone branch, or to both at once. Gives git's words if it failed, which need not be true.
@@ -166,13 +201,13 @@ impl<'a> Base<'a> {
     ) -> Result<Option<String>> {
         let Some(upstream) = &self.upstream else { return Ok(None) };
         let refs: Vec<Fenced> = base.into_iter().chain(branch).collect();
-        let known: Vec<Oid> =
+        let known: Vec<CommitId> =
             refs.iter().filter_map(|fenced| fenced.expected).chain([self.tip()?]).collect();
         refs.iter()
             .filter_map(|fenced| fenced.new)
             .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
         let spelt =
-            |commit: Option<Oid>| commit.map(|commit| commit.to_string()).unwrap_or_default();
+            |commit: Option<CommitId>| commit.map(|commit| commit.to_string()).unwrap_or_default();
         let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]
             .map(String::from)
             .to_vec();
@@ -184,25 +219,25 @@ impl<'a> Base<'a> {
         args.extend(
             refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)),
         );
-        let output = self.repo.git().within(NETWORK_DEADLINE).attempt(&args)?;
+        let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&args)?;
         Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
     }
 
     /// Puts a commit that follows `from` on the base.
-    pub fn advance(&self, from: Oid, commit: Oid) -> Result<Advanced> {
+    pub fn advance(&self, from: CommitId, commit: CommitId) -> Result<Advanced> {
         self.advance_with(from, commit, None)
     }
 
     /// Whether it worked is judged by fetching, whatever `git push` said.
     pub(super) fn advance_with(
         &self,
-        from: Oid,
-        commit: Oid,
+        from: CommitId,
+        commit: CommitId,
         branch: Option<Fenced>,
     ) -> Result<Advanced> {
         // Only from exactly `from`: on a base that was wound back, a plain fast-forward would bring the removed commits back.
         let complaint = match &self.upstream {
-            _ if !self.repo.contains(commit, from) => {
+            _ if !self.repo.contains(commit, from)? => {
                 Some(format!("the commit does not follow {}", self.name()))
             }
             Some(upstream) => self.push(
@@ -214,7 +249,7 @@ impl<'a> Base<'a> {
         };
         let now = self.fetch()?;
         Ok(match complaint {
-            _ if self.repo.contains(now, commit) => Advanced::Done,
+            _ if self.repo.contains(now, commit)? => Advanced::Done,
             _ if now != from => Advanced::Moved,
             Some(complaint) => Advanced::Refused(complaint),
             None => Advanced::Refused(format!(

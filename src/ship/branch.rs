@@ -10,22 +10,24 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::base::Fenced;
+use super::local::Local;
 use super::survey::{LEASE_TRAILER, RELEASED};
-use super::{Advanced, Base, MilestoneBranch, Saved};
+use super::{Advanced, Base, MilestoneBranch};
 use crate::board::Id;
 use crate::config::ShipMode;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{self, Oid};
-use crate::tree::path;
+use crate::git::{Commit, CommitId, Treeish};
+use crate::workspace::Saved;
 use crate::{process, text};
 
 pub struct Branch<'a> {
     base: &'a Base<'a>,
     pub id: Id,
     pub name: String,
-    pub tip: Oid,
+    pub tip: CommitId,
     /// What the remote is known to hold.
-    pushed: Option<Oid>,
+    pushed: Option<CommitId>,
+    local: Local<'a>,
     token: String,
     renewed: Instant,
     held: bool,
@@ -33,7 +35,7 @@ pub struct Branch<'a> {
 
 /// What came of asking for a lease.
 pub enum Taken<'a> {
-    Ours(Branch<'a>),
+    Ours(Box<Branch<'a>>),
     /// By this holder.
     Held(String),
     /// The remote changed meanwhile; look again.
@@ -42,30 +44,24 @@ pub enum Taken<'a> {
 
 impl<'a> Branch<'a> {
     /// Takes the lease on a milestone or note as of the last fetch. A new branch starts at `start`.
-    pub fn take(base: &'a Base<'a>, id: Id, start: Oid, lease: Duration) -> Result<Taken<'a>> {
+    pub fn take(base: &'a Base<'a>, id: Id, start: CommitId, lease: Duration) -> Result<Taken<'a>> {
         let (name, token) = (name_of(base, id), own_token(base)?);
-        let pushed = base.remote_tip(&name);
+        let pushed = base.remote_tip(&name)?;
         if let Some(holder) = Self::holder(base, id, lease)? {
             return Ok(Taken::Held(holder));
         }
         // Another loop of this clone may have fetched between the two looks.
-        if base.remote_tip(&name) != pushed {
+        if base.remote_tip(&name)? != pushed {
             return Ok(Taken::Raced);
         }
-        let tip = Self::latest(base, id).unwrap_or(start);
-        if let Some(local) = base
-            .repo
-            .tip(&format!("refs/heads/{name}"))
-            .filter(|local| !base.repo.contains(tip, *local))
-        {
-            Saved::of(base.project)?.keep(id, local)?;
-        }
+        let tip = Self::latest(base, id)?.unwrap_or(start);
+        let local = Local::of(base, id)?;
         let mut branch =
-            Self { base, id, name, tip, pushed, token, renewed: Instant::now(), held: true };
+            Self { base, id, name, tip, pushed, local, token, renewed: Instant::now(), held: true };
         let claim = branch.next_commit(tip, None, &format!("chore(pm): take {id}"))?;
         if let Some(complaint) = base.push(None, Some(branch.fenced(Some(claim))))? {
             base.fetch()?;
-            let now = base.remote_tip(&branch.name);
+            let now = base.remote_tip(&branch.name)?;
             if now != Some(claim)
                 && (now != pushed
                     || complaint.contains("stale info")
@@ -84,47 +80,40 @@ impl<'a> Branch<'a> {
         }
         branch.move_to(claim)?;
         branch.pushed = base.upstream.as_ref().map(|_| claim);
-        Ok(Taken::Ours(branch))
+        Ok(Taken::Ours(Box::new(branch)))
     }
 
     /// The commit that work on `id` would go on from, if there is a branch for it.
-    pub fn latest(base: &Base, id: Id) -> Option<Oid> {
-        let (repo, name) = (base.repo, name_of(base, id));
-        let Some(local) = repo.tip(&format!("refs/heads/{name}")) else {
-            return base.remote_tip(&name);
-        };
-        // Commits added here while the lease was held are an agent's. After its release they are a person's, and count.
-        let mut line =
-            std::iter::successors(Some(local), |commit| repo.parents(*commit).first().copied())
-                .take(100);
-        let last_own = line.find_map(|commit| {
-            Some((commit, git::trailer(&repo.message(commit), LEASE_TRAILER)? != RELEASED))
-        });
-        let trusted = last_own.filter(|(_, held)| *held).map_or(local, |(commit, _)| commit);
-        base.remote_tip(&name).filter(|remote| !repo.contains(trusted, *remote)).or(Some(trusted))
+    pub fn latest(base: &Base, id: Id) -> Result<Option<CommitId>> {
+        let remote = base.remote_tip(&name_of(base, id))?;
+        Ok(match (Local::of(base, id)?.latest()?, remote) {
+            (Some(local), Some(remote)) if !base.repo.contains(local, remote)? => Some(remote),
+            (local, remote) => local.or(remote),
+        })
     }
 
     /// Removes the branch of something that is done on the base, after saving its commits. Another clone's live lease stays.
     pub fn retire(base: &Base, id: Id, lease: Duration) -> Result<()> {
         let name = name_of(base, id);
-        let (reference, remote) = (format!("refs/heads/{name}"), base.remote_tip(&name));
         if Self::holder(base, id, lease)?.is_some() {
             return Ok(());
         }
-        [base.repo.tip(&reference), remote]
-            .into_iter()
-            .flatten()
-            .try_for_each(|tip| Saved::of(base.project)?.keep(id, tip).map(drop))?;
-        if remote.is_some() {
-            base.push(None, Some(Fenced { branch: &name, expected: remote, new: None }))?;
+        if let Some(remote) = base.remote_tip(&name)? {
+            Saved::of(&base.project.source()?).keep(id, remote)?;
+            base.push(None, Some(Fenced { branch: &name, expected: Some(remote), new: None }))?;
         }
-        base.repo.delete_ref(&reference)
+        Local::of(base, id)?.delete(None)
+    }
+
+    /// What the user should hear about the local branch, once each.
+    pub fn notices(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.local.notices)
     }
 
     /// Who else holds the lease, unless it has gone silent.
     fn holder(base: &Base, id: Id, lease: Duration) -> Result<Option<String>> {
         let name = name_of(base, id);
-        let Some(tip) = base.remote_tip(&name) else { return Ok(None) };
+        let Some(tip) = base.remote_tip(&name)? else { return Ok(None) };
         let (theirs, token) = (MilestoneBranch::at(base.repo, id, name, tip)?, own_token(base)?);
         // Commit times are whole seconds.
         let silent = Timestamp::now().duration_since(theirs.renewed).as_secs_f64()
@@ -132,11 +121,16 @@ impl<'a> Branch<'a> {
         Ok(theirs.holder.filter(|_| theirs.token != Some(token) && !silent))
     }
 
-    fn fenced(&self, new: Option<Oid>) -> Fenced<'_> {
+    fn fenced(&self, new: Option<CommitId>) -> Fenced<'_> {
         Fenced { branch: &self.name, expected: self.pushed, new }
     }
 
-    fn next_commit(&self, tree: Oid, merged: Option<Oid>, message: &str) -> Result<Oid> {
+    fn next_commit(
+        &self,
+        tree: impl Into<Treeish>,
+        merged: Option<CommitId>,
+        message: &str,
+    ) -> Result<CommitId> {
         let token = if self.held { &self.token } else { RELEASED };
         let has_trailers =
             message.rsplit_once("\n\n").is_some_and(|(_, last)| last.starts_with("Pmb-"));
@@ -151,14 +145,19 @@ impl<'a> Branch<'a> {
         )
     }
 
-    fn move_to(&mut self, commit: Oid) -> Result<()> {
-        self.base.repo.set_ref(&format!("refs/heads/{}", self.name), commit)?;
+    fn move_to(&mut self, commit: CommitId) -> Result<()> {
+        self.local.move_to(commit)?;
         self.tip = commit;
         Ok(())
     }
 
     /// Adds a commit here. `merged` is its second parent.
-    pub fn commit(&mut self, tree: Oid, merged: Option<Oid>, message: &str) -> Result<()> {
+    pub fn commit(
+        &mut self,
+        tree: impl Into<Treeish>,
+        merged: Option<CommitId>,
+        message: &str,
+    ) -> Result<()> {
         self.move_to(self.next_commit(tree, merged, message)?)
     }
 
@@ -180,13 +179,17 @@ impl<'a> Branch<'a> {
 
     /// Learns from the last fetch what the remote holds, and fails if that is no commit of ours.
     pub fn confirm(&mut self) -> Result<()> {
-        let (repo, remote) = (self.base.repo, self.base.remote_tip(&self.name));
-        if remote == self.pushed || remote.is_some_and(|remote| repo.contains(self.tip, remote)) {
+        let (repo, remote) = (self.base.repo, self.base.remote_tip(&self.name)?);
+        if remote == self.pushed {
+            return Ok(());
+        }
+        if let Some(remote) = remote
+            && repo.contains(self.tip, remote)?
+        {
             // Another loop's slow fetch can leave an older commit in the tracking ref.
-            self.pushed = self
-                .pushed
-                .filter(|pushed| remote.is_none_or(|remote| repo.contains(*pushed, remote)))
-                .or(remote);
+            if !self.pushed.map_or(Ok(false), |pushed| repo.contains(pushed, remote))? {
+                self.pushed = Some(remote);
+            }
             return Ok(());
         }
         self.held = false;
@@ -214,20 +217,20 @@ impl<'a> Branch<'a> {
     }
 
     /// Puts a board-only commit on the base. It goes out with a renewal, so that only the owner can do it.
-    pub fn advance_base(&mut self, from: Oid, commit: Oid) -> Result<Advanced> {
+    pub fn advance_base(&mut self, from: CommitId, commit: CommitId) -> Result<Advanced> {
         self.commit(self.tip, None, &format!("chore(pm): renew {}", self.id))?;
         let advanced = self.base.advance_with(from, commit, Some(self.fenced(Some(self.tip))))?;
         self.confirm().map(|()| advanced)
     }
 
     /// Puts the finished work on the base and deletes the branch, in one atomic push.
-    pub fn ship(&mut self, from: Oid, commit: Oid) -> Result<Advanced> {
+    pub fn ship(&mut self, from: CommitId, commit: CommitId) -> Result<Advanced> {
         let advanced = self.base.advance_with(from, commit, Some(self.fenced(None)))?;
         if advanced != Advanced::Done {
             return self.confirm().map(|()| advanced);
         }
         self.held = false;
-        self.base.repo.delete_ref(&format!("refs/heads/{}", self.name)).map(|()| advanced)
+        self.local.delete(Some(self.tip)).map(|()| advanced)
     }
 
     /// Lets the lease go, so that any clone can go on at once. A branch with no work on it is deleted.
@@ -240,11 +243,11 @@ impl<'a> Branch<'a> {
             return self.publish();
         }
         let complaint = self.base.push(None, Some(self.fenced(None)))?;
-        self.base.repo.delete_ref(&format!("refs/heads/{}", self.name)).map(|()| complaint)
+        self.local.delete(Some(self.tip)).map(|()| complaint)
     }
 
     /// A commit with code that the branch got from some other base, or that this base has since lost. Shipping would bring it along.
-    pub fn stowaway(base: &Base, tip: Oid) -> Result<Option<Oid>> {
+    pub fn foreign_commit(base: &Base, tip: CommitId) -> Result<Option<CommitId>> {
         let (repo, board) = (base.repo, base.project.board_path());
         // A pull request carries the commits by which a person closed its milestone.
         let known = [
@@ -253,13 +256,12 @@ impl<'a> Branch<'a> {
         ];
         let mut made_here = HashSet::new();
         for commit in repo.commits(tip, &known)? {
-            if git::trailer(&repo.message(commit), LEASE_TRAILER).is_some()
-                || repo.parents(commit).iter().any(|parent| made_here.contains(parent))
+            if commit.trailer(LEASE_TRAILER).is_some()
+                || commit.parents.iter().any(|parent| made_here.contains(parent))
             {
-                made_here.insert(commit);
-            } else if repo.own_paths(commit)?.iter().any(|file| path::below(file, &board).is_none())
-            {
-                return Ok(Some(commit));
+                made_here.insert(commit.id);
+            } else if repo.own_paths(&commit)?.iter().any(|file| !file.is_within(&board)) {
+                return Ok(Some(commit.id));
             }
         }
         Ok(None)
@@ -268,24 +270,22 @@ impl<'a> Branch<'a> {
     /// Whether it holds anything that it did not get from the base.
     pub fn has_work(&self) -> Result<bool> {
         let repo = self.base.repo;
-        Ok(repo.tree_id(repo.merge_base(self.tip, self.base.tip()?).unwrap_or(self.tip))?
-            != repo.tree_id(self.tip)?)
+        match repo.merge_base(self.tip, self.base.tip()?)? {
+            Some(fork) => Ok(repo.tree_id(fork)? != repo.tree_id(self.tip)?),
+            // The base has been rewritten, so nothing of the branch is known to be there.
+            None => Ok(true),
+        }
     }
 
-    /// The commits of its own that carry this trailer, oldest first, each with the trailer's value.
-    pub fn commits_with(&self, trailer: &str) -> Result<Vec<(Oid, String)>> {
-        let repo = self.base.repo;
-        let own = repo.commits(self.tip, &[self.base.tip()?])?;
-        Ok(own
-            .into_iter()
-            .filter_map(|commit| {
-                Some((commit, git::trailer(&repo.message(commit), trailer)?.to_owned()))
-            })
-            .collect())
+    /// The commits of its own that carry this trailer, oldest first.
+    pub fn commits_with(&self, trailer: &str) -> Result<Vec<Commit>> {
+        let mut own = self.base.repo.commits(self.tip, &[self.base.tip()?])?;
+        own.retain(|commit| commit.trailer(trailer).is_some());
+        Ok(own)
     }
 }
 
-fn name_of(base: &Base, id: Id) -> String {
+pub(super) fn name_of(base: &Base, id: Id) -> String {
     format!("{}{id}", base.project.branch_prefix())
 }
 
@@ -293,11 +293,12 @@ fn name_of(base: &Base, id: Id) -> String {
 fn own_token(base: &Base) -> Result<String> {
     let folder = base.project.state_dir()?;
     let file = folder.join("owner");
+    let identity = base.project.source()?.identity()?;
     let _one_at_a_time = base.checkout.lock()?;
     let mut secret = fs::read_to_string(&file).unwrap_or_default();
     if secret.is_empty() {
         secret = process::token();
         fs::write(&file, &secret).or_cannot("write", &file)?;
     }
-    Ok(text::digest(format!("{secret}{}", folder.display())))
+    Ok(text::digest(format!("{secret}{identity}")))
 }

@@ -1,16 +1,19 @@
-//! The user's checkout. Only edits to board items are ever taken from it, and it only ever moves forward.
+//! The user's checkout. Only edits to board items are taken from it, and none of its files is lost.
 
 use std::time::Duration;
 
-use super::Saved;
 use crate::board::{ANTI_GOALS, Board, Id, Item, Kind, Place, Status};
 use crate::config::{self, Config};
 use crate::error::{Error, IoContext, Result};
-use crate::git::{self, Oid, Repo};
+use crate::git::{self, CommitId, Repo, RepoPath, TreeId};
 use crate::project::Project;
-use crate::store::{ChangeSet, Lock};
+use crate::store::{ChangeSet, Lock, PARENT};
 use crate::tree::{self, Overlay, Tree, path};
-use crate::{merge, process, text};
+use crate::workspace::Saved;
+use crate::{merge, text};
+
+/// The file that names the commit that the checkout is being moved to.
+const FOLLOWING: &str = "pmb-following";
 
 pub struct Checkout<'a> {
     project: &'a Project,
@@ -23,7 +26,7 @@ pub struct Checkout<'a> {
 #[derive(Debug, Default)]
 pub struct BoardEdits {
     /// From the top of the repository.
-    pub paths: Vec<String>,
+    pub paths: Vec<RepoPath>,
     /// What is done here and not at HEAD.
     pub newly_done: Vec<Id>,
 }
@@ -37,7 +40,7 @@ impl<'a> Checkout<'a> {
         format!("refs/heads/{}", self.branch)
     }
 
-    pub fn head(&self) -> Result<Oid> {
+    pub fn head(&self) -> Result<CommitId> {
         self.repo.resolve(&self.reference())
     }
 
@@ -53,43 +56,73 @@ impl<'a> Checkout<'a> {
     }
 
     /// Moves the branch forward, and the files with it if it is still checked out. Gives git's words if it cannot.
-    pub fn fast_forward(&self, commit: Oid) -> Result<Option<String>> {
+    pub fn fast_forward(&self, commit: CommitId) -> Result<Option<String>> {
         let _one_at_a_time = self.lock()?;
         let _board = self.project.store().write("pmb loop-worker")?;
         self.fast_forward_locked(commit)
     }
 
-    fn fast_forward_locked(&self, commit: Oid) -> Result<Option<String>> {
+    /// Finishes a fast-forward that a kill cut off after git had written the files. Until then they
+    /// look like the user's own edits.
+    pub fn finish_interrupted_move(&self) -> Result<()> {
+        let file = self.repo.git_dir.join(FOLLOWING);
+        let Ok(target) = std::fs::read_to_string(&file) else { return Ok(()) };
+        match self.repo.find(&target)? {
+            Some(commit) => self.fast_forward(commit).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds the board to a sparse checkout's cone, or git would take its files away. Returns whether it did.
+    pub fn keep_board_in_cone(&self) -> Result<bool> {
+        let settings = self.repo.settings()?;
+        if !settings.is_on("core.sparsecheckout") {
+            return Ok(false);
+        }
+        let (git, board) = (self.repo.git(), self.project.board_path());
+        let listed = git.run(&["sparse-checkout", "list"])?;
+        let covers = |pattern: &str| path::below(&board, pattern.trim_matches('/')).is_some();
+        if listed.lines().any(covers) {
+            return Ok(false);
+        }
+        let pattern =
+            if settings.is_on("core.sparsecheckoutcone") { board } else { format!("/{board}/") };
+        git.may_prompt().run(&["sparse-checkout", "add", &pattern]).map(|_| true)
+    }
+
+    fn fast_forward_locked(&self, commit: CommitId) -> Result<Option<String>> {
         let (head, target) = (self.head()?, commit.to_string());
-        if self.repo.contains(head, commit) {
+        let record = self.repo.git_dir.join(FOLLOWING);
+        if self.repo.contains(head, commit)? {
+            let _ = std::fs::remove_file(&record);
             return Ok(None);
         }
-        let output = if self.is_current() {
-            self.repo.git().attempt(&[
+        // The user's hooks may call pmb, which must not wait for the lock that this one holds.
+        let git = self.repo.git().may_prompt().env(PARENT, std::process::id().to_string());
+        let output = if self.is_current()? {
+            std::fs::write(&record, &target).or_cannot("write", &record)?;
+            let merge = [
                 "merge",
                 "--quiet",
                 "--ff-only",
                 "--no-autostash",
                 "--no-overwrite-ignore",
                 &target,
-            ])?
+            ];
+            let output = git.attempt(&merge)?;
+            std::fs::remove_file(&record).or_cannot("remove", &record)?;
+            output
         } else {
             // This refuses what is no fast-forward, and a branch that another worktree has checked out.
-            self.repo.git().attempt(&[
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                ".",
-                &format!("{target}:{}", self.reference()),
-            ])?
+            let refspec = format!("{target}:{}", self.reference());
+            git.attempt(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", ".", &refspec])?
         };
-        Ok((!self.repo.contains(self.head()?, commit)).then(|| git::complaint(&output)))
+        Ok((!self.repo.contains(self.head()?, commit)?).then(|| git::complaint(&output)))
     }
 
     /// Whether the branch is still checked out.
-    pub fn is_current(&self) -> bool {
-        self.repo.branch().as_ref() == Some(&self.branch)
+    pub fn is_current(&self) -> Result<bool> {
+        Ok(self.repo.branch()?.as_ref() == Some(&self.branch))
     }
 
     pub fn board_edits(&self) -> Result<BoardEdits> {
@@ -98,21 +131,12 @@ impl<'a> Checkout<'a> {
 
     fn edits_of(&self, now: &Board) -> Result<BoardEdits> {
         let folder = self.project.board_path();
-        let status = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--untracked-files=all",
-            "--no-renames",
-            "--",
-            &git::literal(&folder),
-        ];
-        let dirty = self.repo.git().env("GIT_OPTIONAL_LOCKS", "0").fields(&status)?;
+        let dirty = self.repo.uncommitted(&folder)?;
         let committed = self.project.tree_at(self.head()?)?;
         let before = Board::new(&committed);
         let files: Vec<&str> = dirty
             .iter()
-            .filter_map(|line| path::below(line.get(3..)?, &folder)?.strip_prefix('/'))
+            .filter_map(|file| path::below(file.as_path().to_str()?, &folder)?.strip_prefix('/'))
             .collect();
         let gone = |file: &str| now.tree().node(file).is_ok_and(|node| node.is_none());
         let within_milestone = |file: &str| {
@@ -135,7 +159,7 @@ impl<'a> Checkout<'a> {
                 || moved(file)
                 || (first_commit && [config::FILE, ANTI_GOALS].contains(&file));
             if belongs && (!gone(file) || committed.node(file)?.is_some()) {
-                edits.paths.push(path::join(&folder, file));
+                edits.paths.push(RepoPath::new(path::join(&folder, file)));
             }
             if let Some(item) = place
                 .and_then(|place| Item::read(now.tree(), place))
@@ -157,19 +181,12 @@ impl<'a> Checkout<'a> {
         let _one_at_a_time = self.lock()?;
         let edits = self.board_edits()?;
         edits.refuse_newly_done()?;
-        if edits.paths.is_empty() || !self.is_current() {
+        if edits.paths.is_empty() || !self.is_current()? {
             return Ok(0);
         }
-        let git = self.repo.git();
-        let pathspecs =
-            edits.paths.iter().map(|path| git::literal(path)).collect::<Vec<_>>().join("\0");
-        git.input(edits.paths.join("\0") + "\0").run(&[
-            "update-index",
-            "--add",
-            "--remove",
-            "-z",
-            "--stdin",
-        ])?;
+        let git = self.repo.git().may_prompt();
+        let pathspecs: Vec<RepoPath> = edits.paths.iter().map(RepoPath::pathspec).collect();
+        git.stage(&edits.paths)?;
         let commit = [
             "commit",
             "--quiet",
@@ -179,7 +196,13 @@ impl<'a> Checkout<'a> {
             "--pathspec-from-file=-",
             "--pathspec-file-nul",
         ];
-        let output = git.input(pathspecs).attempt(&commit)?;
+        let mut output = git.input(RepoPath::list(&pathspecs)).attempt(&commit)?;
+        if !output.end.success() {
+            // A hook may have fixed the files, and then refused.
+            output = git.input(RepoPath::list(&pathspecs)).attempt(&commit)?;
+        }
+        // Git leaves the index as it was before the hooks, so what they formatted would show as staged.
+        git.stage(&edits.paths)?;
         if !output.end.success() && !self.board_edits()?.paths.is_empty() {
             let message = format!(
                 "the uncommitted board edits could not be committed:\n{}",
@@ -192,48 +215,39 @@ impl<'a> Checkout<'a> {
     }
 
     /// HEAD's tree with the uncommitted edits to one workstream's items. The checkout is left as it is.
-    pub fn snapshot(&self, workstream: Id) -> Result<Oid> {
+    pub fn snapshot(&self, workstream: Id) -> Result<TreeId> {
         let mut edits = self.board_edits()?;
         edits.refuse_newly_done()?;
-        let (folder, head) = (self.project.board_path(), self.head()?);
-        let place = |file: &String| Place::around(path::below(file, &folder)?.strip_prefix('/')?);
+        let folder = self.project.board_path();
+        let place =
+            |file: &RepoPath| Place::around(path::below(&file.text(), &folder)?.strip_prefix('/')?);
         edits.paths.retain(|file| place(file).is_none_or(|place| workstream.contains(place.id)));
-        if edits.paths.is_empty() {
-            return self.repo.tree_id(head);
-        }
-        let index = self.project.state_dir()?.join(format!("index-{}", process::token()));
-        let git = self.repo.git().env("GIT_INDEX_FILE", &index);
-        let staged = git
-            .input(edits.paths.join("\0") + "\0")
-            .run(&["update-index", "--add", "--remove", "-z", "--stdin"])
-            .and_then(|_| git.run(&["write-tree"]));
-        let _ = std::fs::remove_file(&index);
-        self.repo.with_paths_from(head, self.repo.object(&staged?)?, &edits.paths)
+        self.repo.with_paths_from(
+            self.head()?,
+            self.repo.with_uncommitted(&edits.paths)?,
+            &edits.paths,
+        )
     }
 
     /// Brings the checkout up to `commit`, which has the board edits that went out in the pull request for `id`.
     /// Edits made since then stay uncommitted.
-    pub fn catch_up(&self, config: &Config, id: Id, commit: Oid) -> Result<Option<String>> {
-        let reference = Saved::of(self.project)?.sent(id);
+    pub fn catch_up(&self, config: &Config, id: Id, commit: CommitId) -> Result<Option<String>> {
+        let saved = Saved::of(&self.project.source()?);
+        let (reference, is_current) = (saved.sent(id), self.is_current()?);
         let head = self.head()?;
-        let Some(sent) = self.repo.tip(&reference).filter(|_| self.is_current()) else {
+        let Some(sent) = self.repo.tip(&reference)?.filter(|_| is_current) else {
             return self.fast_forward(commit);
         };
         let _one_at_a_time = self.lock()?;
-        if !self.repo.contains(commit, head) {
+        if !self.repo.contains(commit, head)? {
             // A squash or a rebase has replaced commits of this branch. If all of them went out, they give way.
-            let fork =
-                self.repo.merge_base(commit, head).filter(|_| self.repo.contains(sent, head));
+            let went_out = self.repo.contains(sent, head)?;
+            let fork = self.repo.merge_base(commit, head)?.filter(|_| went_out);
             let Some(fork) = fork else {
                 return Ok(Some(format!("{} has commits that did not go out", self.branch)));
             };
-            Saved::of(self.project)?.keep(id, head)?;
-            self.repo.git().run(&[
-                "update-ref",
-                &self.reference(),
-                &fork.to_string(),
-                &head.to_string(),
-            ])?;
+            saved.keep(id, head)?;
+            self.repo.swap_ref(&self.reference(), Some(head), Some(fork))?;
         }
         let writer = self.project.store().write("pmb loop-worker")?;
         let (sent, merged_there) = (self.project.tree_at(sent)?, self.project.tree_at(commit)?);
@@ -244,7 +258,7 @@ impl<'a> Checkout<'a> {
         let wanted = self.repo.tree(
             self.repo.with_changes(commit, &self.project.board_path(), &merged.changes)?,
             &self.project.board_path(),
-        );
+        )?;
         let mut files = Overlay::new(writer.tree());
         for file in tree::changed(writer.tree(), &wanted)? {
             match wanted.read(&file)? {
@@ -260,7 +274,7 @@ impl<'a> Checkout<'a> {
             "--quiet",
             &commit.to_string(),
             "--",
-            &git::literal(&self.project.board_path()),
+            &RepoPath::new(self.project.board_path()).pathspec().to_string(),
         ])?;
         let complaint = self.fast_forward_locked(commit)?;
         self.repo.delete_ref(&reference).map(|()| complaint)

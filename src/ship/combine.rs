@@ -3,34 +3,29 @@
 use crate::board::{Board, Id, Item, Place, Status, heading};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::{MergedTree, Oid};
+use crate::git::{CommitId, MergedTree, RepoPath, TreeId, Treeish};
 use crate::merge::{self, Conflict};
 use crate::pm::Editor;
 use crate::project::Project;
-use crate::tree::path;
 
 #[derive(Debug)]
 pub struct Combined {
-    pub tree: Oid,
+    pub tree: TreeId,
     /// Files outside the board that git could not merge. They hold its markers.
-    pub code_conflicts: Vec<String>,
+    pub code_conflicts: Vec<RepoPath>,
     pub board_conflicts: Vec<Conflict>,
     /// Ids of the local side, old and new.
     pub renumbered: Vec<(Id, Id)>,
-}
-
-/// A commit's tree without the board: what the checks see and judge.
-pub fn code_of(project: &Project, treeish: Oid) -> Result<Oid> {
-    project.require_repo()?.without(treeish, &project.board_path())
 }
 
 /// Runs `pm` operations on the board of a commit or tree, and gives the new tree.
 pub fn edit_board<T>(
     project: &Project,
     config: &Config,
-    treeish: Oid,
+    treeish: impl Into<Treeish>,
     edit: impl FnOnce(&mut Editor) -> Result<T>,
-) -> Result<(Oid, T)> {
+) -> Result<(TreeId, T)> {
+    let treeish = treeish.into();
     let planned = project.plan(&project.tree_at(treeish)?, config, edit)?;
     Ok((
         project.require_repo()?.with_changes(treeish, &project.board_path(), &planned.changes)?,
@@ -39,34 +34,47 @@ pub fn edit_board<T>(
 }
 
 /// Merges `local` into `upstream`, which keeps its ids.
-pub fn combine(project: &Project, config: &Config, upstream: Oid, local: Oid) -> Result<Combined> {
+pub fn combine(
+    project: &Project,
+    config: &Config,
+    upstream: CommitId,
+    local: CommitId,
+) -> Result<Combined> {
     let (repo, board) = (project.require_repo()?, project.board_path());
-    let ancestor = repo.merge_base(upstream, local).map_or_else(|| repo.only(upstream, &[]), Ok)?;
-    let code = |commit| code_of(project, commit);
-    let MergedTree { tree, mut conflicts } = match code(ancestor)? {
-        unchanged if unchanged == code(local)? => {
-            MergedTree { tree: upstream, conflicts: Vec::new() }
-        }
-        unchanged if unchanged == code(upstream)? => {
-            MergedTree { tree: local, conflicts: Vec::new() }
-        }
-        _ => repo.merge_tree(upstream, local)?,
+    let ancestor = match repo.merge_base(upstream, local)? {
+        Some(fork) => repo.tree_id(fork)?,
+        None => repo.empty_tree()?,
     };
-    conflicts.retain(|file| path::below(file, &board).is_none());
-    let with_board_of = |side| repo.with_paths_from(tree, side, &[&board]);
+    let unchanged = repo.without(ancestor, &board)?;
+    let only = |side| {
+        Ok::<_, crate::error::Error>(MergedTree {
+            tree: repo.tree_id(side)?,
+            conflicts: Vec::new(),
+        })
+    };
+    let MergedTree { tree, mut conflicts } = if repo.without(local, &board)? == unchanged {
+        only(upstream)?
+    } else if repo.without(upstream, &board)? == unchanged {
+        only(local)?
+    } else {
+        repo.merge_tree(upstream, local)?
+    };
+    conflicts.retain(|file| !file.is_within(&board));
+    let with_board_of = |side: CommitId| repo.with_paths_from(tree, side, &[&board]);
     let combined = |tree| Combined {
         tree,
         code_conflicts: conflicts.clone(),
         board_conflicts: Vec::new(),
         renumbered: Vec::new(),
     };
-    if repo.entry(ancestor, &board) == repo.entry(local, &board) {
+    if repo.entry(ancestor, &board)? == repo.entry(local, &board)? {
         return with_board_of(upstream).map(combined);
     }
-    if repo.entry(ancestor, &board) == repo.entry(upstream, &board) {
+    if repo.entry(ancestor, &board)? == repo.entry(upstream, &board)? {
         return with_board_of(local).map(combined);
     }
-    let [old, theirs, ours] = [ancestor, upstream, local].map(|commit| repo.tree(commit, &board));
+    let (old, theirs, ours) =
+        (repo.tree(ancestor, &board)?, repo.tree(upstream, &board)?, repo.tree(local, &board)?);
     let merged = merge::merge(&old, &theirs, &ours, config, &[])?;
     let mut tree = repo.with_changes(with_board_of(upstream)?, &board, &merged.changes)?;
     if merged.conflicts.is_empty() {

@@ -4,16 +4,15 @@ mod base;
 mod branch;
 mod checkout;
 mod combine;
+mod local;
 mod outgoing;
-mod saved;
+
 mod survey;
-mod worktree;
 
 pub use base::{Advanced, Base};
 pub use branch::{Branch, Taken};
 pub use checkout::{BoardEdits, Checkout};
-pub use combine::{Combined, code_of, combine, edit_board};
+pub use combine::{Combined, combine, edit_board};
 pub use outgoing::leak_in;
-pub use saved::Saved;
+
 pub use survey::{MilestoneBranch, branches, unshipped};
-pub use worktree::{Pool, Worktree, WorktreeHome};

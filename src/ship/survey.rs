@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::board::{Board, Id, Kind, Place, Status, UNFINISHED};
 use crate::error::Result;
-use crate::git::{self, Oid, Repo};
+use crate::git::{CommitId, Repo};
 use crate::project::Project;
 use crate::tree;
 
@@ -23,7 +23,7 @@ pub struct MilestoneBranch {
     /// Such as `pmb/w1/m2`.
     pub name: String,
     #[serde(skip)]
-    pub tip: Oid,
+    pub tip: CommitId,
     /// Who holds its lease; `None` once it is released.
     pub holder: Option<String>,
     #[serde(skip)]
@@ -33,24 +33,15 @@ pub struct MilestoneBranch {
 }
 
 impl MilestoneBranch {
-    pub(super) fn at(repo: &Repo, id: Id, name: String, tip: Oid) -> Result<Self> {
-        let token = git::trailer(&repo.message(tip), LEASE_TRAILER)
-            .filter(|token| *token != RELEASED)
-            .map(String::from);
-        let repository = repo.raw();
-        let commit = repository.find_commit(tip)?;
-        let committer = String::from_utf8_lossy(commit.committer().name_bytes()).into_owned();
+    pub(super) fn at(repo: &Repo, id: Id, name: String, tip: CommitId) -> Result<Self> {
+        let commit = repo.commit(tip)?;
+        let token =
+            commit.trailer(LEASE_TRAILER).filter(|token| *token != RELEASED).map(String::from);
+        let committer = &commit.committer;
         let holder = token
             .as_ref()
             .map(|token| format!("{committer} ({})", token.chars().take(6).collect::<String>()));
-        Ok(Self {
-            id,
-            name,
-            tip,
-            holder,
-            token,
-            renewed: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
-        })
+        Ok(Self { id, name, tip, holder, token, renewed: commit.time })
     }
 }
 
@@ -68,10 +59,14 @@ pub fn branches(project: &Project) -> Result<Vec<MilestoneBranch>> {
             continue;
         };
         let branch = MilestoneBranch::at(repo, id, format!("{prefix}{id}"), tip)?;
-        if found.get(&id).is_none_or(|other| {
-            (other.renewed, repo.contains(other.tip, tip))
-                < (branch.renewed, repo.contains(tip, other.tip))
-        }) {
+        let is_later = match found.get(&id) {
+            Some(other) if other.renewed == branch.renewed => {
+                other.tip != tip && repo.contains(tip, other.tip)?
+            }
+            Some(other) => other.renewed < branch.renewed,
+            None => true,
+        };
+        if is_later {
             found.insert(id, branch);
         }
     }
@@ -80,9 +75,7 @@ pub fn branches(project: &Project) -> Result<Vec<MilestoneBranch>> {
 
 /// The milestones that are done on this board but not on its upstream.
 pub fn unshipped(project: &Project, board: &Board) -> Result<Vec<Id>> {
-    let Some((upstream, head)) =
-        project.upstream_tip().zip(project.repo()?.and_then(|repo| repo.tip("HEAD")))
-    else {
+    let Some((upstream, head)) = project.upstream_tip()?.zip(project.head()?) else {
         return Ok(Vec::new());
     };
     let (upstream, head) = (project.tree_at(upstream)?, project.tree_at(head)?);

@@ -15,6 +15,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A lock that changes hands is busy, not stuck, so the wait starts again, this many times at most.
 const MOST_ROUNDS: usize = 6;
 
+/// The variable by which a pmb that holds a lock tells its children its process id. A git hook may
+/// call pmb, and must not wait for the pmb that waits for the hook.
+pub const PARENT: &str = "PMB_PARENT";
+
 /// Held until dropped. The file is never renamed or removed.
 pub struct Lock {
     file: File,
@@ -28,7 +32,7 @@ impl Lock {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             file => file.or_cannot("open", path)?,
         };
-        let free = fs2::FileExt::try_lock_shared(&file).is_ok();
+        let free = fs2::FileExt::try_lock_shared(&file).is_ok() || is_held_by_parent(path);
         let file = if free { file } else { wait(file, path, PATIENCE, fs2::FileExt::lock_shared)? };
         Ok(Some(Self { file, signed: false }))
     }
@@ -45,6 +49,9 @@ impl Lock {
             .open(path)
             .or_cannot("open", path)?;
         let free = fs2::FileExt::try_lock_exclusive(&file).is_ok();
+        if !free && is_held_by_parent(path) {
+            return Ok(Self { file, signed: false });
+        }
         let mut file =
             if free { file } else { wait(file, path, patience, fs2::FileExt::lock_exclusive)? };
         // The name is a courtesy; a full disk must not stop the lock for it.
@@ -68,6 +75,11 @@ impl Drop for Lock {
         // Closing is not enough while a child that another thread is starting shares the handle.
         let _ = fs2::FileExt::unlock(&self.file);
     }
+}
+
+fn is_held_by_parent(path: &Path) -> bool {
+    let Ok(parent) = std::env::var(PARENT) else { return false };
+    fs::read_to_string(path).is_ok_and(|holder| holder.starts_with(&format!("process {parent} ")))
 }
 
 /// Blocks in a thread of its own, so that the kernel wakes us the moment the lock is free.

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use change_set::{ChangeSet, Move, Write};
-pub use lock::Lock;
+pub use lock::{Lock, PARENT};
 
 use crate::error::{Error, IoContext, Result};
 use crate::tree::{Folder, LOCAL, Tree};

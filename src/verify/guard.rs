@@ -2,10 +2,10 @@
 //!
 //! This stops mistakes. It is no sandbox: a program that sets out to undo it can.
 
-use std::path::Path;
-
 use super::secrets;
-use crate::process::Spawn;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::process::Environment;
 
 /// Where pushes go instead. Git names it in its error, so the name is the explanation.
 const NOWHERE: &str = "/dev/null/only-pmb-may-push/";
@@ -22,64 +22,82 @@ const SCRATCH: [&str; 8] = [
     "git://localhost:",
 ];
 
-/// Guards a child that works in the repository around `dir`.
-pub fn guarded(spawn: Spawn, dir: &Path) -> Spawn {
-    let mut spawn =
-        secrets::github_variables().fold(spawn, |spawn, (name, _)| spawn.env_remove(name));
-    // An empty folder would not do: gh would still find its login in the system's keyring.
-    spawn = spawn.env("GH_CONFIG_DIR", "/dev/null");
-    let mut count: usize =
-        std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
-    for (key, value) in push_rules(dir) {
-        spawn = spawn
-            .env(format!("GIT_CONFIG_KEY_{count}"), key)
-            .env(format!("GIT_CONFIG_VALUE_{count}"), value);
-        count = count.saturating_add(1);
-    }
-    spawn.env("GIT_CONFIG_COUNT", count.to_string())
+/// For a child that works in the user's checkout, or in no repository.
+pub fn in_checkout(repo: Option<&Repo>) -> Result<Environment> {
+    Ok(environment(repo.map(remote_rules).transpose()?.unwrap_or_default()))
 }
 
-/// Git rewrites an address by the longest prefix that matches. The rules go by address and not by a remote's name,
-/// since scratch repositories have an `origin` too.
-fn push_rules(dir: &Path) -> Vec<(String, String)> {
-    let refuse = |key: &str, prefix: &str| (format!("url.{NOWHERE}.{key}"), prefix.to_owned());
-    let mut rules = vec![refuse("pushInsteadOf", "")];
+/// For a child in a workspace, which may not push to the user's repository either.
+pub fn in_workspace(repo: &Repo) -> Result<Environment> {
+    let mut rules = remote_rules(repo)?;
+    for folder in [&repo.root, &repo.common_dir] {
+        rules.extend(refusals(&folder.to_string_lossy()));
+    }
+    Ok(environment(rules))
+}
+
+type Rule = (String, String);
+
+/// Git rewrites an address by the longest prefix that matches. The rules go by address and not by a
+/// remote's name, since scratch repositories have an `origin` too.
+fn environment(own_rules: Vec<Rule>) -> Environment {
+    let mut environment = Environment::default();
+    for (name, _) in secrets::github_variables() {
+        environment.remove(name);
+    }
+    // An empty folder would not do: gh would still find its login in the system's keyring.
+    environment.set("GH_CONFIG_DIR", "/dev/null");
+    let mut rules = vec![refusal("pushInsteadOf", "")];
     rules.extend(SCRATCH.map(|prefix| (format!("url.{prefix}.pushInsteadOf"), prefix.to_owned())));
-    for (key, url) in remote_urls(dir).unwrap_or_default() {
-        rules.push(refuse("pushInsteadOf", &url));
-        // `pushInsteadOf` does not apply to a remote's `pushurl`.
-        rules.extend(key.ends_with(".pushurl").then(|| refuse("insteadOf", &url)));
-        if let Some(path) = url.strip_prefix("file://") {
-            rules.push(refuse("pushInsteadOf", path));
-        } else if url.starts_with('/') {
-            rules.push(refuse("pushInsteadOf", &format!("file://{url}")));
+    rules.extend(own_rules);
+    let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+    let mut count: usize = inherited.unwrap_or(0);
+    for (key, value) in rules {
+        environment.set(format!("GIT_CONFIG_KEY_{count}"), key);
+        environment.set(format!("GIT_CONFIG_VALUE_{count}"), value);
+        count = count.saturating_add(1);
+    }
+    environment.set("GIT_CONFIG_COUNT", count.to_string());
+    environment
+}
+
+/// The rules are matched against addresses as they are written in the configuration.
+fn remote_rules(repo: &Repo) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for setting in repo.settings()?.all() {
+        let absolute = repo.absolute_url(setting).map(|path| path.to_string_lossy().into_owned());
+        for url in setting.remote_url().into_iter().chain(absolute.as_deref()) {
+            rules.extend(refusals(url));
+            // `pushInsteadOf` does not apply to a remote's `pushurl`.
+            if setting.key.ends_with(".pushurl") {
+                rules.push(refusal("insteadOf", url));
+            }
         }
+    }
+    Ok(rules)
+}
+
+/// Refuses pushes to an address in each of its spellings.
+fn refusals(url: &str) -> Vec<Rule> {
+    let mut rules = vec![refusal("pushInsteadOf", url)];
+    if let Some(path) = url.strip_prefix("file://") {
+        rules.push(refusal("pushInsteadOf", path));
+    } else if url.starts_with('/') {
+        rules.push(refusal("pushInsteadOf", &format!("file://{url}")));
     }
     rules
 }
 
-/// The addresses as they are written in the configuration, which is what the rules are matched against.
-fn remote_urls(dir: &Path) -> Result<Vec<(String, String)>, git2::Error> {
-    let mut urls = Vec::new();
-    git2::Repository::discover(dir)?.config()?.entries(None)?.for_each(|entry| {
-        let key = String::from_utf8_lossy(entry.name_bytes());
-        if key.starts_with("remote.")
-            && (key.ends_with(".url") || key.ends_with(".pushurl"))
-            && entry.has_value()
-        {
-            urls.push((
-                key.into_owned(),
-                String::from_utf8_lossy(entry.value_bytes()).into_owned(),
-            ));
-        }
-    })?;
-    urls.retain(|(_, url)| !url.is_empty());
-    Ok(urls)
+fn refusal(key: &str, prefix: &str) -> Rule {
+    (format!("url.{NOWHERE}.{key}"), prefix.to_owned())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
+    use crate::process::{Launcher, Purpose, Spawn};
 
     #[test]
     fn pushes_fail_except_between_scratch_repositories() {
@@ -95,7 +113,9 @@ mod tests {
             git config remote.split.pushurl \"$ROOT/b.git\"";
         assert!(git(setup, root.path()).capture().unwrap().end.success());
         let run = |script: &str| {
-            let output = guarded(git(script, &project), &project).capture().unwrap();
+            let repo = Repo::discover(&project).unwrap();
+            let launcher = Launcher::new(&project, in_checkout(repo.as_ref()).unwrap());
+            let output = launcher.launch(Purpose::Check, git(script, &project)).capture().unwrap();
             (output.end.success(), String::from_utf8(output.stdout).unwrap())
         };
 
@@ -106,7 +126,7 @@ mod tests {
             assert!(!passed && output.contains(NOWHERE), "{target}: {output}");
         }
         assert_eq!(
-            run("git -C ../a.git for-each-ref; git -C ../b.git for-each-ref"),
+            run("git --git-dir ../a.git for-each-ref; git --git-dir ../b.git for-each-ref"),
             (true, String::new())
         );
         for url in ["https://example.invalid/a.git", "git@example.invalid:a.git", "alias:a.git"] {

@@ -125,6 +125,14 @@ pub fn scan(path: &str, added_text: &str) -> Option<Leak> {
     Some(Leak { path: path.to_owned(), line: text::line_at(added_text, range.start), kind })
 }
 
+/// Whether a file that is named as one for secrets is often committed without any, as `.env.test` is.
+pub fn may_hold_plain_settings(path: &str) -> bool {
+    let name = crate::tree::path::name(path).to_lowercase();
+    name.strip_prefix(".env.").is_some_and(|variant| {
+        !["local", "prod", "secret"].iter().any(|word| variant.contains(word))
+    })
+}
+
 /// Whether files of this name are made to hold secrets.
 pub fn is_secret_file(path: &str) -> bool {
     const NAMES: [&str; 10] = [

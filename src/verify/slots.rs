@@ -1,10 +1,11 @@
 //! A limit on the checks that run at once, across processes.
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::error::Result;
-use crate::process::{Cancel, FileLock};
+use crate::error::{IoContext, Result};
+use crate::process::{self, Cancel, FileLock};
 
 const RETRY: Duration = Duration::from_millis(5);
 
@@ -22,9 +23,9 @@ impl Slots {
 
     /// Waits for one slot, or for all.
     ///
-    /// Only the holder of the door collects slots. So two who want all cannot each get half, and a stream of small
-    /// checks cannot starve them.
-    pub(super) fn take(&self, all: bool, cancel: &Cancel) -> Result<Vec<FileLock>> {
+    /// Only the holder of the door collects slots. So two who want all cannot each get half, and a
+    /// stream of small checks cannot starve them.
+    pub(super) fn take(&self, all: bool, cancel: &Cancel) -> Result<Taken> {
         let _door = loop {
             match FileLock::try_take(&self.dir.join("door"))? {
                 Some(door) => break door,
@@ -35,12 +36,33 @@ impl Slots {
         loop {
             for slot in 0..self.count {
                 held.extend(FileLock::try_take(&self.dir.join(format!("slot-{slot}")))?);
-                if held.len() == if all { self.count } else { 1 } {
-                    return Ok(held);
-                }
+            }
+            let found_all_free = held.len() == self.count;
+            if found_all_free || (!all && !held.is_empty()) {
+                held.truncate(if all { self.count } else { 1 });
+                let (last_taker, token) = (self.dir.join("last"), process::token());
+                fs::write(&last_taker, &token).or_cannot("write", &last_taker)?;
+                return Ok(Taken { _held: held, found_all_free, last_taker, token });
             }
             cancel.sleep(RETRY)?;
         }
+    }
+}
+
+/// Slots that are held until this is dropped.
+pub(super) struct Taken {
+    _held: Vec<FileLock>,
+    found_all_free: bool,
+    /// The file that holds the token of whoever took a slot last.
+    last_taker: PathBuf,
+    token: String,
+}
+
+impl Taken {
+    /// Whether nobody else has held a slot meanwhile.
+    pub fn has_been_alone(&self) -> bool {
+        self.found_all_free
+            && fs::read_to_string(&self.last_taker).is_ok_and(|last| last == self.token)
     }
 }
 

@@ -66,7 +66,7 @@ impl Watcher {
         let mut targets =
             vec![Target { path: project.store().root().to_owned(), subject: Subject::Board }];
         if let Ok(Some(repo)) = project.repo() {
-            let (state, own_dir) = (project.state_dir()?, repo.raw().path().to_owned());
+            let (state, own_dir) = (project.state_dir()?, &repo.git_dir);
             let refs = ["refs", "packed-refs", "reftable"].map(|name| repo.common_dir.join(name));
             targets.extend(
                 ["runs", "latest"]

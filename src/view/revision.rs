@@ -4,14 +4,14 @@ use serde::Serialize;
 
 use crate::board::Board;
 use crate::error::Result;
-use crate::git::{GitTree, Oid};
+use crate::git::{CommitId, GitTree};
 use crate::project::Project;
 
 /// A repository can have thousands of branches, and each costs a walk through history.
 const MOST_BRANCHES: usize = 200;
 
 pub struct Revision {
-    pub commit: Oid,
+    pub commit: CommitId,
     tree: GitTree,
 }
 
@@ -40,14 +40,14 @@ pub struct Branch {
 /// Milestone branches first. A remote's branch is left out if the local one is the same.
 pub fn branches(project: &Project) -> Result<Vec<Branch>> {
     let repo = project.require_repo()?;
-    let mut found: Vec<(String, Oid)> = Vec::new();
+    let mut found: Vec<(String, CommitId)> = Vec::new();
     for (name, tip) in repo.refs("refs/heads/*")? {
         found.push((name.trim_start_matches("refs/heads/").to_owned(), tip));
     }
     for (name, tip) in repo.refs("refs/remotes/*")? {
         let name = name.trim_start_matches("refs/remotes/");
         let (_, local) = name.split_once('/').unwrap_or_default();
-        if repo.tip(&format!("refs/heads/{local}")) != Some(tip) {
+        if repo.tip(&format!("refs/heads/{local}"))? != Some(tip) {
             found.push((name.to_owned(), tip));
         }
     }
@@ -55,13 +55,14 @@ pub fn branches(project: &Project) -> Result<Vec<Branch>> {
     found.sort_by_key(|(name, _)| !name.contains(&prefix));
     found.truncate(MOST_BRANCHES);
 
-    let (head, board) = (repo.tip("HEAD"), project.board_path());
+    let (head, board) = (repo.head()?, project.board_path());
     let mut branches = Vec::new();
     for (name, tip) in found {
-        let fork = head.and_then(|head| repo.merge_base(head, tip));
-        let changes_board =
-            fork.is_some_and(|fork| repo.entry(fork, &board) != repo.entry(tip, &board));
-        let subject = repo.message(tip).lines().next().unwrap_or_default().to_owned();
+        let changes_board = match head.map_or(Ok(None), |head| repo.merge_base(head, tip))? {
+            Some(fork) => repo.entry(fork, &board)? != repo.entry(tip, &board)?,
+            None => false,
+        };
+        let subject = repo.commit(tip)?.subject().to_owned();
         branches.push(Branch { name, subject, changes_board });
     }
     Ok(branches)

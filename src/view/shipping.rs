@@ -4,7 +4,7 @@ use crate::board::{Board, Id, Item, Place, Shelf, Status, heading};
 use crate::diff::focus::Focus;
 use crate::diff::lineage;
 use crate::error::Result;
-use crate::git::{self, Oid, Repo, SHIP_TRAILER};
+use crate::git::{CommitId, Repo, SHIP_TRAILER};
 use crate::markdown;
 use crate::project::Project;
 use crate::tree::Tree;
@@ -12,11 +12,11 @@ use crate::tree::Tree;
 /// The commit that archived a done item, on the first-parent line of `HEAD` or else of its upstream.
 ///
 /// `None` if the item was dropped, is not archived, or was archived before the history that this clone has.
-pub(super) fn commit(project: &Project, now: &dyn Tree, id: Id) -> Result<Option<Oid>> {
+pub(super) fn commit(project: &Project, now: &dyn Tree, id: Id) -> Result<Option<CommitId>> {
     let Some(reopenings) = reopenings_if_shipped(now, id)? else { return Ok(None) };
     let Ok(Some(repo)) = project.repo() else { return Ok(None) };
     let search = Search { project, repo, reopenings };
-    for tip in [repo.tip("HEAD"), project.upstream_tip()].into_iter().flatten() {
+    for tip in [repo.head()?, project.upstream_tip()?].into_iter().flatten() {
         if let Some(id) = earlier_id(&project.tree_at(tip)?, now, id)?
             && search.has_shipped(tip, id)?
         {
@@ -67,24 +67,22 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn has_shipped(&self, commit: Oid, id: Id) -> Result<bool> {
+    fn has_shipped(&self, commit: CommitId, id: Id) -> Result<bool> {
         Ok(reopenings_if_shipped(&self.project.tree_at(commit)?, id)? == Some(self.reopenings))
     }
 
-    fn parent(&self, commit: Oid) -> Option<Oid> {
-        self.repo.parents(commit).first().copied()
-    }
-
     /// Follows an item that `tip` has as shipped back through its moves.
-    fn back_from(&self, mut tip: Oid, mut id: Id) -> Result<Option<Oid>> {
+    fn back_from(&self, mut tip: CommitId, mut id: Id) -> Result<Option<CommitId>> {
         loop {
             let commit = self.oldest_with(tip, id)?;
             let board = self.project.board_path();
-            let has_board = |parent: &Oid| self.repo.entry(*parent, &board).is_some();
-            let Some(parent) = self.parent(commit).filter(has_board) else {
+            let mut parent = self.repo.first_parent(commit)?;
+            if parent.map_or(Ok(None), |parent| self.repo.entry(parent, &board))?.is_none() {
+                parent = None;
+            }
+            let Some(parent) = parent else {
                 // The first commit of a board, or of a shallow clone, holds all that was archived before it.
-                let message = self.repo.message(commit);
-                let ships = git::trailer(&message, SHIP_TRAILER).and_then(Id::parse);
+                let ships = self.repo.commit(commit)?.trailer(SHIP_TRAILER).and_then(Id::parse);
                 return Ok((ships == Some(id.unit())).then_some(commit));
             };
             match earlier_id(&self.project.tree_at(parent)?, &self.project.tree_at(commit)?, id)? {
@@ -97,12 +95,12 @@ impl Search<'_> {
     }
 
     /// The oldest commit from which on the item is shipped under this id. Steps double and then halve, so few trees are read.
-    fn oldest_with(&self, tip: Oid, id: Id) -> Result<Oid> {
+    fn oldest_with(&self, tip: CommitId, id: Id) -> Result<CommitId> {
         let mut line = vec![tip];
         let (mut oldest, mut step, mut is_growing) = (0, 1, true);
         while step > 0 {
             while line.len() <= oldest + step
-                && let Some(parent) = line.last().and_then(|last| self.parent(*last))
+                && let Some(parent) = self.repo.first_parent(line[line.len() - 1])?
             {
                 line.push(parent);
             }

@@ -7,7 +7,7 @@ use super::routes::Asked;
 use super::site::Page;
 use crate::diff::{Change, What};
 use crate::error::Result;
-use crate::git;
+use crate::git::CommitId;
 use crate::project::Project;
 use crate::project::review::Range;
 use crate::view::revision;
@@ -21,7 +21,7 @@ pub fn page(project: &Project, asked: &Asked) -> Result<Page> {
     let (repo, commits) = (project.require_repo()?, board_commits(project, 12)?);
     let to = asked.to.trim();
     let from = match (asked.from.trim(), commits.first()) {
-        ("", Some((latest, _))) if to.is_empty() => format!("{}~1", git::short(*latest)),
+        ("", Some((latest, _))) if to.is_empty() => format!("{}~1", latest.short()),
         ("", _) => "HEAD".to_owned(),
         (given, _) => given.to_owned(),
     };
@@ -30,13 +30,13 @@ pub fn page(project: &Project, asked: &Asked) -> Result<Page> {
         Err(error) => (None, Some(error)),
     };
     let commits = commits.iter().map(|(commit, time)| {
-        json!({ "id": git::short(*commit), "subject": repo.message(*commit).lines().next(), "when": ago(*time) })
+        Ok(json!({ "id": commit.short(), "subject": repo.commit(*commit)?.subject(), "when": ago(*time) }))
     });
     let branches = revision::branches(project)?;
     let values = json!({
         "from": from, "to": to, "error": error, "compared": compared,
-        "commits": commits.collect::<Vec<_>>(),
-        "here": repo.branch().unwrap_or("HEAD".into()),
+        "commits": commits.collect::<Result<Vec<_>>>()?,
+        "here": repo.branch()?.unwrap_or("HEAD".into()),
         "ahead": first(branches.iter().filter(|branch| branch.changes_board), 20, |branch| json!(branch)),
         "branches": branches,
     });
@@ -52,7 +52,7 @@ fn compare(project: &Project, from: &str, to: &str) -> Result<Value> {
     let fork = range.before.filter(|fork| *fork != start);
     Ok(json!({
         "empty": diff.is_empty(),
-        "fork": fork.map(git::short),
+        "fork": fork.map(CommitId::short),
         "is_contained": fork.is_some() && fork == range.after,
         "problems": first(&diff.flags(), 100, |problem| json!(problem)),
         "changes": first(diff.lines(), 300, |one| change(one, range)),

@@ -1,23 +1,23 @@
 //! Working on one task, attempt after attempt, until it is proven or needs a person.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use super::Event;
 use super::brief::Progress;
-use super::checks::{Check, Failed};
 use super::crew::{Bill, Turn};
-use super::jobs::{Parcel, is_approved};
-use super::judge::Proof;
+use super::jobs::Parcel;
+use super::judge::Accepted;
 use super::session::Session;
-use super::stash::Stashed;
 use crate::agent::{self, Failure, Outcome, Question, Report, Role};
 use crate::board::{Id, Item, TaskType};
 use crate::config::{Review, Step};
 use crate::error::Result;
-use crate::git::Oid;
-use crate::ship::Worktree;
-use crate::verify::{self, Checker};
-use crate::{markdown, text};
+use crate::git::{CommitId, RepoPath, TreeId};
+use crate::process::Purpose;
+use crate::verify::Runner;
+use crate::workspace::{Kind, Setup, Workspace};
+use crate::{markdown, proof, scope, text};
 
 /// How often a task may report `partial` with new work and spend no rework.
 pub const FREE_PARTIALS: u32 = 5;
@@ -34,12 +34,16 @@ pub struct History {
     /// Why the last attempt did not count, as Markdown.
     pub feedback: Vec<String>,
     /// A commit whose change from its parent is the work so far.
-    pub work: Option<Oid>,
+    pub work: Option<CommitId>,
     /// For `tests: separate`: the tree with the tests, and the files of it that may not change.
-    pub tests: Option<(Oid, Vec<String>)>,
+    pub tests: Option<(TreeId, Vec<RepoPath>)>,
     /// Why the tests that were written apart do not prove the task alone.
     pub test_doubts: Vec<String>,
     pub decisions: Vec<String>,
+    /// The files that the user's hooks have changed in its work.
+    pub fixed_by_hooks: BTreeSet<RepoPath>,
+    /// The files that it wrote and git ignores.
+    pub ignored: BTreeSet<RepoPath>,
 }
 
 /// Why a task needs a person.
@@ -54,7 +58,7 @@ pub enum Stuck {
 }
 
 pub enum Attempted {
-    Proven(Box<Proof>),
+    Accepted(Box<Accepted>),
     Stuck(Stuck),
     OutOfMemory,
 }
@@ -68,6 +72,12 @@ pub enum Round {
     Continued(Vec<String>),
 }
 
+impl Round {
+    pub fn rejected(reason: impl Into<String>) -> Self {
+        Self::Rejected(vec![reason.into()])
+    }
+}
+
 /// How an agent's or a script's turn ended.
 enum Acted {
     /// With the agent's name; a script has none.
@@ -77,25 +87,24 @@ enum Acted {
     Failed(String),
 }
 
-/// One task at work in one worktree.
-pub struct Bench<'b> {
+/// One task at work in one workspace.
+pub struct TaskRun<'b> {
     pub session: &'b Session<'b>,
     pub parcel: &'b Parcel,
     pub task: &'b Item,
-    pub worktree: Worktree<'b>,
-    pub start: Oid,
+    pub workspace: Workspace<'b>,
+    pub start: CommitId,
     /// The work so far.
-    pub tree: Oid,
-    pub red_before: Vec<bool>,
+    pub tree: TreeId,
     pub history: &'b mut History,
 }
 
 impl Session<'_> {
     /// Works on a task from `start`. Whatever the result, what it made is then in a ref.
-    pub fn attempt(&self, id: Id, start: Oid, history: &mut History) -> Result<Attempted> {
+    pub fn attempt(&self, id: Id, start: CommitId, history: &mut History) -> Result<Attempted> {
         let parcel = self.parcel(start, id)?;
         let task = parcel.task(id)?;
-        if task.facts.task_type == TaskType::Dangerous && !is_approved(task) {
+        if task.facts.task_type == TaskType::Dangerous && !task.is_approved() {
             let background = Some(format!(
                 "Answer yes to let it start. If it should not run, use `pmb pm drop {id} --reason …`."
             ));
@@ -110,64 +119,40 @@ impl Session<'_> {
         if history.attempts == 0 {
             history.feedback.extend(self.earlier_failure(id));
         }
-        let (worktree, tree) = (self.workshops.take()?, self.resumed_tree(task, start, history)?);
-        // Both mostly wait for the disk, each in a worktree of its own.
-        let (prepared, red_before) = std::thread::scope(|scope| {
-            let prepared = scope.spawn(|| self.prepare_for_attempt(&worktree, id, start, tree));
-            let red_before = self.red_before(start, &Check::own(id, &task.facts.verify));
-            (prepared.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), red_before)
-        });
-        let red_before = prepared.and(red_before)?;
-        let mut bench = Bench {
-            session: self,
-            parcel: &parcel,
-            task,
-            worktree,
-            start,
-            tree,
-            red_before,
-            history,
-        };
-        let attempted = bench.work();
-        // An interruption can leave files that no round has staged.
-        if attempted.is_err() && bench.worktree.is_occupied() {
-            bench.tree = bench.worktree.stage(start)?;
+        let workspaces = &self.prover.workspaces;
+        let places =
+            task.facts.scope.iter().map(|glob| self.source().resolve(scope::fixed_part(glob)));
+        workspaces.need(places.filter(|place| !place.is_empty()).map(RepoPath::new));
+        let tree = self.resumed_tree(task, start, history)?;
+        let workspace = workspaces.take(Kind::Agent, Some(id))?;
+        let mut run =
+            TaskRun { session: self, parcel: &parcel, task, workspace, start, tree, history };
+        let attempted = run.work();
+        match &attempted {
+            Ok(Attempted::Stuck(Stuck::Blocked { failed: true, .. })) => run.give_up()?,
+            Ok(_) => drop(run.save_work()?),
+            // If this fails too, the files stay where they are, and the next run saves them.
+            Err(_) => drop(run.save_after_error()),
         }
-        bench.put_aside(&attempted)?;
         attempted
     }
 
-    /// Work that breaks setup is the agent's to mend; it hears of that from the checks.
-    fn prepare_for_attempt(
-        &self,
-        worktree: &Worktree,
-        id: Id,
-        start: Oid,
-        tree: Oid,
-    ) -> Result<()> {
-        if tree == self.repo.tree_id(start)? {
-            self.prepare_or_stop(worktree, id, start, tree)
-        } else {
-            self.prepare(worktree, id, start, tree).map(drop)
-        }
-    }
-
     /// Earlier work on a task, brought onto `start`. A script always starts afresh.
-    fn resumed_tree(&self, task: &Item, start: Oid, history: &mut History) -> Result<Oid> {
-        let earlier = history
-            .work
-            .or_else(|| self.repo.tip(&self.saved.unfinished(task.id)))
-            .filter(|_| task.facts.run.is_none());
-        let Some(earlier) = earlier else { return self.repo.tree_id(start) };
+    fn resumed_tree(&self, task: &Item, start: CommitId, history: &mut History) -> Result<TreeId> {
+        let earlier = history.work.or(self.repo.tip(&self.saved.unfinished(task.id))?);
+        let Some(earlier) = earlier.filter(|_| task.facts.run.is_none()) else {
+            return self.repo.tree_id(start);
+        };
         let merged = self.repo.reapplied(earlier, start)?;
         let tree = self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])?;
+        self.prover.workspaces.need(self.repo.changed_paths(start, tree)?);
         if task.facts.separate_tests && history.attempts == 0 {
             // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
             let tests = self
                 .repo
                 .changed_paths(start, tree)?
                 .into_iter()
-                .filter(|file| verify::is_test_path(file));
+                .filter(|file| proof::is_test_path(&file.text()));
             history.tests = Some((tree, tests.collect()));
             history.test_doubts =
                 vec!["It was resumed, so its tests may not have been written apart.".into()];
@@ -176,7 +161,7 @@ impl Session<'_> {
     }
 }
 
-impl Bench<'_> {
+impl TaskRun<'_> {
     pub fn is_scripted(&self) -> bool {
         self.task.facts.run.is_some()
     }
@@ -184,7 +169,7 @@ impl Bench<'_> {
     fn work(&mut self) -> Result<Attempted> {
         let (session, id) = (self.session, self.task.id);
         let reworks = if self.is_scripted() { 0 } else { session.config.limits.reworks };
-        let mut is_prepared = true;
+
         loop {
             if self.history.failures > reworks {
                 let mut reasons = self.history.feedback.iter();
@@ -197,9 +182,11 @@ impl Bench<'_> {
                     [first].into_iter().chain(reasons.cloned()).collect::<Vec<_>>().join("\n\n");
                 return Ok(Attempted::Stuck(Stuck::Blocked { reason, failed: true }));
             }
-            if !std::mem::take(&mut is_prepared) {
-                session.prepare_for_attempt(&self.worktree, id, self.start, self.tree)?;
+            if let Some(earlier) = self.history.work.filter(|_| self.history.attempts > 0) {
+                session.saved.keep(id, earlier)?;
             }
+            // Work that breaks the setup is the agent's to fix; it hears of that from the checks.
+            self.workspace.prepare(self.start, self.tree, self.start, Setup::IfDue)?;
             self.history.attempts += 1;
             match self.round(reworks - self.history.failures)? {
                 Round::Over(attempted) => return Ok(attempted),
@@ -217,53 +204,37 @@ impl Bench<'_> {
         }
     }
 
-    /// Keeps the work in a ref: to go on from after a pause or an answer, or only to look at after a failure.
-    fn put_aside(&mut self, attempted: &Result<Attempted>) -> Result<()> {
+    /// Keeps a failed task's work to look at. Its next attempt starts afresh.
+    fn give_up(&mut self) -> Result<()> {
         let (session, id) = (self.session, self.task.id);
-        let unfinished = session.saved.unfinished(id);
-        let work = match attempted {
-            Ok(Attempted::Proven(proof)) => {
-                Some(proof.commit).filter(|commit| *commit != self.start)
-            }
-            _ => self.commit_privately(self.tree)?,
-        };
-        match (work, attempted) {
-            (Some(work), Ok(Attempted::Stuck(Stuck::Blocked { failed: true, .. }))) => {
-                let name = session.saved.keep(id, work)?;
-                session.notice(format!("the last attempt at {id} is kept in {name}"));
-                session.repo.delete_ref(&unfinished)?;
-            }
-            (Some(work), _) if self.is_scripted() && attempted.is_err() => {
-                drop(session.saved.keep(id, work)?)
-            }
-            (Some(work), _) => session.repo.set_ref(&unfinished, work)?,
-            (None, _) => {}
+        let work = self.save_work()?;
+        if work != self.start {
+            let name = session.saved.keep(id, work)?;
+            session.notice(format!("the last attempt at {id} is kept in {name}"));
         }
-        self.history.work = work;
-        self.worktree.vacate()
+        session.repo.delete_ref(&session.saved.unfinished(id))
     }
 
-    pub fn commit_privately(&self, tree: Oid) -> Result<Option<Oid>> {
-        let repo = self.session.repo;
-        (tree != repo.tree_id(self.start)?)
-            .then(|| {
-                repo.private_commit(
-                    tree,
-                    &[self.start],
-                    &format!("Unfinished work on {}", self.task.id),
-                )
-            })
-            .transpose()
+    /// An error or an interruption can leave files that no round has collected.
+    fn save_after_error(&mut self) -> Result<()> {
+        if self.workspace.is_occupied() {
+            self.collect()?;
+        }
+        let work = self.save_work()?;
+        if self.is_scripted() && work != self.start {
+            self.session.saved.keep(self.task.id, work)?;
+        }
+        Ok(())
     }
 
     fn round(&mut self, attempts_left: u32) -> Result<Round> {
-        let (before, stash) = (self.tree, self.session.stash());
-        self.worktree.occupy(self.task.id, self.start)?;
+        let before = self.tree;
+        self.workspace.occupy(self.task.id, self.start)?;
         let acted = match &self.task.facts.run {
             Some(command) => self.run_script(command)?,
             None => self.run_agent(attempts_left)?,
         };
-        let violations = self.collect(&stash)?;
+        let violations = self.collect()?;
         let (agent, report) = match acted {
             Acted::OutOfMemory if !std::mem::replace(&mut self.history.retried_alone, true) => {
                 return Ok(Round::Over(Attempted::OutOfMemory));
@@ -343,25 +314,19 @@ impl Bench<'_> {
             attempt: self.history.attempts,
             agent: "script".into(),
         });
-        let limits = crate::config::Limits {
-            verify_time: session.config.limits.task_time,
-            ..session.config.limits.clone()
-        };
-        let checker = Checker::new(self.worktree.project_dir(), &limits)
-            .ledger(session.ledger.clone())
-            .cancel(session.cancel.clone());
-        let outcome = checker
-            .env("PMB_TASK", id.to_string())
-            .env("PMB_ROLE", Role::Implement.to_string())
-            .env("PMB_ATTEMPT", "1")
-            .run_once(&Step::new(command))?;
+        let mut launcher = self.workspace.launcher()?;
+        launcher.environment.set("PMB_TASK", id.to_string());
+        launcher.environment.set("PMB_ROLE", Role::Implement.to_string());
+        launcher.environment.set("PMB_ATTEMPT", "1");
+        let runner = Runner { launcher, deadline: session.config.limits.task_time.0, slots: None };
+        let outcome = runner.run_once(Purpose::Script, &Step::new(command))?;
         self.history.bill.time += began.elapsed();
         let summary =
             format!("Ran {}.", markdown::code(&text::shorten(&text::one_line(command), 200)));
         Ok(match outcome.end {
             end if end.killed_for_memory() => Acted::OutOfMemory,
             end if end.success() => Acted::Reported(None, Box::new(Report::done(summary))),
-            _ => Acted::Failed(format!("its script {}", Failed { id, outcome }.describe())),
+            _ => Acted::Failed(format!("its script {}", outcome.describe())),
         })
     }
 
@@ -376,7 +341,7 @@ impl Bench<'_> {
             frozen: history
                 .tests
                 .iter()
-                .flat_map(|(_, files)| files.iter().map(|file| session.here(file)))
+                .flat_map(|(_, files)| files.iter().map(|file| session.source().relative(file)))
                 .collect(),
         };
         let brief = session
@@ -401,7 +366,7 @@ impl Bench<'_> {
             attempt: history.attempts,
             is_last: attempts_left == 0 && history.failures > 0,
             brief: &brief,
-            dir: &self.worktree.project_dir(),
+            launcher: &self.workspace.launcher()?,
             checks: &checks,
         };
         let (name, reply) = session.call(&turn, &mut self.history.bill)?;
@@ -413,65 +378,6 @@ impl Bench<'_> {
             ))),
             (None, Ok(report)) => Acted::Reported(Some(name), Box::new(report)),
         })
-    }
-
-    /// Takes the worktree's files as the work so far, less all that may not change, and says what was wrong with them.
-    fn collect(&mut self, stash: &[Stashed]) -> Result<Vec<String>> {
-        let (session, repo) = (self.session, self.session.repo);
-        let submodules = self.worktree.evacuate_submodules(self.start)?;
-        let staged = self.worktree.stage(self.start)?;
-        let mut tree = repo.with_paths_from(staged, self.start, &[session.project.board_path()])?;
-        let mut violations = Vec::new();
-        for (path, aside) in submodules {
-            session.notice(format!(
-                "what {} changed within {path} is kept in {}",
-                self.task.id,
-                aside.display()
-            ));
-            violations.push(format!(
-                "{} is a submodule, and pmb cannot commit within one; that change was undone.",
-                markdown::code(&path)
-            ));
-        }
-        let stashed = session.taken_from_stash(stash, self.tree, tree)?;
-        if !stashed.is_empty() {
-            violations.push(
-                "It took files from `git stash`, which is the user's; that change was undone."
-                    .into(),
-            );
-            tree = repo.with_paths_from(tree, self.tree, &stashed)?;
-        }
-        if self.task.facts.task_type == TaskType::Research {
-            tree = repo.tree_id(self.start)?;
-        }
-        if let Some((tests, frozen)) = &self.history.tests {
-            let edited: Vec<&String> = frozen
-                .iter()
-                .filter(|file| repo.entry(tree, file) != repo.entry(*tests, file))
-                .collect();
-            violations.extend(edited.iter().map(|file| {
-                format!(
-                    "{} is a test that you may not edit; that change was undone.",
-                    markdown::code(&session.here(file))
-                )
-            }));
-            tree = repo.with_paths_from(tree, *tests, &edited)?;
-        }
-        let found = session.inspect(self.parcel, self.task, self.start, tree)?;
-        self.tree = repo.with_paths_from(tree, self.start, &found.forbidden)?;
-        if let Some(whole) =
-            (self.tree != staged).then(|| self.commit_privately(staged)).transpose()?.flatten()
-        {
-            let name = session.saved.keep(self.task.id, whole)?;
-            session.notice(format!(
-                "{} changed files that it may not; they are set aside in {name}",
-                self.task.id
-            ));
-            self.worktree.vacate()?;
-            self.worktree.lay(self.start, self.tree)?;
-            self.worktree.occupy(self.task.id, self.start)?;
-        }
-        Ok([violations, found.violations].concat())
     }
 }
 

@@ -6,15 +6,13 @@ use super::jobs::Parcel;
 use crate::board::{
     self, ANTI_GOALS, Board, Dependency, Id, Item, Kind, Status, TaskType, heading,
 };
-use crate::config::Config;
+use crate::config::{Config, Rigor};
 use crate::error::Result;
-use crate::git::{self, Oid, Repo};
+use crate::git::{CommitId, Repo, RepoPath, TASK_TRAILER};
 use crate::project::Project;
+use crate::scope::fixed_part;
 use crate::tree::{Folder, Tree, path, shown};
 use crate::{markdown, template, text};
-
-/// The trailer by which a commit on a milestone's branch names the task that it does.
-pub const TASK_TRAILER: &str = "Pmb-Task";
 
 const CONVENTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// The most characters of one quoted file or deliverable.
@@ -26,9 +24,9 @@ pub struct Sources<'s> {
     pub config: &'s Config,
     pub board: &'s Board<'s>,
     /// The commit that the work starts from, and the base under it. Without git there is neither.
-    pub commits: Option<(Oid, Oid)>,
+    pub commits: Option<(CommitId, CommitId)>,
     /// The paths of the repository's conventions files.
-    pub conventions: &'s [String],
+    pub conventions: &'s [RepoPath],
 }
 
 /// How far a task has come.
@@ -47,10 +45,10 @@ pub struct Progress {
 /// What the agent would be sent for a task or note, as the checkout has it.
 pub fn brief_of(project: &Project, id: Id) -> Result<String> {
     let (config, repo) = (project.config()?, project.repo()?);
-    let head = repo.and_then(|repo| repo.tip("HEAD"));
+    let head = project.head()?;
     let conventions = match repo.zip(head) {
-        Some((repo, head)) => conventions_in(repo, head),
-        None => CONVENTIONS.map(String::from).into(),
+        Some((repo, head)) => conventions_in(repo, head)?,
+        None => CONVENTIONS.map(RepoPath::new).into(),
     };
     project.read(|board| {
         let parcel = Parcel::read(board, board::expect_kind(id, &[Kind::Task, Kind::Note])?)?;
@@ -75,33 +73,11 @@ pub fn brief_of(project: &Project, id: Id) -> Result<String> {
     })
 }
 
-pub fn conventions_in(repo: &Repo, commit: Oid) -> Vec<String> {
-    let mut found = Vec::new();
-    let repository = repo.raw();
-    let _ = repository.find_commit(commit).and_then(|commit| commit.tree()).and_then(|tree| {
-        tree.walk(git2::TreeWalkMode::PreOrder, |folder, entry| {
-            found.extend(
-                CONVENTIONS
-                    .iter()
-                    .filter(|name| name.as_bytes() == entry.name_bytes())
-                    .map(|name| format!("{folder}{name}")),
-            );
-            if entry.name_bytes() == crate::tree::BOARD.as_bytes() {
-                git2::TreeWalkResult::Skip
-            } else {
-                git2::TreeWalkResult::Ok
-            }
-        })
-    });
-    found.sort_by_key(|file| file.matches('/').count());
-    found
-}
-
-/// The folders at the start of a glob that hold no wildcard; all of a plain path.
-pub fn fixed_part(glob: &str) -> &str {
-    glob.find(['*', '?', '[', '{'])
-        .map_or(glob, |wildcard| path::parent(&glob[..wildcard]))
-        .trim_end_matches('/')
+/// The conventions files of a commit, the outermost first.
+pub fn conventions_in(repo: &Repo, commit: CommitId) -> Result<Vec<RepoPath>> {
+    let mut found = repo.files_named(commit, &CONVENTIONS)?;
+    found.sort_by_key(|file| file.as_path().components().count());
+    Ok(found)
 }
 
 impl Sources<'_> {
@@ -113,7 +89,7 @@ impl Sources<'_> {
         };
         let limits = &self.config.limits;
         let more = json!({
-            "phase": phase, "attempt": progress.attempt, "feedback": progress.feedback, "resumed": progress.resumed, "frozen": progress.frozen,
+            "phase": phase, "attempt": progress.attempt, "strict": self.config.rigor == Rigor::Strict, "feedback": progress.feedback, "resumed": progress.resumed, "frozen": progress.frozen,
             "limits": {"changed_files": limits.changed_files, "task_time": text::duration(limits.task_time.0), "attempts_left": progress.attempts_left},
         });
         self.render(template!("brief.md"), parcel, task, more)
@@ -146,9 +122,9 @@ impl Sources<'_> {
             "gates": self.config.gates.iter().map(|gate| json!({"run": gate.run, "dir": gate.dir, "when": gate.when})).collect::<Vec<_>>(),
             "protect": self.config.protect.iter().chain(&parcel.item.facts.protect).collect::<Vec<_>>(),
             "delivered": self.delivered(parcel, task)?,
-            "commits": self.recent_commits(&places),
+            "commits": self.recent_commits(&places)?,
             "anti_goals": anti_goals.map(|text| text::shorten(text::without_bom(&text), LONGEST_QUOTE)),
-            "conventions": self.conventions(&places),
+            "conventions": self.conventions(&places)?,
         });
         values["context"] = template!("context.md").render(&own, &values)?.trim_end().into();
         for (key, value) in more.as_object().into_iter().flatten() {
@@ -190,73 +166,85 @@ impl Sources<'_> {
             .map(|(repo, (start, base))| repo.commits(start, &[base]))
             .transpose()?
             .unwrap_or_default();
-        let by_task: Vec<(Oid, String)> = commits
-            .into_iter()
-            .filter_map(|commit| {
-                Some((commit, git::trailer(&repo?.message(commit), TASK_TRAILER)?.to_owned()))
-            })
-            .collect();
         let mut delivered = Vec::new();
         for id in ids.into_iter().take(100) {
             let Some(item) = self.board.file(id)?.filter(|item| item.status == Status::Done) else {
                 continue;
             };
-            let changed = by_task
+            let mut files = Vec::new();
+            for commit in commits
                 .iter()
-                .filter(|(_, name)| *name == id.to_string())
-                .filter_map(|(commit, _)| repo?.own_paths(*commit).ok())
-                .flatten();
-            let files: Vec<String> = changed
-                .filter(|file| path::below(file, &self.project.board_path()).is_none())
-                .take(30)
+                .filter(|commit| commit.trailer(TASK_TRAILER) == Some(&id.to_string()))
+            {
+                let paths = self.project.require_repo()?.own_paths(commit)?;
+                files.extend(
+                    paths
+                        .iter()
+                        .filter(|file| !file.is_within(self.project.board_path()))
+                        .map(RepoPath::to_string),
+                );
+            }
+            files.truncate(30);
+            let evidence = item
+                .evidence()
+                .filter(|_| task.facts.closing.is_some() || task.id.kind() == Kind::Milestone);
+            let findings = evidence.map(|evidence| evidence.findings).unwrap_or_default();
+            let untested = |criterion: &&board::Criterion| {
+                findings.untested.iter().any(|line| line.split(' ').next() == Some(&criterion.id))
+            };
+            // Without their ids, which a reviewer would take for those of the criteria that it is to judge.
+            let untested: Vec<String> = item
+                .criteria()
+                .iter()
+                .filter(untested)
+                .map(|criterion| criterion.text.clone())
                 .collect();
             let deliverable = item
                 .latest(heading::DELIVERABLE, &[])
                 .map(|body| text::shorten(item.text[body].trim(), LONGEST_QUOTE));
-            delivered.push(json!({"id": id, "title": item.title, "summary": item.evidence().and_then(|evidence| evidence.summary), "files": files, "deliverable": deliverable}));
+            delivered.push(json!({"id": id, "title": item.title, "summary": item.evidence().and_then(|evidence| evidence.summary), "files": files, "deliverable": deliverable,
+                "untested": untested, "unnoticed": findings.unnoticed}));
         }
         Ok(delivered)
     }
 
-    fn recent_commits(&self, places: &[String]) -> Vec<String> {
+    fn recent_commits(&self, places: &[String]) -> Result<Vec<String>> {
         /// A file that is new has no commits, and looking for them must not take the whole history.
         const DEPTH: usize = 200;
-        let Some((repo, (_, base))) = self.project.repo().ok().flatten().zip(self.commits) else {
-            return Vec::new();
+        const MOST: usize = 5;
+        let Some((repo, (_, base))) = self.project.repo()?.zip(self.commits) else {
+            return Ok(Vec::new());
         };
-        let places: Vec<&String> =
-            places.iter().filter(|place| repo.entry(base, place).is_some()).collect();
-        let line =
-            std::iter::successors(Some(base), |commit| repo.parents(*commit).first().copied())
-                .take(if places.is_empty() { 0 } else { DEPTH });
-        let touches = |commit: &Oid| {
-            places.iter().any(|place| {
-                repo.entry(*commit, place)
-                    != repo.parents(*commit).first().and_then(|parent| repo.entry(*parent, place))
-            })
+        let entries = |commit: CommitId| {
+            places.iter().map(|place| repo.entry(commit, place)).collect::<Result<Vec<_>>>()
         };
-        line.filter(touches)
-            .take(5)
-            .map(|commit| {
-                format!(
-                    "{} {}",
-                    git::short(commit),
-                    repo.message(commit).lines().next().unwrap_or_default()
-                )
-            })
-            .collect()
+        let (mut found, mut after) = (Vec::new(), entries(base)?);
+        for commit in repo.first_parents(base).take(DEPTH) {
+            if found.len() == MOST || after.iter().all(Option::is_none) {
+                break;
+            }
+            let commit = commit?;
+            let before =
+                commit.parents.first().map_or(Ok(Vec::new()), |parent| entries(*parent))?;
+            if before != after {
+                found.push(format!("{} {}", commit.id.short(), commit.subject()));
+            }
+            after = before;
+        }
+        Ok(found)
     }
 
     /// Those above or within the task's places are quoted. If it has no places, the nested ones are named.
-    fn conventions(&self, places: &[String]) -> Vec<Value> {
+    fn conventions(&self, places: &[String]) -> Result<Vec<Value>> {
         let within =
             |inner: &str, outer: &str| outer.is_empty() || path::below(inner, outer).is_some();
-        let files: Box<dyn Tree> = match self.project.repo().ok().flatten().zip(self.commits) {
-            Some((repo, (start, _))) => Box::new(repo.tree(start, "")),
+        let files: Box<dyn Tree> = match self.project.repo()?.zip(self.commits) {
+            Some((repo, (start, _))) => Box::new(repo.tree(start, "")?),
             None => Box::new(Folder::new(&self.project.dir)),
         };
         let (mut quoted, mut found) = (Vec::<String>::new(), Vec::new());
         for file in self.conventions {
+            let file = &*file.text();
             let folder = path::parent(file);
             let applies = within(&self.project.prefix(), folder)
                 || places.iter().any(|place| within(place, folder) || within(folder, place));
@@ -275,6 +263,6 @@ impl Sources<'_> {
                 found.push(json!({"path": file, "text": null}));
             }
         }
-        found
+        Ok(found)
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::Event;
-use super::brief::TASK_TRAILER;
+
 use super::session::locked;
 use super::unit::Unit;
 use crate::board::{Id, Status};
 use crate::error::{Error, Result};
-use crate::git::{self, Oid};
+use crate::git::{CommitId, TASK_TRAILER, TreeId, Treeish};
 use crate::ship::{self, Combined};
-use crate::tree::{path, shown};
+use crate::tree::shown;
 use crate::{markdown, pm, text};
 
 impl Unit<'_> {
@@ -28,7 +28,7 @@ impl Unit<'_> {
     }
 
     /// A moment without the network should not end a night's run. With `--wait`, nor does an hour.
-    fn fetch_patiently(&self) -> Result<Oid> {
+    fn fetch_patiently(&self) -> Result<CommitId> {
         let session = self.session;
         let mut pauses = [1, 4]
             .into_iter()
@@ -55,21 +55,17 @@ impl Unit<'_> {
         let (session, id, tip) = (self.session, self.id, self.tip());
         let (base, name) = (session.base.tip()?, session.base.name());
         *locked(&self.last_fetch) = Instant::now();
-        session.refuse_stowaways(id, tip)?;
-        if session.repo.contains(tip, base) {
+        session.refuse_foreign_commits(id, tip)?;
+        if session.repo.contains(tip, base)? {
             return Ok(());
         }
         let branch = self.branch().name.clone();
-        let was_there = || {
-            session.repo.merge_base(base, tip).is_some_and(|fork| {
-                session.status_at(fork, id).is_ok_and(|status| status.is_some())
-            })
-        };
+        let was_there = || session.status_at(session.fork(tip)?, id).map(|status| status.is_some());
         let withdrawn = match session.status_at(base, id)? {
             status if status == session.status_at(tip, id)? => None,
             Some(Status::Dropped) => Some(("dropped", format!("pmb pm reopen {id} --reason …"))),
             Some(Status::Blocked) => Some(("blocked", format!("pmb pm unblock {id}"))),
-            None if was_there() => Some(("moved or deleted", format!("git log {branch}"))),
+            None if was_there()? => Some(("moved or deleted", format!("git log {branch}"))),
             _ => None,
         };
         if let Some((what, command)) = withdrawn {
@@ -105,7 +101,7 @@ impl Unit<'_> {
     }
 
     /// A real disagreement about the board is a person's to settle.
-    pub fn combined(&self, upstream: Oid, local: Oid) -> Result<Combined> {
+    pub fn combined(&self, upstream: CommitId, local: CommitId) -> Result<Combined> {
         let combined = ship::combine(self.session.project, &self.session.config, upstream, local)?;
         if let Some(conflict) = combined.board_conflicts.first() {
             let message = format!(
@@ -122,7 +118,7 @@ impl Unit<'_> {
         Ok(combined)
     }
 
-    pub fn reopened(&self, tree: Oid, id: Id, reason: &str) -> Result<Oid> {
+    pub fn reopened(&self, tree: impl Into<Treeish>, id: Id, reason: &str) -> Result<TreeId> {
         locked(&self.session.tally).verified.retain(|task| task.id != id);
         self.session.emit(Event::Reopened {
             id,
@@ -132,25 +128,22 @@ impl Unit<'_> {
     }
 
     /// Files that conflict take the base's side, and the tasks that had changed them are no longer done.
-    fn without_conflicts(&self, base: Oid, combined: &Combined) -> Result<Oid> {
+    fn without_conflicts(&self, base: CommitId, combined: &Combined) -> Result<TreeId> {
         let (session, board) = (self.session, self.session.project.board_path());
         if combined.code_conflicts.is_empty() {
             return Ok(combined.tree);
         }
         let parcel = session.parcel(combined.tree, self.id)?;
         let mut commits = Vec::new();
-        for (commit, name) in self.branch().commits_with(TASK_TRAILER)? {
-            let files: Vec<String> = session
-                .repo
-                .own_paths(commit)?
-                .into_iter()
-                .filter(|file| path::below(file, &board).is_none())
-                .collect();
-            commits.extend(
-                Id::parse(&name)
-                    .and_then(|id| parcel.task(id).ok())
-                    .map(|task| (task, commit, files)),
-            );
+        let own = self.branch().commits_with(TASK_TRAILER)?;
+        for commit in own {
+            let mut files = session.repo.own_paths(&commit)?;
+            files.retain(|file| !file.is_within(&board));
+            let task = commit
+                .trailer(TASK_TRAILER)
+                .and_then(Id::parse)
+                .and_then(|id| parcel.task(id).ok());
+            commits.extend(task.map(|task| (task, commit.id, files)));
         }
         let unexplained = combined
             .code_conflicts
@@ -178,7 +171,10 @@ impl Unit<'_> {
             redo.push((task.id, commit));
         }
         let files = text::commas(
-            combined.code_conflicts.iter().map(|file| markdown::code(&session.here(file))),
+            combined
+                .code_conflicts
+                .iter()
+                .map(|file| markdown::code(&session.source().relative(file))),
         );
         let mut tree =
             session.repo.with_paths_from(combined.tree, base, &Vec::from_iter(reverted))?;
@@ -187,7 +183,7 @@ impl Unit<'_> {
                 let reason = format!(
                     "its change conflicted with {} in {files}, and was taken back there. Make it again on the new code; `git show {}` has the earlier one.",
                     session.base.name(),
-                    git::short(commit)
+                    commit.short()
                 );
                 tree = self.reopened(tree, id, &reason)?;
             }

@@ -5,21 +5,24 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::attempt::Stuck;
-use super::checks::{Check, Failed, Memory};
+
 use super::crew::{Bill, agent_for};
 use super::failures::without_output;
 use super::integrate::add_notes;
 use super::jobs::Parcel;
 use super::review::{Acceptance, Case, Judgement};
 use super::session::Session;
+use super::subject::{subject, title_in_commit};
 use super::unit::{Ended, Unit};
 use crate::agent::Role;
-use crate::board::{Evidence, Grade, Id, Status};
+use crate::board::{Evidence, Id, Status};
 use crate::config::ShipMode;
 use crate::error::{Error, Result};
-use crate::git::{self, Oid, SHIP_TRAILER};
+use crate::git::{CommitId, SHIP_TRAILER, TreeId, Treeish};
 use crate::pm::{self, proposal::NewTask};
+use crate::proof::{Check, CheckResult, Claim, Passes, Plan, Role as CheckRole, Start};
 use crate::ship::{self, Advanced};
+use crate::workspace::{Kind, Setup};
 use crate::{markdown, process, text};
 
 /// How often a push may lose the race for the base.
@@ -28,17 +31,27 @@ pub const MOST_RACES: u32 = 200;
 /// What a milestone's closeouts have come to so far in this run.
 #[derive(Default)]
 pub struct Closing {
-    /// The code whose checks have run afresh.
-    checked: Option<Oid>,
+    /// The last cold run that passed: its code, its checks and their results.
+    passed: Option<(TreeId, Vec<Check>, Passes)>,
     failures: u32,
     races: u32,
     reviews: u32,
     bill: Bill,
 }
 
+/// How a closeout's checks start. A cold build in each round would lose every race for a busy base.
+pub fn start_after(races: u32) -> Start {
+    if races < 3 { Start::Cold } else { Start::Warm }
+}
+
 impl Session<'_> {
     /// Every done task's `verify`, the milestone's own, and the gates.
-    pub fn closing_checks(&self, parcel: &Parcel, base: Oid, tip: Oid) -> Result<Vec<Check>> {
+    pub fn closing_checks(
+        &self,
+        parcel: &Parcel,
+        base: CommitId,
+        tip: CommitId,
+    ) -> Result<Vec<Check>> {
         let items = parcel
             .tasks()
             .iter()
@@ -52,25 +65,22 @@ impl Session<'_> {
     pub fn commit_with_hooks(
         &self,
         id: Id,
-        parent: Oid,
-        tree: Oid,
+        parent: CommitId,
+        tree: impl Into<Treeish>,
         message: &str,
-    ) -> Result<Result<Oid, String>> {
-        if !self.repo.has_commit_hooks() {
+    ) -> Result<Result<CommitId, String>> {
+        let tree = self.repo.tree_id(tree)?;
+        if !self.source().has_commit_hooks()? {
             return self.repo.commit_tree(tree, &[parent], message).map(Ok);
         }
-        let worktree = self.clean_rooms.take()?;
-        self.prepare_or_stop(&worktree, id, parent, tree)?;
-        let commit = ["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]
-            .map(String::from);
-        let output = worktree
-            .git()
-            .input(message)
-            .attempt(&[worktree.hook_settings(), commit.into()].concat())?;
-        if output.end.success() {
-            worktree.head().map(Ok)
-        } else {
-            Ok(Err(crate::verify::secrets::redact(&git::complaint(&output))))
+        let workspace = self.prover.workspace(Some(id))?;
+        if let Some(broken) = workspace.prepare(parent, tree, parent, Setup::IfDue)? {
+            return Ok(Err(broken.describe()));
+        }
+        let hooked = workspace.run_commit_hooks(parent, tree, message)?;
+        match hooked.refusal {
+            Some(refusal) => Ok(Err(refusal.tail)),
+            None => self.repo.commit_tree(hooked.tree, &[parent], &hooked.message).map(Ok),
         }
     }
 
@@ -107,20 +117,32 @@ impl Unit<'_> {
             return Ok(None);
         }
         let (tip, parcel) = (self.tip(), self.parcel()?);
-        let base = session.repo.merge_base(session.base.tip()?, tip).unwrap_or(tip);
-        let (closer, code) = (parcel.closer().id, session.code(tip)?);
+        let (base, closer, code) = (session.fork(tip)?, parcel.closer().id, session.code(tip)?);
         session.stage(closer, "closing");
         let checks = session.closing_checks(&parcel, base, tip)?;
-        let memory = match (closing.checked.replace(code) == Some(code), closing.races) {
-            (true, _) => Memory::Trusted,
-            (_, 0) => Memory::Wiped,
-            // A cold build in each round would lose every race for the base.
-            _ => Memory::Ignored,
+        let passes = match &closing.passed {
+            Some((same_code, same_checks, passes))
+                if (*same_code, same_checks) == (code, &checks) =>
+            {
+                passes.clone()
+            }
+            _ => {
+                let plan =
+                    Plan { commit: tip, base, checks: &checks, start: start_after(closing.races) };
+                match session.prover.check(plan)?.passes() {
+                    Ok(passes) => passes,
+                    Err(failures) => return self.mend_check(closing, &parcel, &failures[0]),
+                }
+            }
         };
-        let failed = session.check(tip, &checks, memory)?;
-        if let Some(failed) = failed.first() {
-            return self.mend_check(closing, &parcel, failed);
+        closing.passed = Some((code, checks.clone(), passes.clone()));
+        let claim = Claim { base, commit: tip, checks: &checks };
+        if let Some(question) = self.breaks_shipped_work(&parcel, claim)? {
+            return self.give_up(&parcel, &Stuck::Asks(vec![question]));
         }
+        self.confirm_red_runs(&parcel, claim, &passes)?;
+        self.record_probes(session.probe_grace())?;
+        let (tip, parcel) = (self.tip(), self.parcel()?);
         if parcel.item.status != Status::Done {
             let mut acceptance = None;
             if parcel.needs_closeout_review(&session.config) {
@@ -137,7 +159,7 @@ impl Unit<'_> {
                     }
                 }
             }
-            self.archive(closing, &parcel, &checks, acceptance)?;
+            self.archive(closing, &parcel, &passes, acceptance)?;
         }
         session.stage(closer, "verified");
         if session.base.mode == ShipMode::Pr {
@@ -151,17 +173,17 @@ impl Unit<'_> {
         &self,
         closing: &mut Closing,
         parcel: &Parcel,
-        base: Oid,
-        tip: Oid,
+        base: CommitId,
+        tip: CommitId,
     ) -> Result<Judgement> {
         let (session, closer) = (self.session, parcel.closer());
-        let worktree = session.workshops.take()?;
-        session.prepare_or_stop(&worktree, closer.id, tip, tip)?;
+        let workspace = session.prover.workspaces.take(Kind::Agent, Some(closer.id))?;
+        workspace.prepare(tip, tip, base, Setup::IfDue)?;
         closing.reviews += 1;
         let case = Case {
             parcel,
             task: closer,
-            worktree: &worktree,
+            workspace: &workspace,
             start: base,
             commit: tip,
             attempt: closing.reviews,
@@ -181,29 +203,23 @@ impl Unit<'_> {
         &self,
         closing: &Closing,
         parcel: &Parcel,
-        checks: &[Check],
+        passes: &Passes,
         acceptance: Option<Acceptance>,
     ) -> Result<()> {
         let (session, closer) = (self.session, parcel.closer());
-        let mut passed: Vec<_> = Vec::new();
-        for check in checks.iter().map(|check| check.passed(None)) {
-            passed.extend((!passed.contains(&check)).then_some(check));
-        }
-        let grade = match (&acceptance, checks.iter().any(|check| !check.gate)) {
-            (Some(_), _) => Grade::Reviewed,
-            (None, true) => Grade::Verified,
-            (None, false) => Grade::Attested,
-        };
-        let Acceptance { reviewer, criteria, findings } = acceptance.unwrap_or_default();
+        let work = parcel
+            .tasks()
+            .iter()
+            .filter(|task| task.status == Status::Done && task.facts.closing.is_none());
+        let grades: Vec<_> =
+            work.map(|task| task.evidence().map(|evidence| evidence.grade)).collect();
+        let (review, findings) = acceptance
+            .map(|accepted| (Some(accepted.review), accepted.findings))
+            .unwrap_or_default();
         let evidence = Evidence {
-            checks: passed,
-            summary: Some(
-                "pmb ran every task's checks and the gates again, on a clean checkout of the whole milestone.".into(),
-            ),
-            reviewer: Some(reviewer).filter(|name| !name.is_empty()),
-            criteria,
+            summary: Some("pmb ran every task's checks and the gates again, on a clean checkout of the whole milestone.".into()),
             cost: closing.bill.cost,
-            ..Evidence::new(grade)
+            ..session.prover.closeout_evidence(passes, review, &grades)
         };
         let tree = session.edited(self.tip(), |editor| {
             add_notes(editor, self.id, &findings)?;
@@ -222,30 +238,22 @@ impl Unit<'_> {
         )
     }
 
-    fn ship(&self, closing: &mut Closing, base: Oid, checks: &[Check]) -> Result<Option<Ended>> {
+    fn ship(
+        &self,
+        closing: &mut Closing,
+        base: CommitId,
+        checks: &[Check],
+    ) -> Result<Option<Ended>> {
         let (session, id, tip) = (self.session, self.id, self.tip());
         let parcel = self.parcel()?;
         let commit = session.commit_with_hooks(id, base, tip, &self.message(&parcel)?)?.map_err(|words| {
             Error::person("commit-refused", format!("{id} is finished, but its commit was refused:\n{words}"))
                 .hint(format!("its work is kept; see `commit_template` and your hooks, then run `pmb ship {id}`"))
         })?;
-        // A gate may read the board too, and a hook may have changed the code.
-        let gates: Vec<Check> =
-            checks.iter().filter(|check| check.gate && closing.races == 0).cloned().collect();
-        let changed_by_hook = session.code(commit)? != session.code(tip)?;
-        if let Some(failed) = session
-            .check(commit, if changed_by_hook { checks } else { &gates }, Memory::Ignored)?
-            .first()
-        {
-            let message = format!(
-                "{id} is finished, but on its final commit, with the archived board, {}",
-                failed.describe()
-            );
-            return Err(Error::person("commit-refused", message).hint(format!(
-                "its work is kept; have that check leave .pm out, or mend your hooks, then run `pmb ship {id}`"
-            )));
-        }
-        let advanced = self.branch().ship(base, commit)?;
+        let advanced = session.saved.pinning(id, commit, || {
+            self.check_final_commit(closing, base, commit, checks)?;
+            self.branch().ship(base, commit)
+        })?;
         match advanced {
             Advanced::Done => {
                 session.follow()?;
@@ -269,6 +277,32 @@ impl Unit<'_> {
         Ok(None)
     }
 
+    /// A gate may read the board too, and a hook may have changed the code.
+    fn check_final_commit(
+        &self,
+        closing: &Closing,
+        base: CommitId,
+        commit: CommitId,
+        checks: &[Check],
+    ) -> Result<()> {
+        let (session, id) = (self.session, self.id);
+        let (checks, start) = if session.code(commit)? != session.code(self.tip())? {
+            (checks.to_vec(), start_after(closing.races))
+        } else if closing.races == 0 {
+            (session.gates(&session.shipping_config()?, id, base, commit)?, Start::Warm)
+        } else {
+            return Ok(());
+        };
+        let run = session.prover.check(Plan { commit, base, checks: &checks, start })?;
+        let Some(failure) = run.failures().next() else { return Ok(()) };
+        let message = format!(
+            "{id} is finished, but on its final commit, with the archived board, {}",
+            failure.outcome.describe()
+        );
+        Err(Error::person("commit-refused", message)
+            .hint(format!("its work is kept; have that check leave .pm out, or fix your hooks, then run `pmb ship {id}`")))
+    }
+
     fn message(&self, parcel: &Parcel) -> Result<String> {
         let done = parcel
             .milestone
@@ -280,15 +314,18 @@ impl Unit<'_> {
                 format!(
                     "- {} {}{}\n",
                     task.id.name(),
-                    self.session.title_in_commit(&text::shorten(&task.title, 72)),
+                    title_in_commit(&self.session.config, &text::shorten(&task.title, 72)),
                     task.evidence()
                         .map(|evidence| format!(" ({})", evidence.grade))
                         .unwrap_or_default()
                 )
             })
             .collect();
-        let parts =
-            [self.session.subject(&parcel.item)?, lines, format!("{SHIP_TRAILER}: {}", self.id)];
+        let parts = [
+            subject(&self.session.config, &parcel.item)?,
+            lines,
+            format!("{SHIP_TRAILER}: {}", self.id),
+        ];
         Ok(parts
             .iter()
             .map(|part| part.trim_end())
@@ -302,18 +339,23 @@ impl Unit<'_> {
         &self,
         closing: &mut Closing,
         parcel: &Parcel,
-        failed: &Failed,
+        failed: &CheckResult,
     ) -> Result<Option<Ended>> {
         let session = self.session;
-        let reason =
-            format!("with all of {} together, on a clean checkout, {}", self.id, failed.describe());
+        let reason = format!(
+            "with all of {} together, on a clean checkout, {}",
+            self.id,
+            failed.outcome.describe()
+        );
         if session.options.ship_only {
             return Err(Error::refused("check-failed", reason)
                 .hint(format!("`pmb loop-worker {}` has it mended", self.id.workstream())));
         }
-        let broken = parcel
-            .task(failed.id)
-            .ok()
+        let broken = failed
+            .check
+            .item
+            .filter(|_| failed.check.role == CheckRole::Own)
+            .and_then(|id| parcel.task(id).ok())
             .filter(|task| task.status == Status::Done && !task.is_closeout());
         match broken {
             Some(task) if task.facts.run.is_none() && self.may_mend(closing, parcel) => {
@@ -387,18 +429,18 @@ impl Unit<'_> {
     }
 
     /// The branch's tree, with the milestone reopened if it is closed there.
-    pub fn open_again(&self, reason: &str) -> Result<Oid> {
+    pub fn open_again(&self, reason: &str) -> Result<TreeId> {
         let tip = self.tip();
         if self.session.status_at(tip, self.id)? == Some(Status::Done) {
             self.reopened(tip, self.id, reason)
         } else {
-            Ok(tip)
+            self.session.repo.tree_id(tip)
         }
     }
 
     fn give_up(&self, parcel: &Parcel, why: &Stuck) -> Result<Option<Ended>> {
         let (tree, closer) = (self.open_again("its closeout failed")?, parcel.closer().id);
-        if tree != self.tip() {
+        if tree != self.session.repo.tree_id(self.tip())? {
             self.commit(tree, None, &format!("chore(pm): reopen {}", self.id))?;
         }
         self.block(closer, why)?;

@@ -1,6 +1,5 @@
 //! Calling agents: who takes a turn, what it may cost, and what to do when the service says no.
 
-use std::path::Path;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,6 +10,7 @@ use crate::agent::{Agent, Failure, Reply, Request, Role};
 use crate::board::Item;
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::process::Launcher;
 use crate::runs::Entry;
 
 /// What a run has spent so far.
@@ -32,7 +32,7 @@ pub struct Turn<'t> {
     /// `fallback` takes a task's last attempt.
     pub is_last: bool,
     pub brief: &'t str,
-    pub dir: &'t Path,
+    pub launcher: &'t Launcher,
     pub checks: &'t [String],
 }
 
@@ -150,15 +150,13 @@ impl Session<'_> {
             role: turn.role,
             read_only: turn.read_only,
             brief: turn.brief,
-            dir: turn.dir,
+            launcher: turn.launcher,
             task: &item,
             attempt,
             checks: turn.checks,
             budget: Some(budget),
             limits: &self.config.limits,
             transcript: &transcript,
-            ledger: Some(&self.ledger),
-            cancel: Some(&self.cancel),
         })?;
         let failure = reply.failure.as_ref().map(Failure::to_string);
         self.log.record(Entry::AttemptEnded {

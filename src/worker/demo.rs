@@ -12,7 +12,7 @@ use crate::error::{IoContext, Result};
 use crate::git::Git;
 use crate::pm::{self, proposal::Proposal};
 use crate::project::{Installed, Mode, Project};
-use crate::ship::WorktreeHome;
+use crate::workspace::Home;
 use crate::{template, yaml};
 
 const FILES: [(&str, &str); 4] = [
@@ -61,7 +61,9 @@ impl Demo {
         })?;
         let git = Git::new(&dir);
         // None of the user's identity, keys or hooks has a part in a throwaway repository.
-        for (repository, bare) in [(".", "--no-bare"), ("../remote.git", "--bare")] {
+        for (repository, git_dir, bare) in
+            [(".", ".git", "--no-bare"), ("../remote.git", "../remote.git", "--bare")]
+        {
             git.run(&[
                 "init",
                 "--quiet",
@@ -78,7 +80,7 @@ impl Demo {
                 ("core.hooksPath", "/dev/null"),
                 ("core.autocrlf", "false"),
             ] {
-                git.run(&["-C", repository, "config", key, value])?;
+                git.run(&["--git-dir", git_dir, "config", key, value])?;
             }
         }
         git.run(&["remote", "add", "origin", &scratch.join("remote.git").to_string_lossy()])?;
@@ -106,7 +108,7 @@ impl Demo {
 
     pub fn run(self, listener: Listener) -> Result<Outcome> {
         let options = Options {
-            worktrees: Some(WorktreeHome(self.scratch.join("worktrees"))),
+            home: Some(Home(self.scratch.join("workspaces"))),
             ..Options::new(Id::new_workstream(1))
         };
         let report = super::run(&self.project, &options, listener)?;

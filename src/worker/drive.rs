@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 
 use super::attempt::{Attempted, Stuck};
-use super::judge::Proof;
+use super::judge::Accepted;
 use super::schedule::{Action, Event, Job, Run};
 use super::session::locked;
 use super::unit::Unit;
@@ -21,7 +21,7 @@ impl Unit<'_> {
     /// Works on tasks until none runs and none can start. After an error, the running ones finish and nothing new starts.
     pub fn drive(&self) -> Result<()> {
         let session = self.session;
-        let mut run = Run::<Box<Proof>>::new(
+        let mut run = Run::<Box<Accepted>>::new(
             session.jobs(),
             std::mem::take(&mut locked(&session.tally).recent),
         );
@@ -53,7 +53,7 @@ impl Unit<'_> {
                 }
                 let Ok(done) = inbox.recv() else { return };
                 let event = match done {
-                    Done::Attempt(id, Ok(Attempted::Proven(proof))) => {
+                    Done::Attempt(id, Ok(Attempted::Accepted(proof))) => {
                         Event::Proven { id, size: proof.lines, proof }
                     }
                     Done::Attempt(id, Ok(Attempted::OutOfMemory)) => {
@@ -99,6 +99,11 @@ impl Unit<'_> {
     }
 
     fn start(&self, id: Id) -> Result<Attempted> {
+        // A task without a scope runs alone, so nothing else is writing to the branch.
+        let task = self.parcel()?.task(id)?.clone();
+        if task.facts.closing.as_deref() == Some("coverage") && task.facts.scope.is_empty() {
+            self.record_probes(self.session.probe_grace())?;
+        }
         let mut history = locked(&self.histories).remove(&id).unwrap_or_default();
         let attempted = self.session.attempt(id, self.tip(), &mut history);
         locked(&self.histories).insert(id, history);
@@ -111,7 +116,7 @@ impl Unit<'_> {
 }
 
 /// A thread that died without a word would leave the loop waiting for it.
-fn surviving<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn surviving<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         Err(Error::refused("internal", "pmb itself failed")
             .hint("no work is lost; please report this with the message above"))

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::board::{Grade, Id, Passed};
 use crate::config::ShipMode;
 use crate::error::Exit;
+use crate::verify::Phase;
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -41,12 +42,13 @@ pub enum Event {
         attempt: u32,
         agent: String,
     },
-    /// A command ran. `before` is the run that looks whether a task's check fails without the work.
+    /// A command ran. `before` is true of each run on other code than the change, which may well fail.
     Check {
         id: Id,
         command: String,
         passed: bool,
         before: bool,
+        phase: Phase,
         seconds: f64,
     },
     /// An attempt did not count.

@@ -1,198 +1,262 @@
 //! Looking over an attempt's change for what no check would see.
 
-use super::checks::Check;
-use super::jobs::Parcel;
-use super::session::Session;
+use std::collections::BTreeSet;
+
 use crate::board::Item;
 use crate::error::Result;
-use crate::git::{FileChange, Oid};
+use crate::git::{CommitId, FileChange, RepoPath, TreeId};
 use crate::scope::Scope;
 use crate::ship::leak_in;
 use crate::tree::path;
-use crate::verify::{self, FileDiff};
+use crate::verify::{secrets, shell};
+use crate::workspace::{Workspaces, installs};
 use crate::{markdown, text};
+
+/// The empty files that an agent's sandbox mounts over, and leaves behind when it is killed.
+const PLACEHOLDERS: [&str; 18] = [
+    ".bash_profile",
+    ".bashrc",
+    ".claude",
+    ".codex",
+    ".agents",
+    ".gemini",
+    ".gitconfig",
+    ".gitmodules",
+    ".idea",
+    ".mcp.json",
+    ".profile",
+    ".ripgreprc",
+    ".vscode",
+    ".zprofile",
+    ".zshrc",
+    "HEAD",
+    "objects",
+    "refs",
+];
+
+/// What one task may change.
+pub struct Guards<'g> {
+    pub workspaces: &'g Workspaces<'g>,
+    pub task: &'g Item,
+    /// The globs that the project and the milestone protect.
+    pub protect: Vec<String>,
+    /// The files that the gates wrote in the rehearsal.
+    pub litter: &'g [RepoPath],
+    /// The files that the user's hooks have changed. They need not be in the scope.
+    pub fixed_by_hooks: &'g BTreeSet<RepoPath>,
+}
 
 /// What the guards make of a change.
 #[derive(Debug, Default)]
 pub struct Inspection {
     /// Why it cannot count.
     pub violations: Vec<String>,
-    /// The files that must go back to how they were, from the top of the repository.
-    pub forbidden: Vec<String>,
-    /// Why passing checks would not prove it.
-    pub doubts: Vec<String>,
+    /// The files that must go back to how they were.
+    pub forbidden: Vec<RepoPath>,
+    /// The files that are nobody's work, and are left out without blame.
+    pub dropped: Vec<RepoPath>,
     pub lines: usize,
 }
 
-impl Session<'_> {
+impl Guards<'_> {
     /// Judges the change from `start` to `tree`, the board aside.
-    pub fn inspect(
-        &self,
-        parcel: &Parcel,
-        task: &Item,
-        start: Oid,
-        tree: Oid,
-    ) -> Result<Inspection> {
-        let (old, new) = (self.code(start)?, self.code(tree)?);
-        let (scope, protect) =
-            (Scope::new(&task.facts.scope)?, Scope::new(&self.protected(parcel))?);
-        let gates = Scope::new(
-            &self
-                .config
-                .gates
-                .iter()
-                .flat_map(|gate| scripts_run_by(&gate.run, gate.dir.as_deref()))
-                .collect::<Vec<_>>(),
-        )?;
-        let own_checks = Check::own(task.id, &task.facts.verify);
-        let own_scripts = Scope::new(
-            &own_checks
-                .iter()
-                .flat_map(|check| scripts_run_by(&check.step.run, None))
-                .collect::<Vec<_>>(),
-        )?;
-        let copied = self.copied_files()?;
-        let changes = self.repo.file_changes(old, new, false)?;
-        let mut found = Inspection {
-            lines: changes
-                .iter()
-                .map(|change| change.added.lines().count() + change.removed.lines().count())
-                .sum(),
-            ..Inspection::default()
+    pub fn inspect(&self, start: CommitId, tree: TreeId) -> Result<Inspection> {
+        let (source, config) = (&self.workspaces.source, &self.workspaces.config);
+        let (old, new) = (source.code(start)?, source.code(tree)?);
+        let scope = Scope::new(&self.task.facts.scope)?;
+        let mut changes = source.repo.file_changes(old, new, false)?;
+        // A lock file goes where its manifest goes, so those are judged last.
+        changes.sort_by_key(|change| installs::manifest_of(&change.path.text()).is_some());
+
+        let rules = Rules {
+            guards: self,
+            old,
+            new,
+            scope,
+            protect: Scope::new(&self.protect)?,
+            gate_scripts: self.gate_scripts()?,
+            copied: self.workspaces.copied_files()?,
         };
-        let mut complaints = Vec::new();
+        let mut found = Inspection::default();
+        let (mut complaints, mut accepted) = (Vec::new(), Vec::new());
         for change in &changes {
-            let file = self.here(&change.path);
-            let guarded = |by: &Scope| by.matches(&file) && !scope.names(&file, by);
-            let complaint = if !scope.is_empty() && !scope.matches(&file) {
-                Some(format!("{file} is outside the task's scope"))
-            } else if guarded(&protect) {
-                Some(format!("{file} is protected"))
-            } else if guarded(&gates) && !change.is_new {
-                Some(format!(
-                    "{file} is a gate's own script, and the task's scope does not name it"
-                ))
-            } else if change.is_repository
-                && change.is_new
-                && self.repo.entry(old, ".gitmodules") == self.repo.entry(new, ".gitmodules")
-            {
-                Some(format!("{file} is a git repository of its own"))
-            } else if change.is_new
-                && copied.iter().any(|copy| self.is_copy_of(copy, new, &change.path))
-            {
-                Some(format!("{file} is the same as a `copy` file, which is never committed"))
+            let follows_manifest = has_manifest_among(&change.path, &accepted);
+            if !follows_manifest && rules.is_litter(change)? {
+                found.dropped.push(change.path.clone());
+            } else if !follows_manifest && has_manifest_among(&change.path, &found.forbidden) {
+                found.forbidden.push(change.path.clone());
+            } else if let Some(complaint) = rules.complaint(change, follows_manifest)? {
+                found.forbidden.push(change.path.clone());
+                complaints.push(complaint);
             } else {
-                leak_in(change).filter(|_| self.leaks_even_if_moved(old, new, &change.path))
-            };
-            found.forbidden.extend(complaint.is_some().then(|| change.path.clone()));
-            complaints.extend(complaint);
-            if guarded(&own_scripts) && !change.is_new {
-                found.doubts.push(format!("It changes {file}, which its own check runs."));
-            }
-            if change.added.lines().any(|line| line.starts_with("<<<<<<< "))
-                && change.added.lines().any(|line| line.starts_with(">>>>>>> "))
-            {
-                found
-                    .violations
-                    .push(format!("{} still holds conflict markers.", markdown::code(&file)));
+                accepted.push(change.path.clone());
+                found.lines += change.added.lines().count() + change.removed.lines().count();
+                let has_line =
+                    |start: &str| change.added.lines().any(|line| line.starts_with(start));
+                if has_line("<<<<<<< ") && has_line(">>>>>>> ") {
+                    let file = markdown::code(&source.relative(&change.path));
+                    found.violations.push(format!("{file} still holds conflict markers."));
+                }
             }
         }
         found.violations.extend(summarised(complaints));
-        let most = self.config.limits.changed_files;
-        if changes.len() - found.forbidden.len() > most {
-            found.violations.push(format!("It changes {} files, and the limit is {most} (`limits.changed_files`). Keep generated files out of git.", changes.len()));
+        let most = config.limits.changed_files;
+        if accepted.len() > most {
+            found.violations.push(format!(
+                "It changes {} files, and the limit is {most} (`limits.changed_files`). Keep generated files out of git.",
+                accepted.len()
+            ));
         }
-        let weakened =
-            verify::weakened_tests(&changes.into_iter().map(as_diff).collect::<Vec<_>>());
-        found.doubts.extend(weakened.iter().map(|reason| format!("It {reason}.")));
         Ok(found)
     }
 
-    /// The globs that the project and the milestone protect.
-    pub fn protected(&self, parcel: &Parcel) -> Vec<String> {
-        [&self.config.protect, &parcel.item.facts.protect].into_iter().flatten().cloned().collect()
-    }
-
-    /// A file that only moved adds nothing that the repository did not hold.
-    fn leaks_even_if_moved(&self, old: Oid, new: Oid, file: &str) -> bool {
-        self.repo.file_changes(old, new, true).map_or(true, |changes| {
-            changes.iter().any(|change| change.path == file && leak_in(change).is_some())
-        })
-    }
-
-    fn is_copy_of(&self, copy: &str, tree: Oid, file: &str) -> bool {
-        let content = self
-            .repo
-            .entry(tree, file)
-            .and_then(|blob| Some(self.repo.raw().find_blob(blob).ok()?.content().to_vec()));
-        content.is_some_and(|content| {
-            !content.trim_ascii().is_empty()
-                && std::fs::read(self.project.dir.join(copy))
-                    .is_ok_and(|original| original == content)
-        })
+    /// The files that the gates run as programs, as far as their words show.
+    fn gate_scripts(&self) -> Result<Scope> {
+        let mut scripts = Vec::new();
+        for gate in &self.workspaces.config.gates {
+            let from = path::join(gate.dir.as_deref().unwrap_or_default(), "-");
+            for call in shell::calls(&gate.run) {
+                scripts.extend(
+                    call.script()
+                        .map(|script| path::resolve(&from, script))
+                        .filter(|file| path::is_inside(file)),
+                );
+            }
+        }
+        Scope::new(&scripts)
     }
 }
 
-fn as_diff(change: FileChange) -> FileDiff {
-    FileDiff {
-        path: change.path,
-        deleted: change.is_deleted,
-        added: change.added,
-        removed: change.removed,
+/// The guards, for one change.
+struct Rules<'r> {
+    guards: &'r Guards<'r>,
+    old: TreeId,
+    new: TreeId,
+    scope: Scope,
+    protect: Scope,
+    gate_scripts: Scope,
+    copied: Vec<String>,
+}
+
+impl Rules<'_> {
+    fn is_litter(&self, change: &FileChange) -> Result<bool> {
+        let source = &self.guards.workspaces.source;
+        let file = source.relative(&change.path);
+        if self.scope.spells_out(&file) {
+            return Ok(false);
+        }
+        let is_placeholder = file.split('/').any(|part| PLACEHOLDERS.contains(&part));
+        if change.is_new
+            && is_placeholder
+            && let Some(entry) = source.repo.entry(self.new, &change.path)?
+            && entry.is_file()
+            && source.repo.size(entry)? == 0
+        {
+            return Ok(true);
+        }
+        let is_outside = !self.scope.is_empty() && !self.scope.matches(&file);
+        if self.guards.litter.contains(&change.path) {
+            return Ok(is_outside || (change.is_new && self.scope.is_empty()));
+        }
+        if !is_outside || !change.is_new {
+            return Ok(false);
+        }
+        // Reports often have another name each time, in a folder that is only theirs.
+        for folder in path::and_above(path::parent(&change.path.text())) {
+            let holds_litter = self.guards.litter.iter().any(|litter| litter.is_within(folder));
+            if holds_litter && source.repo.entry(self.old, folder)?.is_none() {
+                return Ok(true);
+            }
+        }
+        let pattern = |file: &RepoPath| file.text().replace(char::is_numeric, "");
+        Ok(self.guards.litter.iter().any(|litter| pattern(litter) == pattern(&change.path)))
     }
+
+    /// Why a file may not change so.
+    fn complaint(&self, change: &FileChange, follows_manifest: bool) -> Result<Option<String>> {
+        let source = &self.guards.workspaces.source;
+        let (repo, scope) = (&source.repo, &self.scope);
+        let file = source.relative(&change.path);
+        let is_guarded = |by: &Scope| by.matches(&file) && !scope.names(&file, by);
+        let needs_no_scope = scope.is_empty()
+            || follows_manifest
+            || self.guards.fixed_by_hooks.contains(&change.path);
+        let complaint = if !needs_no_scope && !scope.matches(&file) {
+            "is outside the task's scope"
+        } else if is_guarded(&self.protect) {
+            "is protected"
+        } else if is_guarded(&self.gate_scripts) && !change.is_new {
+            "is a gate's own script, and the task's scope does not name it"
+        } else if change.is_submodule
+            && change.is_new
+            && repo.entry(self.old, ".gitmodules")? == repo.entry(self.new, ".gitmodules")?
+        {
+            "is a git repository of its own"
+        } else if change.is_new && self.is_copy(change)? {
+            "is the same as a `copy` file, which is never committed"
+        } else {
+            return self.leak(change, scope.spells_out(&file));
+        };
+        Ok(Some(format!("{file} {complaint}")))
+    }
+
+    fn leak(&self, change: &FileChange, is_named: bool) -> Result<Option<String>> {
+        let is_planned = is_named && secrets::may_hold_plain_settings(&change.path.text());
+        if leak_in(change, is_planned).is_none() {
+            return Ok(None);
+        }
+        // A file that only moved adds nothing that the repository did not hold.
+        let with_moves =
+            self.guards.workspaces.source.repo.file_changes(self.old, self.new, true)?;
+        Ok(with_moves
+            .iter()
+            .filter(|moved| moved.path == change.path)
+            .find_map(|moved| leak_in(moved, is_planned)))
+    }
+
+    fn is_copy(&self, change: &FileChange) -> Result<bool> {
+        let source = &self.guards.workspaces.source;
+        let Some(entry) =
+            source.repo.entry(self.new, &change.path)?.filter(|entry| entry.is_file())
+        else {
+            return Ok(false);
+        };
+        if self.copied.is_empty() || change.added.trim().is_empty() {
+            return Ok(false);
+        }
+        let size = source.repo.size(entry)? as u64;
+        for original in self.copied.iter().map(|name| source.project_dir().join(name)) {
+            if original.metadata().is_ok_and(|file| file.len() == size)
+                && source.repo.is_same_file(entry, &original)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Whether `file` is a lock file, and one of `files` is a manifest that it is made from.
+fn has_manifest_among(file: &RepoPath, files: &[RepoPath]) -> bool {
+    let lock = file.text();
+    let Some(manifest) = installs::manifest_of(&lock) else { return false };
+    files
+        .iter()
+        .any(|other| path::name(&other.text()) == manifest && other.is_within(path::parent(&lock)))
 }
 
 fn summarised(mut complaints: Vec<String>) -> Vec<String> {
     const MOST: usize = 10;
     let more = complaints.len().saturating_sub(MOST);
     complaints.truncate(MOST);
-    let listed = complaints.into_iter().map(|complaint| {
-        format!("{}; that change was undone.", markdown::escape(&text::one_line(&complaint)))
-    });
-    listed.chain((more > 0).then(|| format!("The same goes for {more} more files."))).collect()
-}
-
-/// The files that a shell command runs as programs, as far as its words show.
-fn scripts_run_by(command: &str, dir: Option<&str>) -> Vec<String> {
-    const INTERPRETERS: [&str; 12] = [
-        "sh", "bash", "dash", "zsh", ".", "source", "python", "python3", "node", "ruby", "perl",
-        "exec",
-    ];
-    let from = path::join(dir.unwrap_or_default(), "-");
-    let program = |part: &str| {
-        let mut words = part
-            .split_whitespace()
-            .map(|word| word.trim_matches(['"', '\'']))
-            .skip_while(|word| word.contains('=') || *word == "!");
-        let first = words.next()?;
-        let script = if INTERPRETERS.contains(&first) {
-            words.find(|word| !word.starts_with('-'))?
-        } else {
-            Some(first).filter(|first| first.contains('/'))?
-        };
-        Some(path::resolve(&from, script)).filter(|file| {
-            path::is_inside(file)
-                && !script.starts_with('/')
-                && !file.contains(['*', '?', '[', '{', '\\'])
+    let mut listed: Vec<String> = complaints
+        .iter()
+        .map(|complaint| {
+            format!("{}; that change was undone.", markdown::escape(&text::one_line(complaint)))
         })
-    };
-    command.split(['&', '|', ';', '\n', '(', ')']).filter_map(program).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::scripts_run_by;
-
-    #[test]
-    fn scripts_are_told_from_the_files_that_a_command_only_reads() {
-        assert_eq!(
-            scripts_run_by(
-                "CI=1 ./ci/gate.sh && sh -e lint.sh | grep -q ok src/a.txt; /bin/true",
-                None
-            ),
-            ["ci/gate.sh", "lint.sh"]
-        );
-        assert_eq!(scripts_run_by("node ../check.js", Some("mobile")), ["check.js"]);
-        assert!(scripts_run_by("cargo test", None).is_empty());
+        .collect();
+    if more > 0 {
+        listed.push(format!("The same goes for {more} more files."));
     }
+    listed
 }

@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use super::Event;
 use super::attempt::Stuck;
-use super::brief::TASK_TRAILER;
-use super::checks::{Check, Failed, Memory};
-use super::judge::Proof;
+use super::judge::Accepted;
 use super::session::{locked, shipped_task};
+use super::subject::subject;
 use super::unit::Unit;
 use crate::agent::Finding;
 use crate::board::{Id, Item, Status, UNFINISHED, heading};
 use crate::config::ShipMode;
 use crate::error::Result;
-use crate::git::{MergedTree, Oid};
+use crate::git::{CommitId, MergedTree, TASK_TRAILER, TreeId};
 use crate::pm::proposal::NewTask;
 use crate::pm::{self, Editor};
+use crate::proof::{Plan, Start};
 use crate::ship::Advanced;
 use crate::{markdown, template, text};
 
@@ -28,7 +28,7 @@ const FOUND_BY: &str = "found-by";
 
 impl Unit<'_> {
     /// One commit holds the code, the move to `done/` and the evidence. Work that no longer fits the branch goes back to its agent.
-    pub fn integrate(&self, id: Id, proof: &Proof) -> Result<()> {
+    pub fn integrate(&self, id: Id, work: &Accepted) -> Result<()> {
         let session = self.session;
         session.stage(id, "integrating");
         if locked(&self.last_fetch).elapsed() > FETCH_EVERY && session.base.fetch().is_ok() {
@@ -38,50 +38,58 @@ impl Unit<'_> {
         let Some(task) = parcel.task(id).ok().filter(|task| task.status == Status::Todo) else {
             session.notice(format!(
                 "{id} was taken out of the queue meanwhile; its work is kept in {}",
-                session.saved.keep(id, proof.commit)?
+                session.saved.keep(id, work.proof.commit())?
             ));
             session.stage(id, "set aside");
             return Ok(());
         };
-        if task.contract() != proof.contract {
+        if task.contract() != work.contract {
             return self.send_back(
                 id,
                 vec!["The task's criteria, checks or scope were changed while you worked. Read it again.".into()],
                 0,
             );
         }
-        let Some(tree) = self.fitted(task, tip, proof)? else { return Ok(()) };
+        let Some(tree) = self.on_top_of(task, tip, work)? else { return Ok(()) };
         let tree = session.edited(tree, |editor| {
-            if let Some(deliverable) = &proof.deliverable {
+            if let Some(deliverable) = &work.deliverable {
                 editor.draft.log(id, heading::DELIVERABLE, &markdown::contained(deliverable))?;
             }
-            pm::done_in_place(editor, id, proof.evidence.clone())?;
-            add_found_work(editor, task, proof)
+            pm::done_in_place(editor, id, work.evidence.clone())?;
+            add_found_work(editor, task, work)
         })?;
-        self.commit(tree, None, &format!("{}\n\n{TASK_TRAILER}: {id}", session.subject(task)?))?;
+        self.commit(
+            tree,
+            None,
+            &format!("{}\n\n{TASK_TRAILER}: {id}", subject(&session.config, task)?),
+        )?;
         session.repo.delete_ref(&session.saved.unfinished(id))?;
         session.forget_failure(id)?;
         locked(&self.histories).remove(&id);
         locked(&session.tally).verified.push(shipped_task(self.parcel()?.task(id)?));
+        session.probing.add(id, &work.proof);
         session.stage(id, "verified");
-        session.emit(Event::Verified { id, grade: proof.evidence.grade });
+        session.emit(Event::Verified { id, grade: work.evidence.grade });
         self.update_draft()
     }
 
     /// The branch's tree with the work in it, checked again if the branch's code has moved.
-    fn fitted(&self, task: &Item, tip: Oid, proof: &Proof) -> Result<Option<Oid>> {
+    fn on_top_of(&self, task: &Item, tip: CommitId, work: &Accepted) -> Result<Option<TreeId>> {
         let (session, board) = (self.session, [self.session.project.board_path()]);
-        if session.code(tip)? == session.code(proof.start)? {
-            return session.repo.with_paths_from(proof.commit, tip, &board).map(Some);
+        if session.code(tip)? == session.code(work.proof.base())? {
+            return session.repo.with_paths_from(work.proof.commit(), tip, &board).map(Some);
         }
-        let merged = if proof.commit == proof.start {
-            MergedTree { tree: tip, conflicts: Vec::new() }
+        let merged = if work.proof.commit() == work.proof.base() {
+            MergedTree { tree: session.repo.tree_id(tip)?, conflicts: Vec::new() }
         } else {
-            session.repo.reapplied(proof.commit, tip)?
+            session.repo.reapplied(work.proof.commit(), tip)?
         };
         if !merged.conflicts.is_empty() {
             let files = text::commas(
-                merged.conflicts.iter().map(|file| markdown::code(&session.here(file))),
+                merged
+                    .conflicts
+                    .iter()
+                    .map(|file| markdown::code(&session.source().relative(file))),
             );
             let repeated = locked(&self.histories)
                 .get_mut(&task.id)
@@ -102,19 +110,14 @@ impl Unit<'_> {
         let tree = session.repo.with_paths_from(merged.tree, tip, &board)?;
         let together =
             session.repo.private_commit(tree, &[tip], "Work together with the branch")?;
-        let checks = [
-            Check::own(task.id, &task.facts.verify),
-            session.gates(&session.config, task.id, proof.start, together)?,
-        ]
-        .concat();
-        let failed = session.check(together, &checks, Memory::Trusted)?;
-        if failed.is_empty() {
-            return Ok(Some(tree));
-        }
-        let reasons = failed.iter().map(|failed| {
+        let checks = session.checks_for(task, tip, together)?;
+        let plan = Plan { commit: together, base: tip, checks: &checks, start: Start::Remembered };
+        let run = session.saved.pinning(task.id, together, || session.prover.check(plan))?;
+        let Err(failures) = run.passes() else { return Ok(Some(tree)) };
+        let reasons = failures.iter().map(|failure| {
             format!(
                 "It passes alone, but together with what was done meanwhile {}",
-                Failed::describe(failed)
+                failure.outcome.describe()
             )
         });
         self.send_back(task.id, reasons.collect(), 1).map(|()| None)
@@ -215,10 +218,10 @@ impl Unit<'_> {
 }
 
 /// New tasks go before the closing ones. Those that closing tasks or such new tasks ask for become notes, so that a milestone ends.
-fn add_found_work(editor: &mut Editor, task: &Item, proof: &Proof) -> Result<()> {
+fn add_found_work(editor: &mut Editor, task: &Item, work: &Accepted) -> Result<()> {
     let may_grow = task.facts.closing.is_none() && markdown::marks(&task.text, FOUND_BY).is_empty();
-    let mut findings = proof.findings.clone();
-    for new in proof.new_tasks.iter().take(MOST_ADDED) {
+    let mut findings = work.findings.clone();
+    for new in work.new_tasks.iter().take(MOST_ADDED) {
         let (Some(title), Some(milestone)) =
             (as_title(&new.title), task.id.milestone().filter(|_| may_grow))
         else {

@@ -182,25 +182,3 @@ impl Parcel {
         Ok(needs)
     }
 }
-
-/// Whether a dangerous task has been answered with a plain yes. Anything else is asked again.
-pub fn is_approved(task: &Item) -> bool {
-    const YES: [&str; 11] = [
-        "yes",
-        "y",
-        "ok",
-        "okay",
-        "approve",
-        "approved",
-        "confirm",
-        "confirmed",
-        "proceed",
-        "go ahead",
-        "do it",
-    ];
-    let answer = task.answer().unwrap_or_default().to_lowercase();
-    answer == "go"
-        || YES.iter().any(|yes| {
-            answer.strip_prefix(yes).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
-        })
-}

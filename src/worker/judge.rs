@@ -1,97 +1,93 @@
 //! Judging an attempt. No text from an agent marks anything done: pmb looks for itself.
 
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::time::Duration;
 
 use serde_json::json;
 
-use super::attempt::{Attempted, Bench, FREE_PARTIALS, Round, Stuck};
-use super::checks::{Check, Failed, Memory};
+use super::attempt::{Attempted, FREE_PARTIALS, Round, Stuck, TaskRun};
+use super::rehearsal::subject_refused;
 use super::review::{Acceptance, Case, Judgement};
-use crate::agent::{Finding, NewTask, Report};
-use crate::board::{Criterion, Evidence, Grade, TaskType};
-use crate::config::Review;
+use super::subject::subject;
+use crate::agent::{self, NewTask, Report};
+use crate::board::{Criterion, Evidence, TaskType};
+use crate::config::{Review, Rigor};
 use crate::error::Result;
-use crate::git::Oid;
-use crate::process::Flow;
-use crate::verify::{self, Tail};
+use crate::git::{CommitId, RepoPath};
+use crate::proof::{self, Check, Citation, Cited, Claim, Finding, Plan, Proof, Start, Verdict};
+use crate::scope::{self, Scope};
+use crate::workspace::Setup;
 use crate::{markdown, text};
 
-/// Work that has passed. Only [`Bench::judge`] makes one.
+/// Work that has passed.
 #[derive(Debug, Clone)]
-pub struct Proof {
-    /// The commit that the work started from, and the one that was checked.
-    pub start: Oid,
-    pub commit: Oid,
+pub struct Accepted {
+    pub proof: Proof,
     pub contract: String,
     pub evidence: Evidence,
     pub deliverable: Option<String>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<agent::Finding>,
     pub new_tasks: Vec<NewTask>,
     pub lines: usize,
-    _sealed: (),
 }
 
-impl Bench<'_> {
+impl TaskRun<'_> {
     /// The agent says that it is done.
     pub fn judge(&mut self, agent: Option<String>, report: Report) -> Result<Round> {
         let (session, task) = (self.session, self.task);
         session.stage(task.id, "verifying");
         if self.is_research() && report.deliverable.is_none() {
-            return Ok(Round::Rejected(vec![
-                "A research task needs a `deliverable` in its report.".into(),
-            ]));
+            return Ok(Round::rejected("A research task needs a `deliverable` in its report."));
         }
-        let commit = match self.commit()? {
-            Ok(commit) => commit,
-            Err(refusal) => return Ok(Round::Rejected(vec![refusal])),
-        };
+        if let Some(refusal) = self.run_hooks()? {
+            return Ok(Round::rejected(refusal));
+        }
         // Once more, since a hook may have changed the work.
-        let found = session.inspect(self.parcel, task, self.start, commit)?;
+        let found = self.guards().inspect(self.start, self.tree)?;
         if !found.violations.is_empty() {
             self.tree = session.repo.with_paths_from(self.tree, self.start, &found.forbidden)?;
             return Ok(Round::Rejected(found.violations));
         }
-        let checks = [
-            Check::own(task.id, &task.facts.verify),
-            session.gates(&session.config, task.id, self.start, commit)?,
-        ]
-        .concat();
-        let failed = session.check(commit, &checks, Memory::Trusted)?;
-        if !failed.is_empty() {
-            let idle = (commit == self.start && !self.is_research())
-                .then(|| "No file was changed. Files that git ignores do not count.".to_owned());
-            return Ok(Round::Rejected(failed.iter().map(Failed::describe).chain(idle).collect()));
+        let mut proof = match self.prove(&report)? {
+            Continue(proof) => proof,
+            Break(reasons) => return Ok(Round::Rejected(reasons)),
+        };
+        let cited = self.cited(&proof, &report)?;
+        if session.config.rigor == Rigor::Strict && !cited.untested.is_empty() {
+            return Ok(Round::rejected(format!(
+                "This project wants a test for each criterion, named under `tests` in your report. There is none for: {}.",
+                markdown::escape(&text::commas(&cited.untested))
+            )));
         }
-        let (grade, Acceptance { reviewer, criteria, findings }) =
-            match self.grade(commit, found.doubts, &report)? {
-                Continue(graded) => graded,
-                Break(round) => return Ok(round),
-            };
-        let red_before = self.red_before.iter().copied().map(Some).chain(std::iter::repeat(None));
-        let evidence = Evidence {
-            checks: checks.iter().zip(red_before).map(|(check, red)| check.passed(red)).collect(),
+        let acceptance = match self.confirm(&proof, &report)? {
+            Continue(acceptance) => acceptance,
+            Break(round) => return Ok(round),
+        };
+        if session.is_on_earlier_work(self.start)? {
+            proof.rests_on_earlier_work();
+        }
+        let (review, findings) = acceptance
+            .map(|accepted| (Some(accepted.review), accepted.findings))
+            .unwrap_or_default();
+        let mut evidence = Evidence {
             summary: Some(text::shorten(&text::printable(&report.summary), 2000))
                 .filter(|summary| !summary.is_empty()),
             agent,
             attempts: Some(self.history.attempts),
             cost: self.history.bill.cost,
             time: Some(text::duration(self.history.bill.time)),
-            reviewer: Some(reviewer).filter(|name| !name.is_empty()),
-            criteria,
             decisions: self.history.decisions.clone(),
-            ..Evidence::new(grade)
+            ..proof.evidence(review)
         };
-        Ok(Round::Over(Attempted::Proven(Box::new(Proof {
-            start: self.start,
-            commit,
+        evidence.findings.tests = cited.tests;
+        evidence.findings.untested = cited.untested;
+        Ok(Round::Over(Attempted::Accepted(Box::new(Accepted {
+            proof,
             contract: task.contract(),
             evidence,
             deliverable: report.deliverable.filter(|_| self.is_research()),
             findings: [report.findings, findings].concat(),
             new_tasks: report.new_tasks,
             lines: found.lines,
-            _sealed: (),
         }))))
     }
 
@@ -99,88 +95,144 @@ impl Bench<'_> {
         self.task.facts.task_type == TaskType::Research && !self.is_scripted()
     }
 
-    /// How much the passing checks prove. Where they leave doubts, a reviewer decides.
-    fn grade(
-        &mut self,
-        commit: Oid,
-        mut doubts: Vec<String>,
-        report: &Report,
-    ) -> Result<ControlFlow<Round, (Grade, Acceptance)>> {
-        let (review, task, changed) = (self.session.config.review, self.task, commit != self.start);
-        doubts.extend_from_slice(&self.history.test_doubts);
-        if task.facts.verify.is_empty() {
-            doubts.push("It has no `verify` of its own.".into());
-        } else if !changed || !self.red_before.contains(&true) {
-            doubts.push("Its `verify` passes without the work too.".into());
+    /// The proof of the work so far, or why the work goes back.
+    fn prove(&mut self, report: &Report) -> Result<ControlFlow<Vec<String>, Proof>> {
+        let (session, task) = (self.session, self.task);
+        let commit = self.save_work()?;
+        let missed = self.missed_files()?;
+        let checks = session.checks_for(task, self.start, commit)?;
+        let mut proof =
+            match session.prover.prove(Claim { base: self.start, commit, checks: &checks })? {
+                Verdict::Passed(proof) => *proof,
+                Verdict::Failed(failures) => {
+                    let mut reasons: Vec<String> =
+                        failures.iter().map(|failure| failure.outcome.describe()).collect();
+                    if commit == self.start && !self.is_research() {
+                        reasons.push(
+                            "No file was changed. Files that git ignores do not count.".into(),
+                        );
+                    }
+                    reasons.extend(missed.iter().map(|sentence| markdown::escape(sentence)));
+                    return Ok(Break(reasons));
+                }
+            };
+        if proof.finding() == Finding::TestsAlone && !self.is_work_on_tests(report)? {
+            let tests =
+                text::commas(proof.tests().iter().take(10).map(|file| markdown::code(file)));
+            return Ok(Break(vec![format!(
+                "The check passes with your changes to the tests alone ({tests}) and none of the code, so it shows nothing. \
+                 Write a test that fails without the work, and do the work. \
+                 If the task truly asks only for tests, set `tests_only` in your report."
+            )]));
         }
-        let unless_doubted = |weaker| if doubts.is_empty() { Grade::Verified } else { weaker };
-        let (unreviewed, reviewed) =
-            (unless_doubted(Grade::Attested), unless_doubted(Grade::Reviewed));
+        for doubt in missed.into_iter().chain(self.history.test_doubts.clone()) {
+            proof.doubt(doubt);
+        }
+        Ok(Continue(proof))
+    }
+
+    /// Whether the task or the report says that the work is on tests only.
+    fn is_work_on_tests(&self, report: &Report) -> Result<bool> {
+        let facts = &self.task.facts;
+        let test_paths = Scope::new(&self.session.config.test_paths)?;
+        let names_tests = |glob: &String| {
+            let within = format!("{}/-", scope::fixed_part(glob));
+            [glob, &within].into_iter().any(|path| {
+                if test_paths.is_empty() {
+                    proof::is_test_path(path)
+                } else {
+                    test_paths.matches(path)
+                }
+            })
+        };
+        let has_only_tests_in_scope =
+            !facts.scope.is_empty() && facts.scope.iter().all(names_tests);
+        Ok(report.tests_only
+            || facts.tests_only
+            || has_only_tests_in_scope
+            || facts.closing.as_deref() == Some("coverage"))
+    }
+
+    fn cited(&self, proof: &Proof, report: &Report) -> Result<Cited> {
+        if self.is_scripted() || self.is_research() || self.task.facts.closing.is_some() {
+            return Ok(Cited::default());
+        }
+        let citation = |test: &agent::Test| Citation {
+            criterion: test.criterion.clone(),
+            test: test.test.clone(),
+        };
+        let citations: Vec<Citation> = report.tests.iter().take(200).map(citation).collect();
+        proof.cite(self.session.source(), &self.task.criteria(), &citations)
+    }
+
+    /// Calls a reviewer where the proof leaves doubts, or where the project wants one anyway.
+    fn confirm(
+        &mut self,
+        proof: &Proof,
+        report: &Report,
+    ) -> Result<ControlFlow<Round, Option<Acceptance>>> {
+        let (review, task) = (self.session.config.review, self.task);
         let may_change_nothing =
             self.is_research() || self.is_scripted() || task.facts.closing.is_some();
-        if review == Review::Never && !changed && !may_change_nothing {
-            return Ok(Break(Round::Rejected(vec![
-                "No file was changed, and no check shows that none had to be.".into(),
-            ])));
+        if review == Review::Never && proof.commit() == self.start && !may_change_nothing {
+            return Ok(Break(Round::rejected(
+                "No file was changed, and no check shows that none had to be.",
+            )));
         }
         if self.is_scripted()
             || review == Review::Never
-            || (review == Review::Auto && doubts.is_empty())
+            || (review == Review::Auto && proof.is_verified())
         {
-            return Ok(Continue((unreviewed, Acceptance::default())));
+            return Ok(Continue(None));
         }
-        doubts
-            .extend(doubts.is_empty().then(|| "This project has every task reviewed.".to_owned()));
-        let claim = [Some(report.summary.as_str()), report.deliverable.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        Ok(
-            match self.review(
-                commit,
-                json!({"reasons": doubts, "report": claim}),
-                &task.criteria(),
-            )? {
-                Judgement::Accepted(accepted) => Continue((reviewed, accepted)),
-                Judgement::Rework(reasons) => Break(Round::Rejected(reasons)),
-                Judgement::Withheld(reason) => Break(Round::Rejected(vec![reason])),
-                Judgement::Escalated(question) => {
-                    Break(Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))))
-                }
-            },
-        )
+        let mut reasons = proof.reasons_for_review();
+        if reasons.is_empty() {
+            reasons.push("This project has every task reviewed.".into());
+        }
+        let claim = [Some(report.summary.as_str()), report.deliverable.as_deref()];
+        let claim = claim.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+        let about = json!({"reasons": reasons, "report": claim, "old_tests_output": proof.old_tests_output()});
+        Ok(match self.review(proof.commit(), about, &task.criteria())? {
+            Judgement::Accepted(accepted) => Continue(Some(accepted)),
+            Judgement::Rework(reasons) => Break(Round::Rejected(reasons)),
+            Judgement::Withheld(reason) => Break(Round::rejected(reason)),
+            Judgement::Escalated(question) => {
+                Break(Round::Over(Attempted::Stuck(Stuck::Asks(vec![question]))))
+            }
+        })
     }
 
     /// The first half of `tests: separate` is through once there are tests, and they fail.
     pub fn freeze_tests(&mut self) -> Result<Round> {
         let (session, repo) = (self.session, self.session.repo);
-        let Some(commit) = self.commit_privately(self.tree)? else {
-            return Ok(Round::Rejected(vec!["No test was written.".into()]));
-        };
-        let own = Check::own(self.task.id, &self.task.facts.verify);
-        self.red_before = session.red_before(commit, &own)?;
-        if !own.is_empty() && !self.red_before.contains(&true) {
-            return Ok(Round::Rejected(vec![
-                "The tests pass before the work is done, so they prove nothing.".into(),
-            ]));
+        let commit = self.save_work()?;
+        if commit == self.start {
+            return Ok(Round::rejected("No test was written."));
         }
-        let is_test =
-            |file: &String| verify::is_test_path(file) || repo.entry(self.start, file).is_none();
-        let (frozen, mixed): (Vec<String>, Vec<String>) =
-            repo.changed_paths(self.start, commit)?.into_iter().partition(is_test);
-        self.history.test_doubts = mixed
-            .iter()
-            .map(|file| {
-                format!("Tests were written into {file}, which the implementer could edit too.")
-            })
-            .collect();
+        let own = Check::own(self.task.id, &self.task.facts.verify);
+        let plan = Plan { commit, base: self.start, checks: &own, start: Start::Remembered };
+        if !own.is_empty() && session.prover.check(plan)?.passes().is_ok() {
+            return Ok(Round::rejected(
+                "The tests pass before the work is done, so they prove nothing.",
+            ));
+        }
+        let mut frozen = Vec::<RepoPath>::new();
+        self.history.test_doubts.clear();
+        for file in repo.changed_paths(self.start, commit)? {
+            if proof::is_test_path(&file.text()) || repo.entry(self.start, &file)?.is_none() {
+                frozen.push(file);
+            } else {
+                self.history.test_doubts.push(format!(
+                    "Tests were written into {file}, which the implementer could edit too."
+                ));
+            }
+        }
         self.history.tests = Some((self.tree, frozen));
         Ok(Round::Continued(Vec::new()))
     }
 
     pub fn settle_dispute(&mut self, report: &Report) -> Result<Round> {
-        let commit = self.commit_privately(self.tree)?.unwrap_or(self.start);
+        let commit = self.save_work()?;
         Ok(match self.review(commit, json!({"disputes": report.test_disputes}), &[])? {
             Judgement::Accepted(_) => {
                 self.history.tests = Some((self.tree, Vec::new()));
@@ -189,8 +241,7 @@ impl Bench<'_> {
                         .into(),
                 ];
                 self.history.partials += 1;
-                let allowed =
-                    vec!["The reviewer agrees with your objection. Correct the tests, and finish the task.".into()];
+                let allowed = vec!["The reviewer agrees with your objection. Correct the tests, and finish the task.".into()];
                 if self.history.partials <= FREE_PARTIALS {
                     Round::Continued(allowed)
                 } else {
@@ -200,7 +251,7 @@ impl Bench<'_> {
             Judgement::Rework(reasons) => {
                 Round::Rejected([vec!["The tests stand as they are.".into()], reasons].concat())
             }
-            Judgement::Withheld(reason) => Round::Rejected(vec![reason]),
+            Judgement::Withheld(reason) => Round::rejected(reason),
             Judgement::Escalated(question) => {
                 Round::Over(Attempted::Stuck(Stuck::Asks(vec![question])))
             }
@@ -209,19 +260,15 @@ impl Bench<'_> {
 
     fn review(
         &mut self,
-        commit: Oid,
+        commit: CommitId,
         about: serde_json::Value,
         criteria: &[Criterion],
     ) -> Result<Judgement> {
-        // The work is in a ref before the worktree is let go; whatever a reviewer writes is nobody's work.
-        if commit != self.start {
-            self.session.repo.set_ref(&self.session.saved.unfinished(self.task.id), commit)?;
-        }
-        self.worktree.vacate()?;
+        self.workspace.prepare(commit, commit, self.start, Setup::Kept)?;
         let case = Case {
             parcel: self.parcel,
             task: self.task,
-            worktree: &self.worktree,
+            workspace: &self.workspace,
             start: self.start,
             commit,
             attempt: self.history.attempts,
@@ -230,45 +277,31 @@ impl Bench<'_> {
         self.session.review(&case, criteria, &mut self.history.bill)
     }
 
-    /// Commits the work with the repository's hooks. A hook's refusal is a failed check.
-    fn commit(&mut self) -> Result<Result<Oid, String>> {
-        let session = self.session;
-        if self.tree == session.repo.tree_id(self.start)? || !session.repo.has_commit_hooks() {
-            return Ok(Ok(self.commit_privately(self.tree)?.unwrap_or(self.start)));
+    /// Puts the work before the user's hooks, and keeps their fixes. Returns their refusal, as Markdown.
+    fn run_hooks(&mut self) -> Result<Option<String>> {
+        let (session, repo) = (self.session, self.session.repo);
+        if self.tree == repo.tree_id(self.start)? || !session.source().has_commit_hooks()? {
+            return Ok(None);
         }
-        let commit = ["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--file=-"]
-            .map(String::from);
-        let spawn = self
-            .worktree
-            .git()
-            .input(session.subject(self.task)?)
-            .spawn(&[self.worktree.hook_settings(), commit.into()].concat());
-        let spawn = verify::guarded(spawn, &self.worktree.root)
-            .merged()
-            .deadline(session.config.limits.verify_time.0.max(Duration::from_secs(10)));
-        let mut said = Tail::new(8 << 10);
-        let end =
-            spawn.tracked(&session.ledger).cancelled_by(&session.cancel).supervise(|line| {
-                said.push(line.text);
-                Flow::Continue
-            })?;
-        session.unless_interrupted()?;
-        if !end.success() {
-            return Ok(Err(format!(
-                "A git hook refused the commit ({end})\n\n{}",
-                markdown::fenced(&said.text())
-            )));
+        let workspace = session.prover.workspace(Some(self.task.id))?;
+        session.prover.workspaces.need(repo.changed_paths(self.start, self.tree)?);
+        if let Some(broken) = workspace.prepare(self.start, self.tree, self.start, Setup::IfDue)? {
+            return Ok(Some(broken.describe()));
         }
-        // A hook may have formatted the work. What it left is what gets checked.
-        let commit = self.worktree.head()?;
-        self.tree =
-            session.repo.with_paths_from(commit, self.start, &[session.project.board_path()])?;
-        let untouched = self.tree == session.repo.tree_id(commit)?
-            && session.repo.parents(commit) == [self.start];
-        Ok(Ok(if untouched {
-            commit
-        } else {
-            self.commit_privately(self.tree)?.unwrap_or(self.start)
-        }))
+        let subject = subject(&session.config, self.task)?;
+        let hooked = workspace.run_commit_hooks(self.start, self.tree, &subject)?;
+        let fixed =
+            repo.with_paths_from(hooked.tree, self.start, &[session.project.board_path()])?;
+        self.history.fixed_by_hooks.extend(repo.changed_paths(self.tree, fixed)?);
+        self.tree = fixed;
+        let Some(refusal) = hooked.refusal else { return Ok(None) };
+        if let Some(refusal) = workspace.try_message(&subject)? {
+            return Err(subject_refused(&subject, &refusal));
+        }
+        Ok(Some(format!(
+            "A git hook refused the commit ({})\n\n{}",
+            refusal.end,
+            markdown::fenced(&refusal.tail)
+        )))
     }
 }

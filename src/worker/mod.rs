@@ -3,11 +3,14 @@
 mod attempt;
 mod brief;
 mod catch_up;
-mod checks;
+
 mod closeout;
+mod collect;
 mod crew;
 pub mod demo;
+pub mod doctor;
 mod drive;
+mod earlier;
 mod event;
 mod failures;
 mod guards;
@@ -16,12 +19,13 @@ mod jobs;
 mod judge;
 mod preflight;
 pub mod preview;
+mod probing;
 mod pull;
+mod rehearsal;
 mod review;
 pub mod schedule;
 mod session;
-mod setup;
-mod stash;
+mod subject;
 mod unit;
 pub mod upkeep;
 
@@ -35,9 +39,10 @@ use crate::config::ShipMode;
 use crate::error::{Error, Exit, Result};
 use crate::project::Project;
 use crate::runs::Entry;
-use crate::ship::{Base, WorktreeHome};
+use crate::ship::Base;
+use crate::workspace::Home;
 use crate::{process, text};
-use session::Session;
+use session::{Opening, Session};
 use unit::Ended;
 
 /// What a run is asked to do.
@@ -58,7 +63,8 @@ pub struct Options {
     pub wait: bool,
     /// Close out and ship what is finished, and start no task.
     pub ship_only: bool,
-    pub worktrees: Option<WorktreeHome>,
+    /// Where the workspaces go, if not to the usual place.
+    pub home: Option<Home>,
 }
 
 impl Options {
@@ -73,7 +79,7 @@ impl Options {
             notes: false,
             wait: false,
             ship_only: false,
-            worktrees: None,
+            home: None,
         }
     }
 
@@ -118,16 +124,19 @@ pub type Listener<'a> = &'a (dyn Fn(&Event) + Sync);
 /// Runs the loop. Once it has begun, its last event is always the report, even if it then gives an error.
 pub fn run(project: &Project, options: &Options, listener: Listener) -> Result<Report> {
     options.validate()?;
-    let config = project.config()?;
-    let base = Base::open(project, &config, options.ship.unwrap_or(config.ship))?;
+    let base = Base::open(project, &project.config()?, options.ship)?;
     let log = project.runs()?.start(&options.workstream.to_string())?;
     process::watch_interrupts();
-    let ended = Session::open(project, options, &base, &log, listener).and_then(|session| {
+    let ended = Opening::of(project, options, base, listener).and_then(|opening| {
+        let session = Session::open(project, options, &opening, &log, listener)?;
         session.preflight()?;
-        let worked = session.work();
+        let worked = session.probing.during(&session.prover, || session.work());
         let report = session.finish(worked.as_ref().err());
         worked.map(|()| report)
     });
+    if let Err(Error { message, hint, .. }) = ended.clone() {
+        log.record(Entry::RunStopped { message, hint });
+    }
     log.record(Entry::RunEnded {
         exit: ended.as_ref().map_or_else(|error| error.exit, |report| report.exit) as i32,
     });

@@ -3,25 +3,27 @@
 use std::collections::BTreeSet;
 
 use super::Event;
-use super::checks::Memory;
-use super::closeout::MOST_RACES;
+
+use super::closeout::{MOST_RACES, start_after};
 use super::crew::name_of;
 use super::preview::Forecast;
+use super::rehearsal::require_tracked_board;
 use super::session::Session;
 use crate::agent::Agent;
 use crate::board::{self, Dependency, Id, Kind, Place, Shelf, Status};
 use crate::config::ShipMode;
-use crate::error::{Error, IoContext, Result};
-use crate::git::{self, Oid};
+use crate::error::{Error, Result};
+use crate::git::CommitId;
+use crate::proof::Plan;
 use crate::runs::Entry;
 use crate::scope::Scope;
-use crate::ship::{self, Advanced, Branch, Worktree};
+use crate::ship::{self, Advanced, Branch};
 use crate::tree::{self, path, shown};
 use crate::{mirror, text};
 
 /// The checkout's commits that the base lacks, as far as they may go out.
 pub struct Unpushed {
-    pub tip: Oid,
+    pub tip: CommitId,
     /// The milestones that they close.
     closed: Vec<Id>,
 }
@@ -32,10 +34,10 @@ impl Session<'_> {
         // An old git fails here, not after an agent has been paid.
         self.repo.merge_tree(self.base.tip()?, self.base.tip()?)?;
         self.require_usable_config()?;
-        for root in self.home.of_workstream(self.options.workstream) {
-            Worktree::at(self.project, root)?.rescue()?.into_iter().for_each(|name| {
-                self.notice(format!("what an earlier run left unfinished is kept in {name}"))
-            });
+        self.prover.workspaces.rescue()?;
+        require_tracked_board(self.project)?;
+        if self.base.checkout.keep_board_in_cone()? {
+            self.notice("added the board to your sparse checkout, so that git keeps its files");
         }
         self.retire_shipped_branches()?;
         self.base.checkout.board_edits()?.refuse_newly_done()?;
@@ -45,9 +47,7 @@ impl Session<'_> {
             self.base.checkout.fast_forward(self.base.tip()?)?;
         }
         let forecast = self.forecast()?;
-        if forecast.tasks > 0 {
-            self.try_commit_message()?;
-        }
+
         let (agent, reviewer) =
             (forecast.agents.first().map(name_of), forecast.reviewer.as_ref().map(name_of));
         self.log.record(Entry::RunStarted {
@@ -68,6 +68,7 @@ impl Session<'_> {
         let notices: BTreeSet<String> = forecast.agents.iter().filter_map(Agent::notice).collect();
         notices.into_iter().for_each(|notice| self.notice(notice));
         self.observe_issues(&forecast.issues);
+        self.ahead.get_or_init(|| forecast.parcels);
         Ok(())
     }
 
@@ -82,14 +83,6 @@ impl Session<'_> {
         if self.base.mode == ShipMode::Push {
             self.push_own_commits()?;
             self.follow()?;
-        }
-        if self.status_at(self.effective_base()?, self.options.workstream)?.is_none() {
-            let message = format!(
-                "{} is in your checkout, but git does not take it",
-                self.options.workstream
-            );
-            return Err(Error::input("board-ignored", message)
-                .hint("the board must be committed; see that no .gitignore matches .pm"));
         }
         for &id in &self.options.only {
             let unit = id.milestone().unwrap_or(id);
@@ -107,48 +100,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// No agent can mend a subject that the hooks refuse, so one is tried now.
-    fn try_commit_message(&self) -> Result<()> {
-        if !self.repo.has_commit_hooks() {
-            return Ok(());
-        }
-        let values = serde_json::json!({"id": format!("{}/m1", self.options.workstream), "title": "try a commit"});
-        let subject =
-            crate::template::render("commit_template", &self.config.commit_template, values)?;
-        let file = self.log.dir().join("COMMIT_EDITMSG");
-        std::fs::write(&file, format!("{subject}\n")).or_cannot("write", &file)?;
-        for (hook, source) in [("prepare-commit-msg", Some("message")), ("commit-msg", None)] {
-            let name = file.to_string_lossy();
-            let args: Vec<&str> = ["hook", "run", "--ignore-missing", hook, "--", &name]
-                .into_iter()
-                .chain(source)
-                .collect();
-            let output = self.repo.git().attempt(&args)?;
-            if !output.end.success() {
-                let message = format!(
-                    "your {hook} hook refuses the subject `{subject}`:\n{}",
-                    git::complaint(&output)
-                );
-                return Err(Error::input("cannot-commit", message)
-                    .hint("set `commit_template` in .pm/config.yaml to a form that it takes"));
-            }
-        }
-        Ok(())
-    }
-
     fn require_usable_config(&self) -> Result<()> {
         let config = &self.config;
-        for globs in
-            config.gates.iter().chain(&config.setup).map(|step| &step.when).chain([&config.protect])
+        for globs in config
+            .gates
+            .iter()
+            .chain(&config.setup)
+            .map(|step| &step.when)
+            .chain([&config.protect, &config.test_paths])
         {
             Scope::new(globs).map_err(|error| error.at(".pm/config.yaml"))?;
         }
-        crate::template::render(
-            "commit_template",
-            &config.commit_template,
-            serde_json::json!({"id": "w1/m1", "title": "Title"}),
-        )?;
-        self.copied_files()?;
+        super::subject::render(config, "w1/m1", "Title")?;
+        self.prover.workspaces.copied_files()?;
+        self.prover.workspaces.siblings()?;
         if self.base.mode == ShipMode::Pr { self.pulls().map(drop) } else { Ok(()) }
     }
 
@@ -161,7 +126,7 @@ impl Session<'_> {
         };
         let is_on_base = self.status_at(tip, self.options.workstream)?.is_some();
         if is_on_base
-            && self.repo.contains(tip, checkout.head()?)
+            && self.repo.contains(tip, checkout.head()?)?
             && checkout.board_edits()?.paths.is_empty()
         {
             self.with_board(tip, look)
@@ -202,10 +167,10 @@ impl Session<'_> {
     pub fn unpushed(&self) -> Result<Option<Unpushed>> {
         // In this order, since another loop moves the checkout only after it has fetched.
         let (mut tip, base) = (self.base.checkout.head()?, self.base.tip()?);
-        if self.repo.contains(base, tip) {
+        if self.repo.contains(base, tip)? {
             return Ok(None);
         }
-        let fork = self.repo.merge_base(base, tip).ok_or_else(|| {
+        let fork = self.repo.merge_base(base, tip)?.ok_or_else(|| {
             Error::input(
                 "no-upstream",
                 format!("the checkout shares no history with {}", self.base.name()),
@@ -217,35 +182,36 @@ impl Session<'_> {
             .iter()
             .filter_map(|file| Place::of(file))
             .filter(|place| place.shelf == Shelf::Done && place.id.kind() != Kind::Task);
-        let is_done = |commit, id| self.status_at(commit, id) == Ok(Some(Status::Done));
-        let is_move = |id| {
-            self.parcel(tip, id).is_ok_and(|parcel| {
-                parcel.item.former_ids().into_iter().any(|former| is_done(base, former))
-            })
+        let is_done = |commit: CommitId, id| {
+            self.status_at(commit, id).map(|status| status == Some(Status::Done))
         };
-        let closed: Vec<Id> = archived
-            .map(|place| place.id)
-            .filter(|id| is_done(tip, *id) && !is_done(base, *id) && !is_move(*id))
-            .collect();
+        let mut closed = Vec::new();
+        for id in archived.map(|place| place.id) {
+            if !is_done(tip, id)? || is_done(base, id)? {
+                continue;
+            }
+            let former = self.parcel(tip, id)?.item.former_ids();
+            let was_done: Vec<bool> =
+                former.into_iter().map(|former| is_done(base, former)).collect::<Result<_>>()?;
+            if !was_done.contains(&true) {
+                closed.push(id);
+            }
+        }
         let folder = self.project.board_path();
         let mut commits = Vec::new();
         for commit in self.repo.commits(tip, &[base])? {
-            let paths = self.repo.own_paths(commit)?;
-            let places = paths
-                .iter()
-                .filter_map(|file| Place::of(path::below(file, &folder)?.strip_prefix('/')?));
+            let paths = self.repo.own_paths(&commit)?;
+            let places = paths.iter().filter_map(|file| {
+                Place::of(path::below(&file.text(), &folder)?.strip_prefix('/')?)
+            });
             let finishes: Vec<Id> = places
                 .filter(|place| place.filed || place.shelf == Shelf::Done)
                 .map(|place| place.id.milestone().unwrap_or(place.id))
                 .filter(|id| closed.contains(id))
                 .collect();
-            commits.push((
-                commit,
-                paths.iter().any(|file| path::below(file, &folder).is_none()),
-                finishes,
-            ));
+            commits.push((commit.id, paths.iter().any(|file| !file.is_within(&folder)), finishes));
         }
-        let named = |(_, _, finishes): &(Oid, bool, Vec<Id>)| {
+        let named = |(_, _, finishes): &(CommitId, bool, Vec<Id>)| {
             self.options.ship_only && finishes.iter().any(|id| self.options.includes(*id))
         };
         if let Some((commit, ..)) = commits.iter().rfind(|commit| named(commit)) {
@@ -253,7 +219,7 @@ impl Session<'_> {
         } else if let Some((commit, ..)) =
             commits.iter().find(|(_, has_code, finishes)| *has_code && finishes.is_empty())
         {
-            let subject = self.repo.message(*commit).lines().next().unwrap_or_default().to_owned();
+            let subject = self.repo.commit(*commit)?.subject().to_owned();
             let ship = closed
                 .first()
                 .map(|id| format!(", or have `pmb ship {id}` check and push all up to its close"))
@@ -261,44 +227,32 @@ impl Session<'_> {
             let message = format!(
                 "{} has an unpushed commit that touches more than the board: {} {subject}",
                 self.base.checkout.branch,
-                git::short(*commit)
+                commit.short()
             );
             return Err(Error::person("unpushed-commits", message)
                 .hint(format!("push it yourself{ship}; or use --ship local")));
         }
-        Ok(Some(Unpushed {
-            tip,
-            closed: closed.into_iter().filter(|id| is_done(tip, *id)).collect(),
-        }))
+        let mut going_out = Vec::new();
+        for id in closed {
+            if is_done(tip, id)? {
+                going_out.push(id);
+            }
+        }
+        Ok(Some(Unpushed { tip, closed: going_out }))
     }
 
     fn push_own_commits(&self) -> Result<()> {
         for round in 0..MOST_RACES {
             let Some(Unpushed { tip, closed }) = self.unpushed()? else { return Ok(()) };
             let from = self.base.tip()?;
-            let commit =
-                if self.repo.contains(tip, from) { tip } else { self.merged_with_base(from, tip)? };
-            for &id in closed
-                .iter()
-                .filter(|id| id.kind() == Kind::Milestone || self.code(from) != self.code(commit))
-            {
-                if let Some(failed) = self
-                    .check(
-                        commit,
-                        &self.closing_checks(&self.parcel(commit, id)?, from, commit)?,
-                        Memory::Trusted,
-                    )?
-                    .first()
-                {
-                    let message = format!(
-                        "{id} is closed in your checkout, but was not shipped: on a clean checkout, {}",
-                        failed.describe()
-                    );
-                    return Err(Error::refused("check-failed", message).hint(format!(
-                        "mend it and commit, or take it up again with `pmb pm reopen {} --reason …`",
-                        failed.id
-                    )));
-                }
+            let commit = if self.repo.contains(tip, from)? {
+                tip
+            } else {
+                self.merged_with_base(from, tip)?
+            };
+            let has_code = self.code(from)? != self.code(commit)?;
+            for &id in closed.iter().filter(|id| id.kind() == Kind::Milestone || has_code) {
+                self.check_closed_by_hand(id, from, commit, round)?;
             }
             match (self.base.advance(from, commit)?, closed.first()) {
                 (Advanced::Done, _) => {
@@ -327,13 +281,36 @@ impl Session<'_> {
         .hint("run the same command later"))
     }
 
-    fn merged_with_base(&self, base: Oid, tip: Oid) -> Result<Oid> {
+    fn check_closed_by_hand(
+        &self,
+        id: Id,
+        base: CommitId,
+        commit: CommitId,
+        races: u32,
+    ) -> Result<()> {
+        let checks = self.closing_checks(&self.parcel(commit, id)?, base, commit)?;
+        let plan = Plan { commit, base, checks: &checks, start: start_after(races) };
+        let run = self.saved.pinning(id, commit, || self.prover.check(plan))?;
+        let Some(failure) = run.failures().next() else { return Ok(()) };
+        let message = format!(
+            "{id} is closed in your checkout, but was not shipped: on a clean checkout, {}",
+            failure.outcome.describe()
+        );
+        let item = failure.check.item.unwrap_or(id);
+        Err(Error::refused("check-failed", message).hint(format!(
+            "fix it and commit, or take it up again with `pmb pm reopen {item} --reason …`"
+        )))
+    }
+
+    fn merged_with_base(&self, base: CommitId, tip: CommitId) -> Result<CommitId> {
         let combined = ship::combine(self.project, &self.config, base, tip)?;
         let on_board = combined
             .board_conflicts
             .iter()
             .map(|conflict| format!("{} ({})", shown(&conflict.path), conflict.reason));
-        if let Some(conflict) = on_board.chain(combined.code_conflicts).next() {
+        if let Some(conflict) =
+            on_board.chain(combined.code_conflicts.iter().map(ToString::to_string)).next()
+        {
             let message =
                 format!("your unpushed commits conflict with {} in {conflict}", self.base.name());
             return Err(Error::person("board-conflict", message)

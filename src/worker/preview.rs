@@ -12,10 +12,11 @@ use crate::agent::{Agent, Role};
 use crate::board::{self, Board, Dependency, Id, Item, Kind, Shelf, Status, TaskType, Wait};
 use crate::config::{Config, Review, ShipMode};
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::CommitId;
 use crate::project::Project;
 use crate::scope::Scope;
 use crate::ship::{Base, Branch};
+use crate::workspace::installs;
 
 /// The agents and the number of their runs that the work ahead calls for.
 #[derive(Default)]
@@ -27,7 +28,7 @@ pub(super) struct Forecast {
     pub agent_runs: usize,
     /// The issues of other repositories that the work waits for.
     pub issues: Vec<Dependency>,
-    parcels: Vec<Parcel>,
+    pub parcels: Vec<Parcel>,
 }
 
 impl Forecast {
@@ -37,7 +38,7 @@ impl Forecast {
         board: &Board,
         config: &Config,
         options: &Options,
-        branch_of: &dyn Fn(Id) -> Option<Oid>,
+        branch_of: &dyn Fn(Id) -> Result<Option<CommitId>>,
     ) -> Result<Self> {
         [options.workstream]
             .iter()
@@ -54,7 +55,7 @@ impl Forecast {
         let mut forecast = Self::default();
         for id in milestones.chain(notes) {
             let Ok(mut parcel) = Parcel::read(board, id) else { continue };
-            if let Some(tree) = branch_of(id).map(|tip| project.tree_at(tip)).transpose()? {
+            if let Some(tree) = branch_of(id)?.map(|tip| project.tree_at(tip)).transpose()? {
                 parcel.take_progress(&Board::new(&tree));
             }
             forecast.add(config, options, &parcel)?;
@@ -173,7 +174,7 @@ pub struct PlannedTask {
 pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
     options.validate()?;
     let config = project.config()?;
-    let base = Base::open(project, &config, options.ship.unwrap_or(config.ship))?;
+    let base = Base::open(project, &config, options.ship)?;
     let jobs = options.jobs.unwrap_or(config.jobs).max(1);
     project.read(|board| {
         let forecast =
@@ -194,7 +195,13 @@ pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
             jobs,
             agent_runs: forecast.agent_runs,
             reviewer: forecast.reviewer.as_ref().map(name_of),
-            setup: commands(&config.setup),
+            setup: commands(
+                &[
+                    installs::inferred(&project.require_repo()?.root, &project.dir, &config),
+                    config.setup.clone(),
+                ]
+                .concat(),
+            ),
             gates: commands(&config.gates),
             milestones,
         })

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use super::Event;
 use super::session::Session;
+use super::subject::subject;
 use super::unit::{Ended, Unit};
 use crate::board::{Id, Kind, Status};
 use crate::config::ShipMode;
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{CommitId, TreeId};
 use crate::mirror::{Feedback, Pull, PullDraft, PullState, Pulls};
 use crate::pm::proposal::NewTask;
 use crate::ship::{self, Branch};
@@ -30,9 +31,9 @@ impl Session<'_> {
     }
 
     /// The base's tree as this run sees it: with the checkout's board edits, where those cannot be pushed to it.
-    pub fn effective_base(&self) -> Result<Oid> {
+    pub fn effective_base(&self) -> Result<TreeId> {
         let tip = self.base.tip()?;
-        let Some(edits) = self.board_edits(None)? else { return Ok(tip) };
+        let Some(edits) = self.board_edits(None)? else { return self.repo.tree_id(tip) };
         let combined = ship::combine(self.project, &self.config, tip, edits)?;
         match combined.board_conflicts.first() {
             Some(conflict) => Err(Error::person(
@@ -50,49 +51,47 @@ impl Session<'_> {
     }
 
     /// A commit of what the checkout has and the base lacks, after the one that last went out for `id`. `None` if nothing is new.
-    fn board_edits(&self, id: Option<Id>) -> Result<Option<Oid>> {
+    fn board_edits(&self, id: Option<Id>) -> Result<Option<CommitId>> {
         if self.base.mode != ShipMode::Pr {
             return Ok(None);
         }
         // Code that the user commits during the run is no board edit, and stays where it is.
         let (now, tip) = (self.base.checkout.head()?, self.base.tip()?);
-        let allowed = self.unpushed().ok().flatten().map(|unpushed| unpushed.tip);
-        let head = allowed.or_else(|| self.repo.merge_base(now, tip)).unwrap_or(tip);
+        let allowed = match self.unpushed() {
+            Err(error) if error.code == "unpushed-commits" => None,
+            unpushed => unpushed?.map(|unpushed| unpushed.tip),
+        };
+        let head = allowed.or(self.repo.merge_base(now, tip)?).unwrap_or(tip);
         let snapshot = self.base.checkout.snapshot(self.options.workstream)?;
         let tree = self.repo.with_paths_from(head, snapshot, &[self.project.board_path()])?;
-        let sent = id.and_then(|id| self.repo.tip(&self.saved.sent(id)));
-        if let Some(sent) = sent.filter(|sent| self.repo.tree_id(*sent) == Ok(tree)) {
-            return Ok(Some(sent));
+        let mut parents = vec![head];
+        match id.map_or(Ok(None), |id| self.repo.tip(&self.saved.sent(id)))? {
+            Some(sent) if self.repo.tree_id(sent)? == tree => return Ok(Some(sent)),
+            Some(sent) if self.repo.contains(sent, head)? => parents = vec![sent],
+            Some(sent) => parents.insert(0, sent),
+            None if tree == self.repo.tree_id(head)? => {
+                return Ok((!self.repo.contains(tip, head)?).then_some(head));
+            }
+            None => {}
         }
-        if sent.is_none() && tree == self.repo.tree_id(head)? {
-            return Ok(Some(head)
-                .filter(|head| self.base.tip().is_ok_and(|tip| !self.repo.contains(tip, *head))));
-        }
-        let parents: Vec<Oid> = sent
-            .into_iter()
-            .chain(
-                Some(head).filter(|head| sent.is_none_or(|sent| !self.repo.contains(sent, *head))),
-            )
-            .collect();
         self.repo.commit_tree(tree, &parents, "chore(pm): update the board").map(Some)
     }
 
     /// Settles a milestone whose pull request needs no work, so that waiting takes no lease and restarts no check.
     pub fn look_at_pull(&self, id: Id) -> Result<ControlFlow<Ended, Option<Rework>>> {
         let go_on = Ok(ControlFlow::Continue(None));
-        let Some(tip) = Branch::latest(self.base, id).filter(|_| self.base.mode == ShipMode::Pr)
+        let Some(tip) = Branch::latest(self.base, id)?.filter(|_| self.base.mode == ShipMode::Pr)
         else {
             return go_on;
         };
         let (pulls, name) = (self.pulls()?, format!("{}{id}", self.project.branch_prefix()));
         // One for an earlier branch of this name is history.
-        let is_held = |commit: &String| {
-            self.repo.resolve(commit).is_ok_and(|commit| self.repo.contains(tip, commit))
-        };
-        let is_current = |pull: &Pull| {
-            pull.state == PullState::Open || is_held(pull.root.as_ref().unwrap_or(&pull.head))
-        };
-        let Some(pull) = pulls.find(&name)?.filter(is_current) else { return go_on };
+        let Some(pull) = pulls.find(&name)? else { return go_on };
+        if pull.state != PullState::Open
+            && !self.holds(tip, pull.root.as_ref().unwrap_or(&pull.head))?
+        {
+            return go_on;
+        }
         if pull.state == PullState::Closed {
             let advice = format!(
                 "reopen it, drop {id}, or delete the branch {name} here and on the remote to start afresh"
@@ -105,7 +104,7 @@ impl Session<'_> {
             return Ok(ControlFlow::Break(Ended::NeedsPerson));
         }
         let parcel = self.parcel(tip, id)?;
-        let is_earlier = self.is_earlier(&pull, tip);
+        let is_earlier = self.is_earlier(&pull, tip)?;
         if parcel.item.status != Status::Done || (pull.state == PullState::Merged && is_earlier) {
             return go_on;
         }
@@ -118,7 +117,7 @@ impl Session<'_> {
                 Ok(ControlFlow::Continue(Some(Rework { key, markdown })))
             }
             _ if pull.draft
-                || self.base.remote_tip(&name) != Some(tip)
+                || self.base.remote_tip(&name)? != Some(tip)
                 || self.is_outdated(id, tip)? =>
             {
                 go_on
@@ -128,8 +127,13 @@ impl Session<'_> {
     }
 
     /// Whether its head comes before `tip`. For a moment after a push GitHub still shows the old head, with its checks.
-    fn is_earlier(&self, pull: &Pull, tip: Oid) -> bool {
-        self.repo.resolve(&pull.head).is_ok_and(|head| head != tip && self.repo.contains(tip, head))
+    fn is_earlier(&self, pull: &Pull, tip: CommitId) -> Result<bool> {
+        Ok(pull.head != tip.to_string() && self.holds(tip, &pull.head)?)
+    }
+
+    /// Whether `tip` is or follows a commit that GitHub names.
+    fn holds(&self, tip: CommitId, named: &str) -> Result<bool> {
+        self.repo.find(named)?.map_or(Ok(false), |commit| self.repo.contains(tip, commit))
     }
 
     /// GitHub's word that it is merged is no ship, and no reason for a second pull request either.
@@ -146,19 +150,21 @@ impl Session<'_> {
     }
 
     /// Whether the base or the checkout has changed in a way that the pull request must take in.
-    fn is_outdated(&self, id: Id, tip: Oid) -> Result<bool> {
+    fn is_outdated(&self, id: Id, tip: CommitId) -> Result<bool> {
         let base = self.base.tip()?;
-        if self.board_edits(Some(id))?.is_some_and(|edits| !self.repo.contains(tip, edits)) {
+        if let Some(edits) = self.board_edits(Some(id))?
+            && !self.repo.contains(tip, edits)?
+        {
             return Ok(true);
         }
-        let Some(fork) = self.repo.merge_base(base, tip).filter(|fork| *fork != base) else {
+        let Some(fork) = self.repo.merge_base(base, tip)?.filter(|fork| *fork != base) else {
             return Ok(false);
         };
         let extent = path::join(
             &self.project.board_path(),
             &crate::board::Place::new(id, crate::board::Shelf::Open).extent(),
         );
-        Ok(self.repo.entry(fork, &extent) != self.repo.entry(base, &extent)
+        Ok(self.repo.entry(fork, &extent)? != self.repo.entry(base, &extent)?
             || !self.repo.merge_tree(base, tip)?.conflicts.is_empty())
     }
 
@@ -176,12 +182,12 @@ impl Session<'_> {
         let tip = self.base.tip()?;
         let archived = path::join(&self.project.board_path(), &self.parcel(tip, id)?.item.path());
         let is_ours =
-            self.repo.tip(&format!("refs/heads/{}{id}", self.project.branch_prefix())).is_some();
+            self.repo.tip(&format!("refs/heads/{}{id}", self.project.branch_prefix()))?.is_some();
         self.catch_up_checkout(id)?;
         Branch::retire(self.base, id, self.config.limits.lease.0)?;
         self.follow()?;
         if is_ours {
-            self.shipped(id, self.repo.introduced(tip, &archived).unwrap_or(tip))
+            self.shipped(id, self.repo.introduced(tip, &archived)?.unwrap_or(tip))
         } else {
             Ok(())
         }
@@ -189,7 +195,7 @@ impl Session<'_> {
 
     /// Board edits that went out and stayed in the checkout would go out again, as new work, so this must not fail quietly.
     pub fn catch_up_checkout(&self, id: Id) -> Result<()> {
-        if self.repo.tip(&self.saved.sent(id)).is_none() {
+        if self.repo.tip(&self.saved.sent(id))?.is_none() {
             return Ok(());
         }
         match self.base.checkout.catch_up(&self.config, id, self.base.tip()?)? {
@@ -210,11 +216,10 @@ impl Unit<'_> {
     /// Merges the checkout's board edits, answers among them, into the branch.
     pub fn bring_in_board_edits(&self) -> Result<()> {
         let (session, tip) = (self.session, self.tip());
-        let Some(edits) =
-            session.board_edits(Some(self.id))?.filter(|edits| !session.repo.contains(tip, *edits))
-        else {
+        let Some(edits) = session.board_edits(Some(self.id))? else { return Ok(()) };
+        if session.repo.contains(tip, edits)? {
             return Ok(());
-        };
+        }
         let combined = self.combined(tip, edits)?;
         if let Some(file) = combined.code_conflicts.first() {
             return Err(Error::person(
@@ -293,7 +298,8 @@ impl Unit<'_> {
                 .hint("its work is kept; run the same command when the remote takes it"));
         }
         let pull = self.publish(true)?;
-        let may_merge = session.config.github.auto_merge && !session.is_earlier(&pull, self.tip());
+        let may_merge =
+            session.config.github.auto_merge && !session.is_earlier(&pull, self.tip())?;
         let feedback =
             if may_merge { session.pulls()?.feedback(&pull)? } else { Feedback::Pending };
         session.await_merge(self.id, &pull, &feedback)
@@ -301,7 +307,7 @@ impl Unit<'_> {
 
     fn publish(&self, ready: bool) -> Result<Pull> {
         let (session, tip, parcel) = (self.session, self.tip(), self.parcel()?);
-        let fork = session.repo.merge_base(session.base.tip()?, tip).unwrap_or(tip);
+        let fork = session.fork(tip)?;
         let changes =
             diff::compare(&session.project.tree_at(fork)?, &session.project.tree_at(tip)?)?;
         let done =
@@ -318,17 +324,18 @@ impl Unit<'_> {
             .map(|upstream| upstream.branch.clone())
             .unwrap_or_default();
         let branch = self.branch().name.clone();
-        let parent = |commit: &Oid| {
-            session.repo.raw().find_commit(*commit).and_then(|commit| commit.parent_id(0)).ok()
-        };
-        let own = std::iter::successors(Some(tip), parent)
-            .take_while(|commit| !session.repo.contains(fork, *commit));
-        let root = own.last().unwrap_or(tip).to_string();
+        let mut root = tip;
+        while let Some(parent) = session.repo.first_parent(root)?
+            && !session.repo.contains(fork, parent)?
+        {
+            root = parent;
+        }
+        let root = root.to_string();
         let pull = session.pulls()?.publish(&PullDraft {
             branch,
             root,
             base,
-            title: session.subject(&parcel.item)?,
+            title: subject(&session.config, &parcel.item)?,
             body: changes.markdown(),
             closes,
             ready,

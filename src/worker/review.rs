@@ -9,12 +9,13 @@ use super::session::Session;
 use crate::agent::{self, Finding, Question, Role, Ruling, Verdict};
 use crate::board::{Criterion, Item};
 use crate::error::{Exit, Result};
-use crate::git::Oid;
-use crate::ship::Worktree;
+use crate::git::CommitId;
+use crate::proof::Review;
 use crate::tree::Folder;
+use crate::workspace::Workspace;
 use crate::{markdown, template, text};
 
-/// The most bytes of a diff that go into a brief. The reviewer can read the rest in its worktree.
+/// The most bytes of a diff that go into a brief. The reviewer can read the rest in its workspace.
 const LONGEST_DIFF: usize = 120_000;
 
 /// What is put before a reviewer.
@@ -22,9 +23,9 @@ pub struct Case<'c> {
     pub parcel: &'c Parcel,
     pub task: &'c Item,
     /// It holds `commit`.
-    pub worktree: &'c Worktree<'c>,
-    pub start: Oid,
-    pub commit: Oid,
+    pub workspace: &'c Workspace<'c>,
+    pub start: CommitId,
+    pub commit: CommitId,
     pub attempt: u32,
     /// Values for the template: `closeout`, `disputes`, `reasons`, `report`.
     pub about: Value,
@@ -39,11 +40,9 @@ pub enum Judgement {
     Withheld(String),
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Acceptance {
-    pub reviewer: String,
-    /// What it saw for each criterion.
-    pub criteria: Vec<String>,
+    pub review: Review,
     pub findings: Vec<Finding>,
 }
 
@@ -51,11 +50,17 @@ impl Session<'_> {
     /// Hands what a brief is made from, as of a commit, to `write`.
     pub fn with_sources<T>(
         &self,
-        start: Oid,
+        start: CommitId,
         write: impl FnOnce(&Sources) -> Result<T>,
     ) -> Result<T> {
         let commits = Some((start, self.base.tip()?));
-        let conventions = self.conventions.get_or_init(|| conventions_in(self.repo, start));
+        let conventions = match self.conventions.get() {
+            Some(known) => known,
+            None => {
+                let found = conventions_in(self.repo, start)?;
+                self.conventions.get_or_init(|| found)
+            }
+        };
         self.with_board(start, |board| {
             write(&Sources {
                 project: self.project,
@@ -124,7 +129,7 @@ impl Session<'_> {
         }))
     }
 
-    fn diff(&self, start: Oid, commit: Oid) -> Result<String> {
+    fn diff(&self, start: CommitId, commit: CommitId) -> Result<String> {
         self.repo.patch(self.code(start)?, self.code(commit)?, LONGEST_DIFF)
     }
 
@@ -134,7 +139,7 @@ impl Session<'_> {
         brief: &str,
         bill: &mut Bill,
     ) -> Result<(String, Result<Verdict, String>)> {
-        let dir = case.worktree.project_dir();
+        let launcher = case.workspace.launcher()?;
         let turn = Turn {
             item: case.task,
             role: Role::Review,
@@ -142,7 +147,7 @@ impl Session<'_> {
             attempt: case.attempt,
             is_last: false,
             brief,
-            dir: &dir,
+            launcher: &launcher,
             checks: &[],
         };
         let (reviewer, reply) = self.call(&turn, bill)?;
@@ -156,7 +161,6 @@ impl Session<'_> {
 }
 
 fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<Judgement, String> {
-    let same = |one: &str, other: &str| one.replace(['-', ' '], "").eq_ignore_ascii_case(other);
     let unmet = verdict
         .criteria
         .iter()
@@ -180,7 +184,7 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
                 verdict
                     .criteria
                     .iter()
-                    .find(|criterion| same(&criterion.id, &wanted.id))
+                    .find(|criterion| wanted.is(&criterion.id))
                     .map(|criterion| format!("{} met: {}", wanted.id, criterion.evidence))
             };
             let criteria = criteria
@@ -189,7 +193,10 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
                     seen(wanted).ok_or_else(|| format!("it accepted without judging {}", wanted.id))
                 })
                 .collect::<Result<_, _>>()?;
-            Ok(Judgement::Accepted(Acceptance { reviewer, criteria, findings: verdict.findings }))
+            Ok(Judgement::Accepted(Acceptance {
+                review: Review { reviewer, criteria },
+                findings: verdict.findings,
+            }))
         }
         _ if objections.is_empty() => {
             Ok(Judgement::Rework(vec!["The reviewer asked for rework, and gave no reason.".into()]))

@@ -1,22 +1,25 @@
 //! What all parts of one run share.
 
-use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::crew::Spent;
 use super::jobs::Parcel;
+use super::probing::Probing;
 use super::{Event, Listener, Need, Options, Report, Shipped, ShippedTask};
 use crate::board::{Board, Id, Item, Kind, Status, UNFINISHED};
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
-use crate::git::{Oid, Repo};
+use crate::git::{CommitId, Repo, RepoPath, TreeId, Treeish};
 use crate::pm::Editor;
 use crate::process::{Cancel, FileLock, Flow, Ledger, Spawn};
 use crate::project::Project;
+use crate::proof::{Check, Prover};
 use crate::runs::{Entry, RunLog};
-use crate::ship::{self, Base, Pool, Saved, WorktreeHome};
+use crate::ship::{self, Base};
 use crate::tree::{Folder, Tree};
+use crate::verify::{Phase, Progress};
+use crate::workspace::{self, Home, Saved, Source, Workspaces};
 
 pub struct Session<'a> {
     pub project: &'a Project,
@@ -26,23 +29,54 @@ pub struct Session<'a> {
     pub base: &'a Base<'a>,
     pub saved: Saved,
     pub log: &'a RunLog,
-    pub ledger: Ledger,
+
     /// Ends every agent and check, when the lease is lost.
     pub cancel: Cancel,
-    pub home: WorktreeHome,
-    /// Where agents and scripts work.
-    pub workshops: Pool<'a>,
-    /// Where checks run. No agent has ever worked there, so nothing that git ignores can make one pass.
-    pub clean_rooms: Pool<'a>,
-    /// The checks that passed, by code and command.
-    pub passes: Mutex<HashSet<(Oid, String)>>,
+    pub prover: Prover<'a>,
+    pub probing: Probing,
+    /// The work ahead, as it was when the run began.
+    pub ahead: OnceLock<Vec<Parcel>>,
+    /// The files that the gates write and git does not ignore. It is set once the rehearsal is through.
+    pub litter: OnceLock<Vec<RepoPath>>,
     pub spent: Mutex<Spent>,
     /// The paths of the repository's conventions files.
-    pub conventions: OnceLock<Vec<String>>,
+    pub conventions: OnceLock<Vec<RepoPath>>,
     pub tally: Mutex<Tally>,
     listener: Listener<'a>,
     began: Instant,
+}
+
+/// What a run settles first: its base, and the configuration that the base has.
+pub struct Opening<'a> {
+    base: Base<'a>,
+    config: Config,
     _children: Option<FileLock>,
+}
+
+impl<'a> Opening<'a> {
+    /// Ends what a killed run left running, and fetches.
+    pub fn of(
+        project: &'a Project,
+        options: &Options,
+        base: Base<'a>,
+        listener: Listener,
+    ) -> Result<Self> {
+        let children = project.state_dir()?.join("children");
+        let orphans = Ledger::new(children.join(options.workstream.to_string())).end_orphans()?;
+        if orphans > 0 {
+            listener(&Event::Notice {
+                message: format!("ended what an earlier run left running ({orphans})"),
+            });
+        }
+        // A killed run's git is let finish, since a push or a checkout must not be cut in half.
+        let _children =
+            FileLock::shared_with_children(&children.join(format!("{}.lock", options.workstream)))?;
+        project.require_repo()?.unlock_reftable();
+        base.checkout.finish_interrupted_move()?;
+        let config = config_at(project, &base, base.fetch()?)?;
+        // The team may have changed `ship` since this checkout last pulled.
+        Ok(Self { base: Base::open(project, &config, options.ship)?, config, _children })
+    }
 }
 
 /// What the report is made of.
@@ -54,7 +88,6 @@ pub struct Tally {
     busy: Option<String>,
     /// Whether each finished task failed.
     pub recent: Vec<bool>,
-    pub base_is_green: bool,
 }
 
 /// A panic in one thread must not keep the others from saving their work.
@@ -63,47 +96,92 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<'a> Session<'a> {
-    /// Ends what a killed run left running, and fetches.
     pub fn open(
         project: &'a Project,
         options: &'a Options,
-        base: &'a Base<'a>,
+        Opening { base, config, .. }: &'a Opening<'a>,
         log: &'a RunLog,
         listener: Listener<'a>,
     ) -> Result<Self> {
-        let ledger = ledger_of(project, options.workstream)?;
-        let orphans = ledger.end_orphans()?;
-        if orphans > 0 {
-            listener(&Event::Notice {
-                message: format!("ended what an earlier run left running ({orphans})"),
-            });
-        }
-        // A killed run's git is let finish, since a push or a checkout must not be cut in half.
-        let children =
-            project.state_dir()?.join("children").join(format!("{}.lock", options.workstream));
-        let _children = FileLock::shared_with_children(&children)?;
-        let home = options.worktrees.clone().map_or_else(|| WorktreeHome::of(project), Ok)?;
+        let source = project.source()?;
+        let saved = Saved::of(&source);
+        let home = options.home.clone().map_or_else(|| Home::of(&source), Ok)?;
+        let relay = move |progress: Progress| match progress {
+            Progress::Starting(_) => {}
+            Progress::Notice(message) => listener(&Event::Notice { message }),
+            Progress::Ran { item, phase, outcome } => listener(&Event::Check {
+                id: item.unwrap_or(options.workstream),
+                command: outcome.command.clone(),
+                passed: outcome.passed,
+                before: !matches!(phase, Phase::Setup | Phase::Check),
+                phase,
+                seconds: outcome.took.as_secs_f64(),
+            }),
+        };
+        let workspaces = Workspaces::new(source, home, options.workstream, config, Box::new(relay));
         Ok(Self {
             project,
             repo: project.require_repo()?,
             options,
-            config: config_at(project, base, base.fetch()?)?,
+            config: config.clone(),
             base,
-            saved: Saved::of(project)?,
+            saved,
             log,
-            ledger,
-            cancel: Cancel::new(),
-            workshops: Pool::new(base, &home, options.workstream, "work"),
-            clean_rooms: Pool::new(base, &home, options.workstream, "check"),
-            home,
-            passes: Mutex::default(),
+            cancel: workspaces.cancel.clone(),
+            prover: Prover::new(workspaces, workspace::Kind::Check),
+            probing: Probing::default(),
+            ahead: OnceLock::new(),
+            litter: OnceLock::new(),
             spent: Mutex::default(),
             conventions: OnceLock::new(),
             tally: Mutex::default(),
             listener,
             began: Instant::now(),
-            _children,
         })
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.prover.workspaces.source
+    }
+
+    /// The gates that a change from `old` to `new` calls for.
+    pub fn gates(
+        &self,
+        config: &Config,
+        id: Id,
+        old: CommitId,
+        new: CommitId,
+    ) -> Result<Vec<Check>> {
+        let changed = self.repo.changed_paths(old, new)?;
+        let changed: Vec<String> =
+            changed.iter().map(|file| self.source().relative(file)).collect();
+        Check::gates(id, &config.gates, Some(&changed))
+    }
+
+    /// A task's own checks, and the gates for its change.
+    pub fn checks_for(&self, task: &Item, old: CommitId, new: CommitId) -> Result<Vec<Check>> {
+        Ok([Check::own(task.id, &task.facts.verify), self.gates(&self.config, task.id, old, new)?]
+            .concat())
+    }
+
+    /// Whether a commit of a milestone's branch has code that the base did not give it.
+    pub fn is_on_earlier_work(&self, commit: CommitId) -> Result<bool> {
+        Ok(self.code(self.fork(commit)?)? != self.code(commit)?)
+    }
+
+    /// The last commit of the base that a branch has.
+    pub fn fork(&self, tip: CommitId) -> Result<CommitId> {
+        Ok(self.repo.merge_base(self.base.tip()?, tip)?.unwrap_or(tip))
+    }
+
+    /// How long the probes may hold up what needs their results.
+    pub fn probe_grace(&self) -> Duration {
+        self.config.limits.probe_time.0 / 4
+    }
+
+    /// The last milestones and notes that this run has shipped.
+    pub fn last_shipped(&self, most: usize) -> Vec<Id> {
+        locked(&self.tally).shipped.iter().rev().take(most).map(|shipped| shipped.id).collect()
     }
 
     pub fn unless_interrupted(&self) -> Result<()> {
@@ -124,45 +202,33 @@ impl<'a> Session<'a> {
         Ok(config)
     }
 
-    pub fn with_board<T>(&self, treeish: Oid, look: impl FnOnce(&Board) -> Result<T>) -> Result<T> {
+    pub fn with_board<T>(
+        &self,
+        treeish: impl Into<Treeish>,
+        look: impl FnOnce(&Board) -> Result<T>,
+    ) -> Result<T> {
         look(&self.project.board(&self.project.tree_at(treeish)?))
     }
 
-    pub fn parcel(&self, treeish: Oid, id: Id) -> Result<Parcel> {
+    pub fn parcel(&self, treeish: impl Into<Treeish>, id: Id) -> Result<Parcel> {
         self.with_board(treeish, |board| Parcel::read(board, id))
     }
 
-    pub fn status_at(&self, treeish: Oid, id: Id) -> Result<Option<Status>> {
+    pub fn status_at(&self, treeish: impl Into<Treeish>, id: Id) -> Result<Option<Status>> {
         self.with_board(treeish, |board| board.status(id))
     }
 
     /// The tree that results from `pm` operations on a commit's board.
     pub fn edited(
         &self,
-        treeish: Oid,
+        treeish: impl Into<Treeish>,
         edit: impl FnOnce(&mut Editor) -> Result<()>,
-    ) -> Result<Oid> {
+    ) -> Result<TreeId> {
         Ok(ship::edit_board(self.project, &self.config, treeish, edit)?.0)
     }
 
-    pub fn code(&self, treeish: Oid) -> Result<Oid> {
-        ship::code_of(self.project, treeish)
-    }
-
-    /// The subject of a commit for an item, by `commit_template`.
-    pub fn subject(&self, item: &Item) -> Result<String> {
-        let values = serde_json::json!({"id": item.id, "title": self.title_in_commit(&item.title)});
-        crate::template::render("commit_template", &self.config.commit_template, values)
-            .map(|subject| subject.trim().to_owned())
-    }
-
-    /// With the mirror on, a title may come from an issue, and must neither close nor ping anything when it is pushed.
-    pub fn title_in_commit(&self, title: &str) -> String {
-        if self.config.github.repo.is_some() {
-            crate::github::inert_title(title)
-        } else {
-            title.to_owned()
-        }
+    pub fn code(&self, treeish: impl Into<Treeish>) -> Result<TreeId> {
+        self.source().code(treeish)
     }
 
     pub fn emit(&self, event: Event) {
@@ -178,7 +244,7 @@ impl<'a> Session<'a> {
             let end = if self.cancel.is_cancelled() {
                 spawn.capture().map(|output| output.end)
             } else {
-                spawn.tracked(&self.ledger).supervise(|_| Flow::Continue)
+                spawn.tracked(&self.prover.workspaces.ledger).supervise(|_| Flow::Continue)
             };
             if let Some(failure) = end.map_or_else(
                 |error| Some(error.message),
@@ -200,7 +266,7 @@ impl<'a> Session<'a> {
     }
 
     /// Reports what the base now holds.
-    pub fn shipped(&self, id: Id, commit: Oid) -> Result<()> {
+    pub fn shipped(&self, id: Id, commit: CommitId) -> Result<()> {
         let parcel = self.parcel(commit, id)?;
         let done = || parcel.tasks().iter().filter(|task| task.status == Status::Done);
         let cost = done().filter_map(|task| task.evidence()?.cost).reduce(|sum, cost| sum + cost);
@@ -287,11 +353,6 @@ impl<'a> Session<'a> {
     }
 }
 
-/// The record of the processes that a workstream's loop has running.
-pub fn ledger_of(project: &Project, workstream: Id) -> Result<Ledger> {
-    Ok(Ledger::new(project.state_dir()?.join("children").join(workstream.to_string())))
-}
-
 pub fn shipped_task(task: &Item) -> ShippedTask {
     let (grade, checks, decisions) = task
         .evidence()
@@ -301,8 +362,8 @@ pub fn shipped_task(task: &Item) -> ShippedTask {
 }
 
 /// The base's configuration, unless the user has changed theirs and not pushed it.
-fn config_at(project: &Project, base: &Base, tip: Oid) -> Result<Config> {
-    let fork = project.require_repo()?.merge_base(base.checkout.head()?, tip).unwrap_or(tip);
+fn config_at(project: &Project, base: &Base, tip: CommitId) -> Result<Config> {
+    let fork = project.require_repo()?.merge_base(base.checkout.head()?, tip)?.unwrap_or(tip);
     let text = |tree: &dyn Tree| {
         tree.text(config::FILE).map(|text| text.map(|text| text.replace("\r\n", "\n")))
     };

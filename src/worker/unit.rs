@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use super::Event;
 use super::attempt::History;
-use super::checks::Memory;
+
 use super::closeout::Closing;
 use super::jobs::Parcel;
 use super::pull::Rework;
+use super::rehearsal::Rehearsal;
 use super::schedule::Job;
 use super::session::{Session, locked};
 use crate::board::{Id, Kind, Shelf, Status};
 use crate::config::ShipMode;
 use crate::error::{Error, Result};
-use crate::git::Oid;
+use crate::git::{CommitId, Treeish};
 use crate::runs::Entry;
 use crate::ship::{Branch, Taken};
 use crate::text;
@@ -49,16 +50,21 @@ const LOCAL_STOPS: [&str; 2] = ["withdrawn", "board-conflict"];
 impl Session<'_> {
     /// What is open and asked for, in order: first what is closed on its branch and only waits to ship, then by number.
     pub fn queue(&self, inbox: &[Id]) -> Result<Vec<Id>> {
-        let open = |tip, kind| {
+        let open = |tip: Treeish, kind| {
             self.with_board(tip, |board| {
                 board.ids(kind, Some(self.options.workstream), &[Shelf::Open])
             })
         };
-        let (base, effective) = (self.base.tip()?, self.effective_base()?);
-        let closed = |id: Id| {
-            Branch::latest(self.base, id)
-                .is_some_and(|tip| self.status_at(tip, id) == Ok(Some(Status::Done)))
-        };
+        let (base, effective) = (self.base.tip()?.into(), self.effective_base()?.into());
+        let mut closed_on_branch = Vec::new();
+        for branch in crate::ship::branches(self.project)? {
+            if let Some(tip) = Branch::latest(self.base, branch.id)?
+                && self.status_at(tip, branch.id)? == Some(Status::Done)
+            {
+                closed_on_branch.push(branch.id);
+            }
+        }
+        let closed = |id: Id| closed_on_branch.contains(&id);
         let mut ids = [open(base, Kind::Milestone)?, open(effective, Kind::Milestone)?].concat();
         let wanted = |note: &Id| {
             inbox.contains(note)
@@ -83,8 +89,8 @@ impl Session<'_> {
             ControlFlow::Break(ended) => return Ok(ended),
             ControlFlow::Continue(rework) => rework,
         };
-        let latest = Branch::latest(self.base, id);
-        if let Some(error) = latest.and_then(|tip| self.refuse_stowaways(id, tip).err()) {
+        let latest = Branch::latest(self.base, id)?;
+        if let Some(error) = latest.and_then(|tip| self.refuse_foreign_commits(id, tip).err()) {
             return self.stopped_by(id, error);
         }
         if latest.is_none() {
@@ -127,12 +133,12 @@ impl Session<'_> {
     }
 
     /// Shipping must not bring along what the base never had, or has had taken out.
-    pub fn refuse_stowaways(&self, id: Id, tip: Oid) -> Result<()> {
-        let Some(commit) = Branch::stowaway(self.base, tip)? else { return Ok(()) };
+    pub fn refuse_foreign_commits(&self, id: Id, tip: CommitId) -> Result<()> {
+        let Some(commit) = Branch::foreign_commit(self.base, tip)? else { return Ok(()) };
         let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
         let message = format!(
             "{branch} holds commit {}, which {base} does not: it was begun on another base, or this one was rewritten",
-            crate::git::short(commit)
+            commit.short()
         );
         Err(Error::person("withdrawn", message).hint(
             "run from that base, or delete the branch, here and on the remote, to start afresh",
@@ -145,7 +151,7 @@ impl Session<'_> {
                 return Ok(Err(Ended::Left));
             }
             match Branch::take(self.base, id, self.base.tip()?, self.config.limits.lease.0)? {
-                Taken::Ours(branch) => return Ok(Ok(branch)),
+                Taken::Ours(branch) => return Ok(Ok(*branch)),
                 Taken::Held(holder) => return Ok(Err(Ended::Held(holder))),
                 Taken::Raced => self.cancel.sleep(Duration::from_millis(50))?,
             }
@@ -157,8 +163,8 @@ impl Session<'_> {
         .hint("try later; a branch named just `pmb` on the remote would be in its way"))
     }
 
-    /// Names exactly what it needs.
-    fn stalled(&self, treeish: Oid, parcel: &Parcel) -> Result<Ended> {
+    /// Reports what a milestone needs from a person, when none of its tasks can start.
+    fn stalled(&self, treeish: impl Into<Treeish>, parcel: &Parcel) -> Result<Ended> {
         let id = parcel.item.id;
         if self.options.ship_only {
             let open = text::commas(
@@ -176,17 +182,23 @@ impl Session<'_> {
         Ok(ended)
     }
 
-    /// Agents cannot be asked to keep gates green that are red without them.
-    fn require_green_base(&self) -> Result<()> {
-        if std::mem::replace(&mut locked(&self.tally).base_is_green, true) {
+    /// Rehearses once, before the run's first task.
+    fn rehearse(&self) -> Result<()> {
+        if self.litter.get().is_some() {
             return Ok(());
         }
-        let (tip, id) = (self.base.tip()?, self.options.workstream);
-        match self.check(tip, &self.gates(&self.config, id, tip, tip)?, Memory::Trusted)?.first() {
-            None => Ok(()),
-            Some(failed) => Err(Error::refused("gates-red", format!("no task was started, because on a clean checkout of {}, {}", self.base.name(), failed.describe()))
-                .hint("mend that first; if it passes in your own checkout, it needs something that is not committed: see `setup` and `copy`")),
-        }
+        let rehearsal = Rehearsal {
+            base: self.base,
+            prover: &self.prover,
+            commit: self.base.tip()?,
+            parcels: self.ahead.get().map_or(&[], Vec::as_slice),
+            is_wanted: &|task| self.options.includes(task.id),
+        };
+        let litter =
+            rehearsal.run(&self.prover.workspace(None)?, &mut |_, result| result.map(drop));
+        let litter = litter.map_err(|error| error.at("no task was started"))?;
+        self.litter.get_or_init(|| litter);
+        Ok(())
     }
 }
 
@@ -195,7 +207,7 @@ impl<'u> Unit<'u> {
         locked(&self.branch)
     }
 
-    pub fn tip(&self) -> Oid {
+    pub fn tip(&self) -> CommitId {
         self.branch().tip
     }
 
@@ -216,9 +228,15 @@ impl<'u> Unit<'u> {
     }
 
     /// Adds a commit to the branch and pushes it, so that any clone can resume from it.
-    pub fn commit(&self, tree: Oid, merged: Option<Oid>, message: &str) -> Result<()> {
+    pub fn commit(
+        &self,
+        tree: impl Into<Treeish>,
+        merged: Option<CommitId>,
+        message: &str,
+    ) -> Result<()> {
         let mut branch = self.branch();
         branch.commit(tree, merged, message)?;
+        branch.notices().into_iter().for_each(|notice| self.session.notice(notice));
         self.unless_pushed(branch.publish()?, &branch.name);
         Ok(())
     }
@@ -244,7 +262,7 @@ impl<'u> Unit<'u> {
         loop {
             session.unless_interrupted()?;
             if self.jobs()?.iter().any(|job| job.ready) {
-                session.require_green_base()?;
+                session.rehearse()?;
                 self.drive()?;
             }
             if !self.is_finished()? {
@@ -253,6 +271,7 @@ impl<'u> Unit<'u> {
                     return Ok(Ended::Left);
                 }
                 if !self.is_finished()? && !self.jobs()?.iter().any(|job| job.ready) {
+                    self.record_probes(session.probe_grace())?;
                     return session.stalled(self.tip(), &self.parcel()?);
                 }
             } else if let Some(ended) = self.close_out(&mut closing)? {
@@ -294,6 +313,7 @@ impl<'u> Unit<'u> {
             (branch.release()?, branch.name.clone())
         };
         self.unless_pushed(complaint, &name);
+        self.branch().notices().into_iter().for_each(|notice| self.session.notice(notice));
         if self.session.base.mode == ShipMode::Pr { self.update_draft() } else { Ok(()) }
     }
 }

@@ -1,130 +1,16 @@
-//! Looking after the loop: whether it can run, what its agents said, and clearing up behind it.
+//! What agents said, and clearing up behind the loop.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::crew::name_of;
-use crate::agent::{self, Agent};
+use crate::agent;
 use crate::board::{Id, Shelf, Status};
-use crate::config::{Config, ShipMode};
 use crate::error::{Error, Result};
-use crate::git::Git;
-use crate::project::Project;
+use crate::project::{Project, Tool};
 use crate::runs::Attempt;
-use crate::ship::{self, Base, Saved, Worktree, WorktreeHome};
-use crate::{check, mirror, text};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Health {
-    Ok,
-    Warning,
-    Error,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    pub name: &'static str,
-    pub health: Health,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-#[derive(Debug, Default, Serialize)]
-pub struct Diagnosis {
-    pub checks: Vec<Finding>,
-}
-
-impl Diagnosis {
-    fn note(&mut self, name: &'static str, result: Result<String>) {
-        self.checks.push(match result {
-            Ok(message) => Finding { name, health: Health::Ok, message, hint: None },
-            Err(error) => {
-                Finding { name, health: Health::Error, message: error.message, hint: error.hint }
-            }
-        });
-    }
-
-    fn warn(&mut self, name: &'static str, message: impl Into<String>, hint: impl Into<String>) {
-        self.checks.push(Finding {
-            name,
-            health: Health::Warning,
-            message: message.into(),
-            hint: Some(hint.into()),
-        });
-    }
-}
-
-/// Tries what a run would need, and spends nothing: no agent, gate or push.
-pub fn doctor(project: &Project) -> Diagnosis {
-    let mut found = Diagnosis::default();
-    found.note("git", git_version(project));
-    found.note("board", board_health(project));
-    let config = project.config();
-    found.note("config", config.as_ref().map(|_| "valid".into()).map_err(Error::clone));
-    let Ok(config) = config else { return found };
-    match config.gates.as_slice() {
-        [] => found.warn(
-            "gates",
-            "there are none, so only each task's own `verify` is run",
-            "set `gates` in .pm/config.yaml",
-        ),
-        gates => found.note("gates", Ok(text::commas(gates.iter().map(|gate| &gate.run)))),
-    }
-    examine_agents(&mut found, &config);
-    match Base::open(project, &config, config.ship) {
-        Ok(base) => {
-            found.note("base", base.probe().map(|()| format!("ships to {}", base.name())));
-            found.note("commits", base.try_commit().map(|()| "git can commit here".into()));
-            if base.mode == ShipMode::Pr || config.github.repo.is_some() {
-                found.note(
-                    "github",
-                    mirror::Pulls::open(project, &config)
-                        .and_then(|pulls| pulls.find(&base.checkout.branch))
-                        .map(|_| "the token is accepted".into()),
-                );
-            }
-        }
-        Err(error) => found.note("base", Err(error)),
-    }
-    found
-}
-
-fn git_version(project: &Project) -> Result<String> {
-    const OLDEST: (u32, u32) = (2, 38);
-    let printed = Git::new(&project.dir).run(&["--version"])?;
-    let mut numbers = printed.split([' ', '.']).filter_map(|part| part.parse().ok());
-    if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST) {
-        return Err(Error::input("git", format!("{printed} is too old for the loop"))
-            .hint("install git 2.38 or later"));
-    }
-    Ok(printed)
-}
-
-fn board_health(project: &Project) -> Result<String> {
-    let problems = project.read(check::check)?;
-    match problems.iter().filter(|problem| problem.severity == check::Severity::Error).count() {
-        0 => Ok(format!("no errors, {}", text::count(problems.len(), "warning"))),
-        errors => Err(Error::refused("check-failed", text::count(errors, "error"))
-            .hint("`pmb check` shows them, and `pmb check --fix` repairs what is derived")),
-    }
-}
-
-fn examine_agents(found: &mut Diagnosis, config: &Config) {
-    let named = [("reviewer", &config.reviewer), ("fallback", &config.fallback)]
-        .into_iter()
-        .filter(|(_, name)| name.is_some());
-    for (role, name) in [("agent", &config.agent)].into_iter().chain(named) {
-        let agent = Agent::resolve(config, name.as_deref(), None);
-        match agent.as_ref().ok().and_then(Agent::notice) {
-            Some(notice) => {
-                found.warn(role, notice, "docs/agents.md says how each agent is confined")
-            }
-            None => found.note(role, agent.map(|agent| name_of(&agent))),
-        }
-    }
-}
+use crate::workspace::{Home, Saved, Workspaces};
+use crate::{ship, text};
 
 /// One attempt and what it printed.
 #[derive(Debug, Serialize)]
@@ -177,40 +63,43 @@ pub fn transcript(
 
 #[derive(Debug, Default, Serialize)]
 pub struct Cleaned {
-    /// Worktrees and the folders of old runs.
+    /// Workspaces and the folders of old runs.
     pub removed: Vec<String>,
     /// The refs that hold unshipped work, which stays.
     pub kept: Vec<String>,
 }
 
-/// Removes the worktrees of idle workstreams, and old logs and saved attempts of what is done. Unshipped work stays.
+/// Removes the workspaces of idle workstreams, and old logs and saved attempts of what is done. Unshipped work stays.
 pub fn clean(project: &Project, older_than: Duration, dry_run: bool) -> Result<Cleaned> {
-    let (home, runs, repo) = (WorktreeHome::of(project)?, project.runs()?, project.require_repo()?);
+    let (source, runs, repo) = (project.source()?, project.runs()?, project.require_repo()?);
+    // Cleaning up must work while the configuration is broken too.
+    let (home, config) = (Home::of(&source)?, project.config().unwrap_or_default());
     let mut cleaned = Cleaned::default();
-    for workstream in project.read(|board| board.workstreams())? {
+    let workstreams = project.read(|board| board.workstreams())?;
+    for owner in workstreams.iter().map(Id::to_string).chain(Tool::ALL.map(|tool| tool.to_string()))
+    {
         // Holding the loop's own lock keeps one from starting meanwhile.
-        let Ok(_idle) = runs.reserve(&workstream.to_string()) else { continue };
+        let Ok(_idle) = runs.reserve(&owner) else { continue };
+        let workspaces =
+            Workspaces::new(source.clone(), home.clone(), owner, &config, Box::new(|_| {}));
+        let mut folders = workspaces.folders()?;
         if !dry_run {
-            super::session::ledger_of(project, workstream)?.end_orphans()?;
+            workspaces.remove_abandoned()?;
+            folders.retain(|folder| !folder.exists());
         }
-        for root in home.of_workstream(workstream) {
-            cleaned.removed.push(root.display().to_string());
-            if !dry_run {
-                Worktree::at(project, root)?.remove()?;
-            }
-        }
+        cleaned.removed.extend(folders.iter().map(|folder| folder.display().to_string()));
     }
     let logs = if dry_run { runs.expired(older_than) } else { runs.prune(older_than) };
     cleaned.removed.extend(logs.iter().map(|folder| folder.display().to_string()));
     let shipped =
-        project.upstream_tip().or(repo.tip("HEAD")).map(|tip| project.tree_at(tip)).transpose()?;
+        project.upstream_tip()?.or(repo.head()?).map(|tip| project.tree_at(tip)).transpose()?;
     let is_shipped = |id| {
         shipped
             .as_ref()
             .and_then(|tree| project.board(tree).file(id).ok()?)
             .is_some_and(|item| item.status == Status::Done && item.place.shelf == Shelf::Done)
     };
-    for kept in Saved::of(project)?.all()? {
+    for kept in Saved::of(&source).all()? {
         if !is_shipped(kept.id) || kept.age < older_than {
             cleaned.kept.push(kept.reference);
             continue;

@@ -35,11 +35,11 @@ items:
   - kind: milestone
     workstream: w1
     title: Find the longest line
-    goal: tally reports blank lines and the length of the longest line.
-    definition_of_done: Both new commands give the right answer for poem.txt.
+    goal: tally reports blank lines and the lengths of the longest and the shortest line.
+    definition_of_done: Each new command gives the right answer for poem.txt.
     source: the demo
     goal_linkage: a counter should count what people ask about
-    expected_outcome: two more commands
+    expected_outcome: three more commands
     why_now: it builds on the commands before it
     tasks:
       - title: Add the blanks command
@@ -59,3 +59,13 @@ items:
         run: |
           echo 'tail -n 1 "$1" | wc -c' > commands/longest.sh
           echo 'Done. Everything works.'
+      - title: Add the shortest command
+        estimate: 45m
+        objective: Write commands/shortest.sh, which prints the length of the shortest line of a file, and a test for it in tests/shortest.sh.
+        acceptance: ["`sh tally.sh shortest poem.txt` prints 0, and tests/shortest.sh checks that."]
+        verify: [sh tests/shortest.sh]
+        scope: [commands/shortest.sh, tests/shortest.sh]
+        depends_on: [1]
+        run: |
+          mkdir -p tests
+          echo '# This test passes.' > tests/shortest.sh

@@ -4,6 +4,7 @@ mod adopt;
 mod board;
 mod brainstorm;
 mod github;
+mod law;
 mod manual;
 mod review;
 mod support;

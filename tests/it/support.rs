@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::law::Scratch;
+
 pub const PMB: &str = env!("CARGO_BIN_EXE_pmb");
 
 /// The only programs on a sandbox's PATH.
@@ -31,7 +33,7 @@ pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
 /// A project folder. Clones of it, and `inside`, share one scratch folder and one HOME.
 #[derive(Clone)]
 pub struct Sandbox {
-    scratch: Arc<tempfile::TempDir>,
+    scratch: Arc<Scratch>,
     pub dir: PathBuf,
     env: Vec<(String, String)>,
 }
@@ -80,7 +82,7 @@ impl Sandbox {
             "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n",
         )
         .unwrap();
-        Self { scratch: Arc::new(scratch), dir: root.join("project"), env: Vec::new() }
+        Self { scratch: Arc::new(Scratch(scratch)), dir: root.join("project"), env: Vec::new() }
     }
 
     /// A board with an empty w1, and no git.
@@ -118,7 +120,7 @@ impl Sandbox {
 
     /// A path beside the project.
     pub fn outside(&self, name: &str) -> PathBuf {
-        self.scratch.path().canonicalize().unwrap().join(name)
+        self.scratch.0.path().canonicalize().unwrap().join(name)
     }
 
     pub fn remote(&self) -> PathBuf {
@@ -250,6 +252,21 @@ impl Sandbox {
         let text = self.read(path);
         assert!(text.contains(old), "no {old:?} in {path}:\n{text}");
         self.write(path, text.replacen(old, new, 1));
+    }
+
+    /// The names of the workspaces that exist.
+    pub fn workspaces(&self) -> Vec<String> {
+        let homes = self.outside("home/.local/state/pmb/worktrees");
+        let entries = walkdir::WalkDir::new(homes)
+            .min_depth(2)
+            .max_depth(2)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        entries
+            .filter(|entry| entry.path().is_dir())
+            .map(|entry| entry.file_name().to_string_lossy().into_owned())
+            .collect()
     }
 
     /// Every file of the project but git's and pmb's own.

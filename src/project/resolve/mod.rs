@@ -14,7 +14,7 @@ use super::{Mode, Project};
 use crate::board::{Board, Id};
 use crate::check;
 use crate::error::Result;
-use crate::git::{Oid, Repo};
+use crate::git::{Repo, RepoPath};
 use crate::merge::{self, Conflict, Reopened};
 use crate::tree::{Empty, Tree, path, shown};
 use plan::{Boards, Plan};
@@ -56,7 +56,7 @@ impl Project {
     pub fn resolve(&self, upstream: Option<&str>, mode: Mode) -> Result<Resolved> {
         let repo = self.require_repo()?;
         upstream.map(|name| repo.resolve(name)).transpose()?;
-        let situation = Situation::find(repo, &self.trunks(repo, upstream))?;
+        let situation = Situation::find(repo, &self.trunks(repo, upstream)?)?;
         let merged = situation
             .map(|situation| self.resolve_merge(repo, &situation, mode))
             .transpose()?
@@ -75,22 +75,21 @@ impl Project {
     }
 
     /// The names of what may count as upstream, the most telling first.
-    fn trunks(&self, repo: &Repo, named: Option<&str>) -> Vec<String> {
-        let config =
-            repo.tip("HEAD").and_then(|head| Self::config_in(&self.tree_at(head).ok()?).ok());
+    fn trunks(&self, repo: &Repo, named: Option<&str>) -> Result<Vec<String>> {
+        let config = repo.head()?.and_then(|head| Self::config_in(&self.tree_at(head).ok()?).ok());
         let usual = config
             .and_then(|config| config.base)
             .into_iter()
             .chain(["HEAD", "main", "master"].map(String::from));
         let usual: Vec<String> = usual.collect();
-        let mut remotes = repo.remotes();
+        let mut remotes = repo.remotes()?;
         remotes.sort_by_key(|remote| (remote != "upstream", remote != "origin"));
         let published = remotes.iter().flat_map(|remote| {
             usual.iter().map(move |name| format!("refs/remotes/{remote}/{name}"))
         });
-        let tracked = self.upstream_tip().map(|tip| tip.to_string());
+        let tracked = self.upstream_tip()?.map(|tip| tip.to_string());
         let own = usual.iter().map(|name| format!("refs/heads/{name}"));
-        named.map(String::from).into_iter().chain(published).chain(tracked).chain(own).collect()
+        Ok(named.map(String::from).into_iter().chain(published).chain(tracked).chain(own).collect())
     }
 
     /// `None` if the merge is over, and git got its ids and states right.
@@ -105,7 +104,7 @@ impl Project {
         let (upstream, local) = (self.tree_at(situation.upstream)?, self.tree_at(situation.local)?);
         let sequence = Sequence::read(repo, situation);
         let mut elsewhere = self.other_copies()?;
-        for commit in sequence.originals() {
+        for commit in sequence.originals()? {
             elsewhere.push(Box::new(self.tree_at(commit)?));
         }
         // The working tree's configuration may be in conflict itself.
@@ -202,14 +201,8 @@ impl Project {
     }
 
     fn stage(&self, repo: &Repo, files: &BTreeSet<String>) -> Result<()> {
-        let list: String = files
-            .iter()
-            .map(|file| format!("{}\0", path::join(&self.board_path(), file)))
-            .collect();
-        repo.git()
-            .input(list)
-            .run(&["update-index", "--add", "--remove", "-z", "--stdin"])
-            .map(drop)
+        let board = RepoPath::new(self.board_path());
+        repo.git().stage(&files.iter().map(|file| board.join(file)).collect::<Vec<_>>())
     }
 
     /// Makes git see each disagreement, so that it commits no markers and `git checkout --ours` picks a side of just that.
@@ -218,10 +211,10 @@ impl Project {
         for (conflict, sides) in &plan.conflicts {
             let Some(sides) = sides else { continue };
             let file = path::join(&self.board_path(), &conflict.path);
-            let blobs: Vec<Oid> = sides
+            let blobs = sides
                 .iter()
-                .map(|text| repo.raw().blob(text.as_bytes()))
-                .collect::<Result<_, _>>()?;
+                .map(|text| repo.write_file(text.as_bytes()))
+                .collect::<Result<Vec<_>>>()?;
             for (blob, stage) in blobs.iter().zip(if ours_is_upstream { [2, 3] } else { [3, 2] }) {
                 if !entries.ends_with(&format!("\t{file}\0")) {
                     entries += &format!("0 {blob}\t{file}\0");
@@ -235,8 +228,5 @@ impl Project {
 
 /// From the top of the repository.
 fn unmerged(repo: &Repo) -> Result<Vec<String>> {
-    let entries = repo.git().fields(&["ls-files", "--unmerged", "-z"])?;
-    let files: BTreeSet<&str> =
-        entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1)).collect();
-    Ok(files.into_iter().map(String::from).collect())
+    Ok(repo.unmerged()?.iter().map(RepoPath::to_string).collect())
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::situation::{Operation, Situation, git_file};
 use crate::board::Id;
 use crate::error::{IoContext, Result};
-use crate::git::{Oid, Repo};
+use crate::git::{CommitId, Repo};
 use crate::merge;
 use crate::project::Project;
 
@@ -19,7 +19,7 @@ pub struct Sequence<'a> {
     repo: &'a Repo,
     file: PathBuf,
     /// Each line of git's list, with the word in it that names a later commit.
-    lines: Vec<(String, Option<(String, Oid)>)>,
+    lines: Vec<(String, Option<(String, CommitId)>)>,
 }
 
 impl<'a> Sequence<'a> {
@@ -48,19 +48,18 @@ impl<'a> Sequence<'a> {
     }
 
     /// The later commits as their author made them. Their numbers are taken too.
-    pub fn originals(&self) -> Vec<Oid> {
-        let copied = |commit: &Oid| {
-            let parent = self
-                .repo
-                .parents(*commit)
-                .pop()
-                .filter(|parent| self.repo.message(*parent) == STAND_IN)?;
-            self.repo.parents(parent).pop()
-        };
-        let later = self.lines.iter().filter_map(|(_, later)| later.as_ref());
-        later
-            .filter_map(|(_, commit)| std::iter::successors(Some(*commit), copied).last())
-            .collect()
+    pub fn originals(&self) -> Result<Vec<CommitId>> {
+        let mut originals = Vec::new();
+        for (_, mut commit) in self.lines.iter().filter_map(|(_, later)| later.clone()) {
+            while let Some(parent) = self.repo.first_parent(commit)?
+                && self.repo.commit(parent)?.message == STAND_IN
+                && let Some(copied) = self.repo.first_parent(parent)?
+            {
+                commit = copied;
+            }
+            originals.push(commit);
+        }
+        Ok(originals)
     }
 
     /// Gives how many commits were swapped.
@@ -71,18 +70,19 @@ impl<'a> Sequence<'a> {
         ids: &[(Id, Id)],
     ) -> Result<usize> {
         let (board, mut swapped, mut list) = (project.board_path(), 0, String::new());
-        let changes = |commit| merge::renumber(ancestor, &project.tree_at(commit)?, ids);
+        let changes = |commit: CommitId| merge::renumber(ancestor, &project.tree_at(commit)?, ids);
         for (line, later) in &self.lines {
             let mut line = line.clone();
             if let Some((name, commit)) = later
-                && let [parent] = self.repo.parents(*commit).as_slice()
-                && self.repo.entry(*parent, &board) != self.repo.entry(*commit, &board)
+                && let [parent] = self.repo.commit(*commit)?.parents.as_slice()
+                && self.repo.entry(*parent, &board)? != self.repo.entry(*commit, &board)?
             {
                 let (before, after) = (changes(*parent)?, changes(*commit)?);
                 if !before.is_empty() || !after.is_empty() {
                     let before = self.repo.with_changes(*parent, &board, &before)?;
-                    let stand_in = self.copy(*commit, before, *commit, Some(STAND_IN))?;
-                    let copy = self.copy(
+                    let stand_in =
+                        self.repo.copy_commit(*commit, before, *commit, Some(STAND_IN))?;
+                    let copy = self.repo.copy_commit(
                         *commit,
                         self.repo.with_changes(*commit, &board, &after)?,
                         stand_in,
@@ -101,22 +101,5 @@ impl<'a> Sequence<'a> {
                 .or_cannot("write", &self.file)?;
         }
         Ok(swapped)
-    }
-
-    /// A commit with the author, dates and message of `model`.
-    fn copy(&self, model: Oid, tree: Oid, parent: Oid, message: Option<&str>) -> Result<Oid> {
-        let repository = self.repo.raw();
-        let (model, tree) = (repository.find_commit(model)?, repository.find_tree(tree)?);
-        let message =
-            message.map_or_else(|| String::from_utf8_lossy(model.message_raw_bytes()), Into::into);
-        let parent = repository.find_commit(parent)?;
-        Ok(repository.commit(
-            None,
-            &model.author(),
-            &model.committer(),
-            &message,
-            &tree,
-            &[&parent],
-        )?)
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Oid, Repo};
+use crate::git::{CommitId, Repo, TreeId};
 
 const ASKED: &str = "pmb-asked";
 
@@ -33,24 +33,24 @@ impl Operation {
 pub struct Situation {
     pub operation: Operation,
     /// `None` if the sides share no history.
-    pub ancestor: Option<Oid>,
-    pub upstream: Oid,
-    pub local: Oid,
+    pub ancestor: Option<CommitId>,
+    pub upstream: CommitId,
+    pub local: CommitId,
     /// The tree that git made of them, markers and all, before anyone touched it.
-    pub left_by_git: Oid,
+    pub left_by_git: TreeId,
     /// Whether upstream is what git calls ours.
     pub ours_is_upstream: bool,
 }
 
 /// A file in this worktree's own part of `.git`.
 pub fn git_file(repo: &Repo, name: &str) -> PathBuf {
-    repo.raw().path().join(name)
+    repo.git_dir.join(name)
 }
 
 impl Situation {
     /// `trunks` are the names of what counts as upstream, the most telling first.
     pub fn find(repo: &Repo, trunks: &[String]) -> Result<Option<Self>> {
-        let Some(head) = repo.tip("HEAD") else { return Ok(None) };
+        let Some(head) = repo.head()? else { return Ok(None) };
         let is_rebasing =
             ["rebase-merge", "rebase-apply"].iter().any(|name| git_file(repo, name).exists());
         let merging = std::fs::read_to_string(git_file(repo, "MERGE_HEAD")).unwrap_or_default();
@@ -71,16 +71,17 @@ impl Situation {
             }
         }
         let rebased = repo
-            .tip("REBASE_HEAD")
+            .tip("REBASE_HEAD")?
             .filter(|_| is_rebasing)
             .map(|commit| (Operation::Rebase, commit));
         let picked =
-            rebased.or_else(|| Some((Operation::CherryPick, repo.tip("CHERRY_PICK_HEAD")?)));
+            rebased.or(repo.tip("CHERRY_PICK_HEAD")?.map(|commit| (Operation::CherryPick, commit)));
+        let has_conflicts = !repo.unmerged()?.is_empty();
         // A rebase that stopped to let a commit be edited has made that commit already.
         if let Some((operation, local)) =
-            picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts(repo))
+            picked.filter(|_| !git_file(repo, "rebase-merge/amend").exists() || has_conflicts)
         {
-            let ancestor = repo.parents(local).first().copied();
+            let ancestor = repo.first_parent(local)?;
             let left_by_git = auto_merge(repo)?;
             return Ok(Some(Self {
                 operation,
@@ -91,18 +92,18 @@ impl Situation {
                 ours_is_upstream: true,
             }));
         }
-        if has_conflicts(repo) {
+        if has_conflicts {
             return Err(Error::input(
                 "cannot-resolve",
                 "git has conflicts, but not from a merge, rebase or cherry-pick",
             )
             .hint("resolve them by hand, and then run `pmb check --fix`"));
         }
-        match repo.parents(head).as_slice() {
+        match repo.commit(head)?.parents.as_slice() {
             [ours, theirs] => {
                 Self::of_merge(repo, Operation::Finished, [*ours, *theirs], trunks).map(Some)
             }
-            _ => Ok(Self::of_finished_rebase(repo, head)),
+            _ => Self::of_finished_rebase(repo, head),
         }
     }
 
@@ -133,22 +134,23 @@ impl Situation {
     fn of_merge(
         repo: &Repo,
         operation: Operation,
-        [ours, theirs]: [Oid; 2],
+        [ours, theirs]: [CommitId; 2],
         trunks: &[String],
     ) -> Result<Self> {
         // A trunk tells the sides apart if one has commits of it that the other lacks.
-        let is_ahead = |trunk, side, other| {
-            repo.merge_base(trunk, side).is_some_and(|base| !repo.contains(other, base))
+        let is_ahead = |trunk, side, other| match repo.merge_base(trunk, side)? {
+            Some(base) => repo.contains(other, base).map(|has_it| !has_it),
+            None => Ok(false),
         };
-        let verdict = |trunk| {
-            let [we_are, they_are] = [is_ahead(trunk, ours, theirs), is_ahead(trunk, theirs, ours)];
-            (we_are != they_are).then_some(we_are)
-        };
-        let ours_is_upstream = trunks
-            .iter()
-            .filter_map(|name| repo.resolve(name).ok())
-            .find_map(verdict)
-            .unwrap_or(true);
+        let mut ours_is_upstream = true;
+        for name in trunks {
+            let Some(trunk) = repo.find(name)? else { continue };
+            let we_are = is_ahead(trunk, ours, theirs)?;
+            if we_are != is_ahead(trunk, theirs, ours)? {
+                ours_is_upstream = we_are;
+                break;
+            }
+        }
         let (upstream, local) = if ours_is_upstream { (ours, theirs) } else { (theirs, ours) };
         let left_by_git = match auto_merge(repo) {
             Ok(tree) if operation == Operation::Merge => tree,
@@ -156,7 +158,7 @@ impl Situation {
         };
         Ok(Self {
             operation,
-            ancestor: repo.merge_base(ours, theirs),
+            ancestor: repo.merge_base(ours, theirs)?,
             upstream,
             local,
             left_by_git,
@@ -165,42 +167,20 @@ impl Situation {
     }
 
     /// A rebase that replayed every commit and never stopped. Any other may have left commits out on purpose.
-    fn of_finished_rebase(repo: &Repo, head: Oid) -> Option<Self> {
-        let (local, upstream, picks) = last_rebase(&repo.raw())?;
-        let ancestor =
-            (0..picks).try_fold(local, |commit, _| repo.parents(commit).first().copied());
-        let operation = Operation::Finished;
-        (ancestor == repo.merge_base(local, upstream)).then_some(Self {
-            operation,
-            ancestor,
-            upstream,
-            local,
-            left_by_git: head,
-            ours_is_upstream: true,
-        })
+    fn of_finished_rebase(repo: &Repo, head: CommitId) -> Result<Option<Self>> {
+        let Some((local, upstream, picks)) = repo.last_rebase()? else { return Ok(None) };
+        let ancestor = repo.first_parents(local).nth(picks).transpose()?.map(|commit| commit.id);
+        if ancestor != repo.merge_base(local, upstream)? {
+            return Ok(None);
+        }
+        let (operation, left_by_git) = (Operation::Finished, repo.tree_id(head)?);
+        Ok(Some(Self { operation, ancestor, upstream, local, left_by_git, ours_is_upstream: true }))
     }
 }
 
-/// If the last thing that moved HEAD was a rebase of nothing but picks: its old tip, its new base, and how many there were.
-fn last_rebase(repository: &git2::Repository) -> Option<(Oid, Oid, usize)> {
-    let reflog = repository.reflog("HEAD").ok()?;
-    let is = |entry: &git2::ReflogEntry, step: &str| {
-        let message = String::from_utf8_lossy(entry.message_bytes().unwrap_or_default());
-        message.split(": ").next().is_some_and(|action| action.ends_with(step))
-    };
-    reflog.get(0).filter(|entry| is(entry, "(finish)"))?;
-    let picks = reflog.iter().skip(1).take_while(|entry| is(entry, "(pick)")).count();
-    let start = reflog.get(picks + 1).filter(|entry| is(entry, "(start)"))?;
-    Some((start.id_old(), start.id_new(), picks))
-}
-
-fn has_conflicts(repo: &Repo) -> bool {
-    repo.raw().index().is_ok_and(|index| index.has_conflicts())
-}
-
-fn auto_merge(repo: &Repo) -> Result<Oid> {
+fn auto_merge(repo: &Repo) -> Result<TreeId> {
     // The older way to rebase works from patches, which cannot be renumbered.
-    repo.tip("AUTO_MERGE").filter(|_| !git_file(repo, "rebase-apply").exists()).ok_or_else(|| {
+    repo.auto_merge()?.filter(|_| !git_file(repo, "rebase-apply").exists()).ok_or_else(|| {
         Error::input("cannot-resolve", "git kept no record of its own merge, so its work cannot be told from yours")
             .hint("abort, and start again with git 2.38 or later and its default strategy (`git rebase --merge`)")
     })

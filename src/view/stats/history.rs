@@ -1,7 +1,6 @@
 //! What the first-parent history says about the board.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
@@ -10,7 +9,7 @@ use rayon::prelude::*;
 use super::{Ratio, Shipment};
 use crate::board::{Board, Id, Item, Kind, Place, Shelf, Status};
 use crate::error::Result;
-use crate::git::{self, Oid, Repo, SHIP_TRAILER};
+use crate::git::{CommitId, Repo, SHIP_TRAILER, TreeEntry, TreeId};
 use crate::project::Project;
 use crate::tree::{self, Tree};
 use crate::view::shipping;
@@ -33,11 +32,13 @@ pub(super) struct History {
 /// A commit that changed the board.
 #[derive(Clone, Copy)]
 struct Step {
-    commit: Oid,
-    time: git2::Time,
+    commit: CommitId,
+    time: Timestamp,
+    /// The committer's time zone.
+    offset: Offset,
     /// The board's tree in the commit and in its parent.
-    board: Oid,
-    before: Option<Oid>,
+    board: TreeId,
+    before: Option<TreeId>,
     /// What its trailer says that it ships.
     ships: Option<Id>,
 }
@@ -58,14 +59,14 @@ impl History {
         let Some(repo) = project.repo()? else { return Ok(Self::default()) };
         let steps = steps(repo, &project.board_path(), usize::MAX)?;
         // One handle serves one thread at a time, so each thread opens its own.
-        let own_repo = || Repo::discover(&repo.root).ok().flatten().unwrap_or_else(|| repo.clone());
+        let own_repo = || repo.for_thread();
         let effects = steps
             .par_chunks(RUN_OF_COMMITS)
             .map_init(own_repo, |repo, run| effects(repo, run, wanted));
         let effects: Vec<Effect> =
             effects.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 
-        let mut history = Self { shallow: repo.raw().is_shallow(), ..Self::default() };
+        let mut history = Self { shallow: repo.is_shallow(), ..Self::default() };
         for (step, effect) in steps.iter().zip(&effects).rev() {
             effect.moved.iter().for_each(|(from, to)| history.follow(*from, *to));
             history
@@ -82,7 +83,7 @@ impl History {
             own_repo,
             |repo, (step, effect)| {
                 let check = |repo: &mut Repo, ids: &[Id]| {
-                    super::disagreements(&Board::new(&repo.tree(step.board, "")), ids)
+                    super::disagreements(&Board::new(&repo.tree(step.board, "")?), ids)
                 };
                 match step.before {
                     Some(_) => check(repo, &effect.touched),
@@ -101,7 +102,7 @@ impl History {
 
     /// Follows the moves of archived milestones that are not committed yet.
     pub fn follow_uncommitted(&mut self, project: &Project, done: &[Shipment]) -> Result<()> {
-        let Some(head) = project.repo()?.and_then(|repo| repo.tip("HEAD")) else { return Ok(()) };
+        let Some(head) = project.head()? else { return Ok(()) };
         let head = project.tree_at(head)?;
         project.read(|board| {
             for id in done.iter().map(|shipment| shipment.id) {
@@ -131,44 +132,40 @@ impl History {
     /// Gives a shipment its commit, and that commit's date where its committer was.
     pub fn date(&self, shipment: Shipment) -> Shipment {
         let Some(step) = self.shipped.get(&shipment.id) else { return shipment };
-        let zone = TimeZone::fixed(
-            Offset::from_seconds(step.time.offset_minutes() * 60).unwrap_or(Offset::UTC),
-        );
-        let date = Timestamp::from_second(step.time.seconds())
-            .ok()
-            .map(|time| zone.to_datetime(time).date());
+        let date = Some(TimeZone::fixed(step.offset).to_datetime(step.time).date());
         Shipment { date, commit: Some(step.commit.to_string()), ..shipment }
     }
 }
 
 /// The latest commits that changed the board, newest first, each with its time. The board's first commit is left out.
-pub fn board_commits(project: &Project, most: usize) -> Result<Vec<(Oid, Timestamp)>> {
+pub fn board_commits(project: &Project, most: usize) -> Result<Vec<(CommitId, Timestamp)>> {
     let steps = steps(project.require_repo()?, &project.board_path(), most)?;
-    let dated = |step: Step| {
-        step.before.and(Some((step.commit, Timestamp::from_second(step.time.seconds()).ok()?)))
-    };
+    let dated = |step: Step| step.before.map(|_| (step.commit, step.time));
     Ok(steps.into_iter().filter_map(dated).collect())
 }
 
 /// Newest first. A commit that left the board's tree alone costs one look at its id.
 fn steps(repo: &Repo, board_path: &str, most: usize) -> Result<Vec<Step>> {
-    let (head, repository) = (repo.tip("HEAD"), repo.raw());
-    let board_in = |commit: &git2::Commit| {
-        Some(commit.tree().ok()?.get_path(Path::new(board_path)).ok()?.id())
+    let Some(head) = repo.head()? else { return Ok(Vec::new()) };
+    let with_board = |commit| {
+        let commit = repo.commit(commit)?;
+        repo.entry(commit.tree, board_path).map(|board| (board.and_then(TreeEntry::folder), commit))
     };
-    let mut next = head
-        .map(|head| repository.find_commit(head))
-        .transpose()?
-        .map(|head| (board_in(&head), head));
+    let mut next = Some(with_board(head)?);
     let mut steps = Vec::new();
     while let Some((board, commit)) = next.take_if(|_| steps.len() < most) {
-        next = commit.parent(0).ok().map(|parent| (board_in(&parent), parent));
+        next = commit.parents.first().copied().map(with_board).transpose()?;
         let before = next.as_ref().and_then(|(board, _)| *board);
         if let Some(board) = board.filter(|board| Some(*board) != before) {
-            let ships =
-                git::trailer(&String::from_utf8_lossy(commit.message_bytes()), SHIP_TRAILER)
-                    .and_then(Id::parse);
-            steps.push(Step { commit: commit.id(), time: commit.time(), board, before, ships });
+            let ships = commit.trailer(SHIP_TRAILER).and_then(Id::parse);
+            steps.push(Step {
+                commit: commit.id,
+                time: commit.time,
+                offset: commit.offset,
+                board,
+                before,
+                ships,
+            });
         }
     }
     Ok(steps)
@@ -177,8 +174,8 @@ fn steps(repo: &Repo, board_path: &str, most: usize) -> Result<Vec<Step>> {
 fn effects(repo: &Repo, run: &[Step], wanted: impl Fn(Id) -> bool) -> Result<Vec<Effect>> {
     let mut older = None;
     let effect = |step: &Step| {
-        let after = older.take().unwrap_or_else(|| repo.tree(step.board, ""));
-        older = step.before.map(|before| repo.tree(before, ""));
+        let after = older.take().map_or_else(|| repo.tree(step.board, ""), Ok)?;
+        older = step.before.map(|before| repo.tree(before, "")).transpose()?;
         let mut effect = match &older {
             Some(before) => Effect::between(before, &after)?,
             None => Effect { touched: Board::new(&after).workstreams()?, ..Effect::default() },

@@ -151,7 +151,7 @@ pub fn stats(project: &Project, within: Option<Id>) -> Result<Stats> {
         disagreed: Some(history.disagreed).filter(|ratio| ratio.of > 0),
         disagreements,
         repeated: repeated(&runs, &reopened),
-        unpushed: project.upstream_tip().map(|_| unpushed),
+        unpushed: project.upstream_tip()?.map(|_| unpushed),
         grades: Grades::of(&tasks),
         agents: Agent::all(&tasks),
         estimates: Estimates::of(&tasks),

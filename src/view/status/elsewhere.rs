@@ -131,10 +131,10 @@ fn to_ship(item: &Item, detail: &str) -> Need {
 
 /// Reopened here is not the same as behind, so the upstream must also be ahead of the checkout.
 fn is_only_done_upstream(project: &Project, id: Id) -> Result<bool> {
-    let (Some(repo), Some(upstream)) = (project.repo()?, project.upstream_tip()) else {
+    let (Some(repo), Some(upstream)) = (project.repo()?, project.upstream_tip()?) else {
         return Ok(false);
     };
-    let is_ahead = repo.tip("HEAD").is_some_and(|head| !repo.contains(head, upstream));
+    let is_ahead = !repo.head()?.map_or(Ok(true), |head| repo.contains(head, upstream))?;
     Ok(is_ahead && Board::new(&project.tree_at(upstream)?).status(id)? == Some(Status::Done))
 }
 

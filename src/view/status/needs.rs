@@ -135,7 +135,7 @@ impl Need {
                 let need = Self::new(NeedKind::Manual, item, detail, command);
                 Some(need.saying(item, &instructions(item)))
             }
-            TaskType::Dangerous if ready && item.answer().is_none() => {
+            TaskType::Dangerous if ready && !item.is_approved() => {
                 let detail = "It is marked dangerous, and waits for your word.";
                 let need = Self::new(NeedKind::Approval, item, detail, answer());
                 Some(need.saying(item, &instructions(item)))

@@ -149,14 +149,15 @@ impl Run {
         }
         let Ok(Some(repo)) = project.repo() else { return Ok(()) };
         for shipped in &mut self.shipped {
-            let message = repo
-                .resolve(&shipped.commit)
-                .map(|commit| repo.message(commit))
-                .unwrap_or_default();
-            let subject = message.lines().next().unwrap_or_default();
+            let Some(commit) = repo.find(&shipped.commit)? else { continue };
+            let commit = repo.commit(commit)?;
+            let subject = commit.subject();
             let after_id =
                 subject.split_once(": ").filter(|(head, _)| head.contains(&shipped.id.to_string()));
-            shipped.title = after_id.map_or(subject, |(_, title)| title).to_owned();
+            // The subject has the title without its first capital.
+            let mut letters = after_id.map_or(subject, |(_, title)| title).chars();
+            shipped.title =
+                letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
         }
         Ok(())
     }

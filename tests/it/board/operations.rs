@@ -135,7 +135,7 @@ fn done_runs_the_checks_and_the_gates_and_records_them() {
     let evidence = &sandbox.run("show w1/m2/t001")["evidence"];
     assert_eq!(
         (&evidence["grade"], &evidence["checks"][1]["command"]),
-        (&json!("verified"), &json!("test -f gate"))
+        (&json!("attested"), &json!("test -f gate"))
     );
     // The last task also runs the milestone's own check.
     sandbox.refuse("pm done w1/m2/t002 --evidence seen", 1, "check-failed");
@@ -177,7 +177,7 @@ fn an_agent_may_run_only_the_committed_checks() {
     };
     let done = || {
         Project::at(&sandbox.dir)
-            .done(&request, Mode::Apply, &|_| {})
+            .done(&request, Mode::Apply, Box::new(|_| {}))
             .map(drop)
             .map_err(|error| error.code)
     };

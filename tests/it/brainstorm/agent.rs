@@ -1,7 +1,7 @@
 //! Brainstorming with an agent.
 
 use std::fs;
-use std::path::PathBuf;
+
 use std::process::{Child, Stdio};
 
 use serde_json::json;
@@ -11,10 +11,6 @@ use crate::support::{PMB, eventually};
 
 fn brief(sandbox: &Sandbox, attempt: u32) -> Option<String> {
     fs::read_to_string(sandbox.outside(&format!("brief-{attempt}"))).ok()
-}
-
-fn copies(sandbox: &Sandbox) -> Vec<PathBuf> {
-    fs::read_dir(sandbox.outside("tmp")).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
 /// All that git knows of the checkout.
@@ -46,7 +42,7 @@ fn an_agent_that_writes_changes_nothing() {
     assert_eq!(sandbox.read(sandbox.outside("seen")), "brainstorm 1 Start code\n");
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
     assert_eq!(git_state(&sandbox), state);
-    assert!(sandbox.files() == files && copies(&sandbox).is_empty());
+    assert!(sandbox.files() == files && sandbox.workspaces().is_empty());
     assert!(
         printed.ends_with("  pmb pm apply p1\n") && printed.contains("mine, 1 run"),
         "{printed}"
@@ -204,14 +200,14 @@ fn agent_lives(sandbox: &Sandbox) -> bool {
 fn ctrl_c_ends_the_agent_and_removes_the_copy() {
     let sandbox = Sandbox::repository();
     let mut child = stuck(&sandbox);
-    assert_eq!(copies(&sandbox).len(), 1);
+    assert_eq!(sandbox.workspaces().len(), 1);
     rustix::process::kill_process(
         rustix::process::Pid::from_child(&child),
         rustix::process::Signal::TERM,
     )
     .unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
-    assert!(copies(&sandbox).is_empty() && !agent_lives(&sandbox));
+    assert!(sandbox.workspaces().is_empty() && !agent_lives(&sandbox));
 }
 
 #[test]
@@ -221,11 +217,11 @@ fn the_next_run_cleans_up_after_a_kill_but_not_after_a_live_run() {
     let other = beside(&sandbox, "other.json", message(json!([note("Typo")])));
     sandbox.write(".pm/config.yaml", format!("agents: {{mine: {{command: [cat, {other:?}]}}}}\n"));
     sandbox.ok(&["brainstorm"]);
-    assert!(copies(&sandbox).len() == 1 && agent_lives(&sandbox));
+    assert!(sandbox.workspaces().len() == 1 && agent_lives(&sandbox));
     child.kill().unwrap();
     child.wait().unwrap();
     sandbox.ok(&["brainstorm"]);
-    assert!(copies(&sandbox).is_empty() && !agent_lives(&sandbox));
+    assert!(sandbox.workspaces().is_empty() && !agent_lives(&sandbox));
 }
 
 #[test]

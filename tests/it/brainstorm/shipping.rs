@@ -33,7 +33,7 @@ fn an_idea_is_proposed_applied_built_and_shipped() {
     let fresh = sandbox.clone_as("fresh");
     assert_has(
         &fresh.git(&["log", "-1", "--format=%B"]),
-        &["Retry uploads", "Pmb-Milestone: w1/m1"],
+        &["retry uploads", "Pmb-Milestone: w1/m1"],
     );
     assert_eq!(fresh.git(&["ls-files", ":!.pm"]), "t001.txt\nt002.txt");
     assert_eq!(fresh.status_of("w1/m1"), "done");

@@ -12,11 +12,11 @@ const LAYERS: [&str; 8] = [
     "cli mcp tui web",
     "brainstorm worker mirror adopt",
     "project inbound view ship",
-    "verify agent runs",
+    "proof workspace verify agent runs",
     "pm check diff merge",
     "edit",
     "board",
-    "markdown tree store git github process config scope template yaml typed text error fault",
+    "markdown tree store git github process config scope template yaml syntax typed text error fault",
 ];
 
 /// Each file of `src`, by its path from there, without its tests.

@@ -14,16 +14,17 @@ fn changes(project: &Sandbox, args: &[&str]) -> Vec<String> {
 
 #[track_caller]
 fn assert_no_worktree_is_left(project: &Sandbox) {
-    assert_eq!(project.git(&["worktree", "list"]).lines().count(), 1);
+    assert!(!project.workspaces().iter().any(|name| name.starts_with("recheck")));
     assert_eq!(std::fs::read_dir(project.outside("tmp")).unwrap().count(), 0);
 }
 
 #[test]
 fn a_shipped_milestone_of_seven_tasks_is_one_line() {
     let project = Sandbox::board();
-    let task = |title| json!({"title": title, "verify": ["true"]});
+    let task = |title| json!({"title": title, "verify": ["test -f made"]});
     project.milestone("w1", "Uploads", json!([task("a"), task("b"), task("c")]));
     let project = project.published();
+    project.write("made", "");
     for number in 1..=7 {
         project.ok(&["pm", "done", &format!("w1/m1/t00{number}"), "--evidence", "seen"]);
     }

@@ -194,13 +194,13 @@ fn an_answer_counts_once_and_only_for_its_question() {
     let first = server.asked();
     sandbox.replace(".pm/w1/m1/t001.md", "Do it.", "Drop the table.");
     is_refused(&form("Go", &first), "question-changed");
-    let approval = form("Go+**on**%0D%0A%0D%0A-+slowly", &server.asked());
+    let approval = form("Go+**ahead**%0D%0A%0D%0A-+please", &server.asked());
     std::thread::scope(|threads| {
         for _ in 0..4 {
             threads.spawn(|| assert_eq!(server.answer(&approval).0, 303));
         }
     });
-    assert_eq!(sandbox.read(".pm/w1/m1/t001.md").matches("slowly").count(), 1);
+    assert_eq!(sandbox.read(".pm/w1/m1/t001.md").matches("please").count(), 1);
     is_refused(&approval.replace("Go", "Stop"), "no-question");
 
     // The same words, asked again after an answer, are another question.

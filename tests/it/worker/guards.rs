@@ -150,7 +150,7 @@ fn its_pushes_fail_its_commits_are_folded_in_and_it_gets_no_token() {
     assert!(!sandbox.read(sandbox.outside("env")).contains("not-for-agents"));
     assert_eq!(
         (sandbox.remote_branches(), sandbox.on_remote(&["log", "--format=%s"])),
-        (vec!["main".to_owned()], "feat(w1/m1): First\nStart".to_owned())
+        (vec!["main".to_owned()], "feat(w1/m1): first\nStart".to_owned())
     );
 }
 

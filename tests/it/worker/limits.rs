@@ -97,20 +97,20 @@ fn notify_hears_of_ships_blocks_and_the_end() {
 }
 
 #[test]
-fn clean_removes_worktrees_and_keeps_unshipped_work() {
+fn clean_removes_workspaces_and_keeps_unshipped_work() {
     let sandbox = Sandbox::two_tasks("");
     sandbox.behave(
         "implement w1/m1/t001",
         "work; [ -e \"$here/able\" ] && report || report needs_decision",
     );
     sandbox.work(&[]).exits(3);
-    let worktrees = || sandbox.git(&["worktree", "list"]).lines().count();
+    let workspaces = || sandbox.workspaces().len();
     sandbox.ok(&["clean", "--dry-run"]);
-    assert!(worktrees() > 1);
+    assert!(workspaces() > 1);
     let cleaned = sandbox.json(&["clean", "--older-than", "0.000001s"]);
     assert_eq!(
-        (worktrees(), &cleaned["kept"]),
-        (1, &json!(["refs/pmb/unfinished/w1/m1/t001", "pmb/w1/m1"]))
+        (workspaces(), &cleaned["kept"]),
+        (0, &json!(["refs/pmb/unfinished/w1/m1/t001", "pmb/w1/m1"]))
     );
     sandbox.signal("able");
     sandbox.ok(&["pm", "answer", "w1/m1/t001", "go on"]);

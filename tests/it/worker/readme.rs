@@ -25,9 +25,9 @@ fn its_commands_ship_a_milestone() {
     sandbox.behave("brainstorm", &format!("echo '{proposal}'"));
     let sandbox = sandbox.published();
     let mut commands = blocks("sh").flat_map(str::lines).map(|line| shlex::split(line).unwrap());
-    assert_eq!(commands.next().unwrap(), ["cargo", "run", "--release", "--", "demo"]);
+    assert_eq!(commands.next().unwrap(), ["cargo", "run", "--", "demo"]);
     assert_eq!(commands.next().unwrap(), ["cargo", "test"]);
-    for words in commands {
+    for words in commands.filter(|words| words[0] != "cargo") {
         assert_eq!(words[0], "pmb");
         sandbox.ok(&words[1..].iter().map(String::as_str).collect::<Vec<_>>());
     }

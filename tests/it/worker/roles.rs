@@ -213,8 +213,10 @@ fn setup_runs_only_when_needed_and_gates_only_for_their_paths() {
     sandbox.behave("implement w1/m2/t002", "work; echo '{}' > mobile/package.json; report");
     let sandbox = sandbox.published();
     sandbox.work(&["--milestones", "1"]).exits(0);
-    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (2, 0));
+    // Once in each of the two workspaces, and once for the cold closeout.
+    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (3, 0));
     sandbox.work(&[]).exits(0);
-    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (4, 3));
+    // And all three again, for the new manifest.
+    assert_eq!((sandbox.calls("setup"), sandbox.calls("mobile gate")), (6, 3));
     assert!(!sandbox.dir.join("made-by-setup").exists());
 }

@@ -19,9 +19,8 @@ fn the_demo_ships_one_milestone_and_refuses_a_false_done() {
     let repository = sandbox
         .inside(said.lines().find_map(|line| line.strip_prefix("The repository is at ")).unwrap());
     assert_eq!(
-        [repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")],
-        ["done", "blocked"]
-    );
+        [repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")], ["done", "blocked"]);
+    assert!(repository.read(".pm/w1/m2/t003.md").contains("passes with your changes to the tests alone"));
     assert_eq!(repository.git(&["show", "origin/main:commands/words.sh"]), "wc -w < \"$1\"");
     repository.assert_clean();
 }
@@ -37,7 +36,7 @@ fn each_milestone_ships_as_one_commit_with_its_code_and_evidence() {
     assert_eq!(sandbox.shipped(), ["w1/m1", "w1/m2"]);
     assert_eq!(
         sandbox.on_remote(&["log", "--format=%s"]),
-        "feat(w1/m2): Milestone w1/m2\nfeat(w1/m1): First\nPlan more\nStart"
+        "feat(w1/m2): milestone w1/m2\nfeat(w1/m1): first\nPlan more\nStart"
     );
     assert_eq!(sandbox.remote_branches(), ["main"]);
     assert_eq!(sandbox.git(&["status", "--porcelain", "--branch"]), "## main...origin/main");
@@ -89,7 +88,7 @@ fn the_users_own_changes_stay_as_they_are_and_go_into_no_commit() {
         assert!(!sandbox.git(&["log", "--all", "--patch"]).contains("private"));
         assert_eq!(
             sandbox.git(&["log", "--format=%s"]),
-            "feat(w1/m1): First\nchore(pm): update the board\nStart"
+            "feat(w1/m1): first\nchore(pm): update the board\nStart"
         );
         assert_eq!(sandbox.remote_holds("An uncommitted note"), mode == "push");
         assert_eq!(sandbox.remote_branches(), ["main"]);
@@ -187,7 +186,7 @@ fn a_milestone_closed_by_hand_ships_before_anything_is_selected() {
         ran.all("shipped").iter().map(|event| event["id"].as_str().unwrap()).collect::<Vec<_>>(),
         ["w1/m2", "w1/m1"]
     );
-    assert_eq!(sandbox.on_remote(&["log", "-2", "--format=%s"]), "feat(w1/m1): First\nFinish m2");
+    assert_eq!(sandbox.on_remote(&["log", "-2", "--format=%s"]), "feat(w1/m1): first\nFinish m2");
     assert_eq!(sandbox.calls("implement w1/m2"), 0);
 }
 

@@ -67,7 +67,7 @@ fn a_commit_taken_off_the_base_during_a_run_does_not_come_back() {
 }
 
 #[test]
-fn the_users_stash_is_put_back_and_not_shipped() {
+fn the_users_stash_is_out_of_reach() {
     let sandbox = project("", json!({"scope": []}), &[]);
     sandbox.write("README.md", "private work\n");
     sandbox.git(&["stash", "-q"]);
@@ -182,7 +182,7 @@ fn attributes_do_not_blind_the_secret_scan() {
 }
 
 #[test]
-fn a_branch_that_an_agent_commits_to_is_put_back() {
+fn a_branch_that_an_agent_commits_to_is_its_own_copy() {
     let sandbox = Sandbox::with_tasks("", json!([task(FIRST), task("w1/m1/t002")]));
     sandbox.git(&["branch", "release"]);
     sandbox.behave(
@@ -201,8 +201,11 @@ fn a_branch_that_an_agent_commits_to_is_put_back() {
 
 #[test]
 fn what_a_failed_setup_left_is_setups_own_once_it_passes() {
-    let config = "jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -n \"$ONLINE\"']\ngates: [test -e deps/x]";
-    let sandbox = project(config, json!({}), &[(".gitignore", "deps\n")]);
-    sandbox.work(&[]).fails(1, "gates-red");
-    assert_eq!(sandbox.with_env("ONLINE", "1").work(&[]).exits(0).json()["agent_runs"], 4);
+    let network = Sandbox::new();
+    let online = network.outside("online");
+    let config = format!("jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -e {}']\ngates: [test -e deps/x]", online.display());
+    let sandbox = project(&config, json!({}), &[(".gitignore", "deps\n")]);
+    sandbox.work(&[]).fails(1, "setup-failed");
+    network.signal("online");
+assert_eq!(sandbox.work(&[]).exits(0).json()["agent_runs"], 4);
 }

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::paths::{is_prose, is_test_path};
+
 /// What a change does to one file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct FileDiff {
@@ -61,33 +63,9 @@ const DECLARATION: &str = r#"(?mx) ^[\ \t]* (?:
     | TEST (?:_[FP])? \( ([^)\n]*) \)
 )"#;
 
-/// Whether `path` is a test, or a file that tests use, by the customs of the common languages.
-pub fn is_test_path(path: &str) -> bool {
-    const FOLDERS: [&str; 9] = [
-        "test",
-        "tests",
-        "spec",
-        "e2e",
-        "__tests__",
-        "testdata",
-        "__snapshots__",
-        "snapshots",
-        "testsuite",
-    ];
-    const ENDINGS: [&str; 8] =
-        ["_test", "_tests", "_spec", ".test", ".spec", "-test", "Test", "Tests"];
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    folders.split('/').any(|folder| {
-        FOLDERS.contains(&folder.to_lowercase().as_str()) || folder.ends_with("Tests")
-    }) || matches!(stem, "test" | "tests" | "conftest")
-        || stem.starts_with("test_")
-        || ENDINGS.iter().any(|ending| stem.ends_with(ending))
-}
-
-/// The ways in which `changes` delete or skip tests. A test that only moved is none.
-pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
-    let is_prose = |path: &str| [".md", ".rst", ".txt"].iter().any(|ending| path.ends_with(ending));
+/// The ways in which `changes` delete or skip tests. A test that only moved is none, and
+/// nor are lost tests if there are as many `new_tests`, which `changes` leaves out.
+pub fn weakened_tests(changes: &[FileDiff], new_tests: usize) -> Vec<String> {
     let code = || changes.iter().filter(|change| !is_prose(&change.path));
     let mut reasons = Vec::new();
 
@@ -95,9 +73,11 @@ pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
     let mut arrived = tally(
         code().filter(|_| any_removed).flat_map(|change| tests_in(&change.path, &change.added)),
     );
+    let mut lost_tests = 0;
     for FileDiff { path, deleted, removed, .. } in changes {
         let tests = if is_prose(path) { Vec::new() } else { tests_in(path, removed) };
         let lost: Vec<_> = tests.iter().filter(|name| !take(&mut arrived, name)).collect();
+        lost_tests += lost.len();
         if *deleted && is_test_path(path) {
             let renamed =
                 || !removed.is_empty() && changes.iter().any(|other| other.added == *removed);
@@ -110,6 +90,11 @@ pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
         }
     }
 
+    let is_replaced = lost_tests > 0 && lost_tests <= new_tests;
+    if is_replaced {
+        reasons.clear();
+    }
+
     let mut lifted = tally(code().flat_map(|change| skips_in(&change.path, &change.removed)));
     for FileDiff { path, added, .. } in code() {
         let skips = skips_in(path, added).filter(|skip| !take(&mut lifted, skip));
@@ -120,7 +105,7 @@ pub fn weakened_tests(changes: &[FileDiff]) -> Vec<String> {
     let attributes = |text: &str| text.lines().filter(|line| line.trim() == "#[test]").count();
     let net_loss = code().map(|c| attributes(&c.removed)).sum::<usize>()
         > code().map(|c| attributes(&c.added)).sum();
-    if reasons.is_empty() && net_loss {
+    if reasons.is_empty() && net_loss && !is_replaced {
         let losers =
             code().filter(|change| attributes(&change.removed) > attributes(&change.added));
         reasons.extend(losers.map(|change| format!("removes #[test] in {}", change.path)));
@@ -200,11 +185,12 @@ mod tests {
             ("test/a.cc", "TEST_F(Sum, Adds) {\n", "Sum, Adds"),
         ] {
             assert_eq!(
-                weakened_tests(&[diff(path, test, "")]),
+                weakened_tests(&[diff(path, test, "")], 0),
                 [format!("removes the test `{name}` from {path}")]
             );
             let gone = FileDiff { deleted: true, ..diff(path, test, "") };
-            assert_eq!(weakened_tests(&[gone, diff(&format!("new/{path}"), "", test)]), [""; 0]);
+            assert_eq!(weakened_tests(&[gone, diff(&format!("new/{path}"), "", test)], 0), [""; 0]);
+            assert_eq!(weakened_tests(&[diff(path, test, "")], 1), [""; 0]);
         }
     }
 
@@ -223,7 +209,7 @@ mod tests {
                 "adds @pytest.mark.skip in tests/a.py",
             ),
         ] {
-            assert_eq!(weakened_tests(&[change]), [reason]);
+            assert_eq!(weakened_tests(&[change], 0), [reason]);
         }
     }
 
@@ -235,6 +221,6 @@ mod tests {
             diff("tests/README.md", "", "#[ignore]\n"),
             FileDiff { deleted: true, ..diff("src/latest.rs", "fn a() {}\n", "") },
         ];
-        assert_eq!(weakened_tests(&changes), [""; 0]);
+        assert_eq!(weakened_tests(&changes, 0), [""; 0]);
     }
 }

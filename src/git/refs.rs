@@ -1,0 +1,178 @@
+//! Refs, remotes and worktrees.
+
+use std::path::{Path, PathBuf};
+
+use super::{CommitId, Repo, TreeId, locks, optional};
+use crate::error::{Error, Result};
+
+/// Where a branch pushes to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Upstream {
+    pub remote: String,
+    /// The branch's name on the remote.
+    pub branch: String,
+}
+
+impl Upstream {
+    /// The ref that holds a branch of this remote as of the last fetch.
+    pub fn tracking(&self, branch: &str) -> String {
+        format!("refs/remotes/{}/{branch}", self.remote)
+    }
+}
+
+impl Repo {
+    /// The commit that a full ref name points at.
+    pub fn tip(&self, reference: &str) -> Result<Option<CommitId>> {
+        Ok(optional(self.raw().refname_to_id(reference))?.map(CommitId))
+    }
+
+    /// The checked-out commit; `None` before the first one.
+    pub fn head(&self) -> Result<Option<CommitId>> {
+        self.tip("HEAD")
+    }
+
+    /// The tree that git made in its last merge, before anybody resolved a conflict.
+    pub fn auto_merge(&self) -> Result<Option<TreeId>> {
+        Ok(optional(self.raw().refname_to_id("AUTO_MERGE"))?.map(TreeId))
+    }
+
+    /// The commit that a revision names, if it names one that this clone has.
+    pub fn find(&self, revision: &str) -> Result<Option<CommitId>> {
+        use git2::ErrorCode::{Ambiguous, InvalidSpec, NotFound, Peel, UnbornBranch};
+        let repository = self.raw();
+        match repository.revparse_single(revision).and_then(|object| object.peel_to_commit()) {
+            Ok(commit) => Ok(Some(CommitId(commit.id()))),
+            Err(cause)
+                if [Ambiguous, InvalidSpec, NotFound, Peel, UnbornBranch]
+                    .contains(&cause.code()) =>
+            {
+                Ok(None)
+            }
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    /// The commit that a person's revision names.
+    pub fn resolve(&self, revision: &str) -> Result<CommitId> {
+        let unknown = |cause: String| {
+            Error::input("bad-revision", format!("`{revision}` names no commit{cause}")).hint(
+                "give a branch, tag or commit that this clone has; a shallow clone may need \
+                 `git fetch --unshallow`",
+            )
+        };
+        let found = self.find(revision).map_err(|error| unknown(format!(" ({error})")))?;
+        found.ok_or_else(|| unknown(String::new()))
+    }
+
+    /// The checked-out branch; `None` if HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        branch_of(&self.raw())
+    }
+
+    /// Whether any of the repository's working trees is on this branch.
+    pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        for top in self.worktrees()? {
+            // A worktree whose folder is gone has nobody working in it.
+            let Some(worktree) = optional(git2::Repository::open(top))? else { continue };
+            if branch_of(&worktree)?.as_deref() == Some(branch) {
+                return Ok(true);
+            }
+        }
+        Ok(self.branch()?.as_deref() == Some(branch))
+    }
+
+    /// A branch's upstream; failing that, its namesake on `origin` or on the only remote.
+    pub fn upstream(&self, branch: &str) -> Result<Option<Upstream>> {
+        let remotes = self.remotes()?;
+        let configured = self.own_setting(&format!("branch.{branch}.remote"))?;
+        if let Some(remote) = configured.filter(|remote| remotes.contains(remote)) {
+            let merge = self.own_setting(&format!("branch.{branch}.merge"))?;
+            let name = merge.as_deref().and_then(|merge| merge.strip_prefix("refs/heads/"));
+            return Ok(Some(Upstream { remote, branch: name.unwrap_or(branch).to_owned() }));
+        }
+        let usual = remotes.iter().find(|remote| *remote == "origin" || remotes.len() == 1);
+        Ok(usual.map(|remote| Upstream { remote: remote.clone(), branch: branch.to_owned() }))
+    }
+
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        Ok(self.raw().remotes()?.iter().flatten().map(String::from).collect())
+    }
+
+    pub fn remote_url(&self, remote: &str) -> Result<Option<String>> {
+        self.own_setting(&format!("remote.{remote}.url"))
+    }
+
+    /// A setting of a branch or a remote. Git keeps those in the repository's own file, so the board's
+    /// commands need not start it to ask. For any other, use [`Self::settings`].
+    fn own_setting(&self, key: &str) -> Result<Option<String>> {
+        optional(self.raw().config()?.get_string(key))
+    }
+
+    /// The refs that match a glob, each with what it points at. Symbolic refs are left out.
+    pub fn refs(&self, glob: &str) -> Result<Vec<(String, CommitId)>> {
+        let repository = self.raw();
+        let mut refs = Vec::new();
+        for reference in repository.references_glob(glob)? {
+            let reference = reference?;
+            if let Some(target) = reference.target() {
+                let name = String::from_utf8_lossy(reference.name_bytes()).into_owned();
+                refs.push((name, CommitId(target)));
+            }
+        }
+        Ok(refs)
+    }
+
+    /// The top of every working tree, this one included.
+    pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
+        let repository = self.raw();
+        let main = self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git"));
+        let mut tops = Vec::from_iter(main.map(Path::to_owned));
+        for name in repository.worktrees()?.iter().flatten() {
+            // Git passes over an entry that is only half there, too.
+            tops.extend(repository.find_worktree(name).map(|worktree| worktree.path().to_owned()));
+        }
+        Ok(tops)
+    }
+
+    /// Git moves the ref, not libgit2: a child finishes even if pmb is killed, and leaves no lock.
+    pub fn set_ref(&self, name: &str, commit: CommitId) -> Result<()> {
+        self.git().run(&["update-ref", name, &commit.to_string()]).map(drop)
+    }
+
+    /// Moves or deletes a ref, but only if it is still at `expected`. `None` stands for no such ref.
+    pub fn swap_ref(
+        &self,
+        name: &str,
+        expected: Option<CommitId>,
+        new: Option<CommitId>,
+    ) -> Result<()> {
+        let expected = expected.map(|commit| commit.to_string());
+        match (new, expected) {
+            (Some(new), expected) => {
+                let expected = expected.unwrap_or_default();
+                self.git().run(&["update-ref", name, &new.to_string(), &expected]).map(drop)
+            }
+            (None, Some(expected)) => {
+                self.git().run(&["update-ref", "-d", name, &expected]).map(drop)
+            }
+            (None, None) => Ok(()),
+        }
+    }
+
+    pub fn delete_ref(&self, name: &str) -> Result<()> {
+        self.swap_ref(name, self.tip(name)?, None)
+    }
+
+    /// Removes the lock that a killed git left on a reftable. Git's message does not name that file.
+    pub fn unlock_reftable(&self) {
+        for dir in [&self.common_dir, &self.git_dir] {
+            locks::remove_if_stale(&dir.join("reftable/tables.list.lock"));
+        }
+    }
+}
+
+fn branch_of(repository: &git2::Repository) -> Result<Option<String>> {
+    let head = repository.find_reference("HEAD")?;
+    let target = String::from_utf8_lossy(head.symbolic_target_bytes().unwrap_or_default());
+    Ok(target.strip_prefix("refs/heads/").map(String::from))
+}

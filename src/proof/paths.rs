@@ -1,0 +1,101 @@
+//! What a file's name says about it.
+
+use crate::tree::path;
+
+const TEST_FOLDERS: [&str; 17] = [
+    "test",
+    "tests",
+    "spec",
+    "e2e",
+    "testsuite",
+    "__tests__",
+    "testdata",
+    "test_data",
+    "test-data",
+    "fixtures",
+    "__fixtures__",
+    "__mocks__",
+    "__snapshots__",
+    "snapshots",
+    "golden",
+    "cypress",
+    "testthat",
+];
+
+const TEST_STEM_ENDINGS: [&str; 11] = [
+    "_test", "_tests", "_spec", ".test", ".spec", "-test", "-spec", ".test-d", ".cy", "Test",
+    "Tests",
+];
+
+const TEST_EXTENSIONS: [&str; 5] = ["snap", "ambr", "golden", "bats", "feature"];
+
+/// What the names of files that configure a test runner start with.
+const RUNNER_FILES: [&str; 19] = [
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "noxfile.py",
+    ".coveragerc",
+    "sitecustomize.py",
+    "jest.config.",
+    "jest.setup.",
+    "vitest.",
+    ".mocharc",
+    "karma.conf.",
+    "playwright.config.",
+    "ava.config.",
+    "setupTests.",
+    "nextest.toml",
+    ".rspec",
+];
+
+/// Whether `path` is a test, or a file that tests use, by the customs of the common languages.
+pub fn is_test_path(path: &str) -> bool {
+    let name = path::name(path);
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let is_test_folder = |folder: &str| {
+        TEST_FOLDERS.contains(&folder.to_lowercase().as_str()) || folder.ends_with("Tests")
+    };
+    path::parent(path).split('/').any(is_test_folder)
+        || matches!(stem, "test" | "tests")
+        || stem.starts_with("test_")
+        || TEST_STEM_ENDINGS.iter().any(|ending| stem.ends_with(ending))
+        || TEST_EXTENSIONS.contains(&extension)
+        || configures_runner(path)
+}
+
+/// Whether a file decides which tests run, or how.
+pub(super) fn configures_runner(path: &str) -> bool {
+    RUNNER_FILES.iter().any(|start| path::name(path).starts_with(start))
+}
+
+pub(super) fn is_prose(path: &str) -> bool {
+    [".md", ".rst", ".txt", ".adoc"].iter().any(|ending| path.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_test_path;
+
+    #[test]
+    fn tests_are_told_from_code() {
+        for test in [
+            "a_test.go",
+            "web/a.spec.ts",
+            "conftest.py",
+            "src/a/tests.rs",
+            "x/__snapshots__/a",
+            "jest.config.js",
+        ] {
+            assert!(is_test_path(test), "{test}");
+        }
+        for code in
+            ["src/latest.rs", "src/click/testing.py", "contest/a.py", ".env.test", "vite.config.ts"]
+        {
+            assert!(!is_test_path(code), "{code}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! `pmb doctor`: whether the loop could run.
+
+use serde::Serialize;
+
+use super::crew::name_of;
+use super::jobs::Parcel;
+use super::rehearsal::{Rehearsal, require_tracked_board};
+use crate::agent::Agent;
+use crate::board::{Kind, Shelf};
+use crate::config::{Config, ShipMode};
+use crate::error::{Error, Exit, Result};
+use crate::git::Git;
+use crate::project::{Project, Tool};
+use crate::ship::Base;
+use crate::verify::Listener;
+use crate::{check, mirror, text};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    Warning,
+    Error,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub name: &'static str,
+    pub health: Health,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Diagnosis {
+    pub checks: Vec<Finding>,
+}
+
+impl Diagnosis {
+    fn note(&mut self, name: &'static str, result: Result<String>) {
+        self.checks.push(match result {
+            Ok(message) => Finding { name, health: Health::Ok, message, hint: None },
+            Err(error) => {
+                Finding { name, health: Health::Error, message: error.message, hint: error.hint }
+            }
+        });
+    }
+
+    fn warn(&mut self, name: &'static str, message: impl Into<String>, hint: impl Into<String>) {
+        self.checks.push(Finding {
+            name,
+            health: Health::Warning,
+            message: message.into(),
+            hint: Some(hint.into()),
+        });
+    }
+}
+
+/// Tries what a run would need, and calls no agent. Its only error is an interruption.
+pub fn doctor(project: &Project, listener: Listener) -> Result<Diagnosis> {
+    let mut found = Diagnosis::default();
+    found.note("git", git_version(project));
+    found.note("board", board_health(project));
+    let config = project.config();
+    found.note("config", config.as_ref().map(|_| "valid".into()).map_err(Error::clone));
+    let Ok(config) = config else { return Ok(found) };
+    if config.gates.is_empty() {
+        found.warn(
+            "gates",
+            "there are none, so only each task's own `verify` is run",
+            "set `gates` in .pm/config.yaml",
+        );
+    }
+    examine_agents(&mut found, &config);
+    match Base::open(project, &config, None) {
+        Ok(base) => {
+            let reached = base.probe();
+            found.note("base", reached.clone().map(|()| format!("ships to {}", base.name())));
+            found.note("commits", base.try_commit().map(|()| "git can commit here".into()));
+            if base.mode == ShipMode::Pr || config.github.repo.is_some() {
+                found.note(
+                    "github",
+                    mirror::Pulls::open(project, &config)
+                        .and_then(|pulls| pulls.find(&base.checkout.branch))
+                        .map(|_| "the token is accepted".into()),
+                );
+            }
+            match rehearse(project, &config, &base, reached.is_ok(), listener, &mut found) {
+                Err(error) if error.exit == Exit::Interrupted => return Err(error),
+                Err(error) => found.note("setup", Err(error)),
+                Ok(()) => {}
+            }
+        }
+        Err(error) => found.note("base", Err(error)),
+    }
+    Ok(found)
+}
+
+/// Rehearses on the last commit with the board as it is now, which is what a run would commit.
+fn rehearse(
+    project: &Project,
+    config: &Config,
+    base: &Base,
+    is_reached: bool,
+    listener: Listener,
+    found: &mut Diagnosis,
+) -> Result<()> {
+    let parcels = project.read(|board| {
+        let ids = board.ids(Kind::Milestone, None, &[Shelf::Open])?;
+        // The board's own line tells of one that cannot be read.
+        Ok(ids.into_iter().filter_map(|id| Parcel::read(board, id).ok()).collect::<Vec<_>>())
+    })?;
+    let prover = project.prover(Tool::Doctor, config, listener)?;
+    let commit = project.commit_of_working_tree(&project.board_path())?;
+    let rehearsal =
+        Rehearsal { base, prover: &prover, commit, parcels: &parcels, is_wanted: &|_| true };
+    let mut note = |name, result| {
+        // A remote that is out of reach has been told of.
+        if is_reached || name != "push" {
+            found.note(name, result);
+        }
+        Ok(())
+    };
+    rehearsal.run(&prover.workspace(None)?, &mut note).map(drop)
+}
+
+fn git_version(project: &Project) -> Result<String> {
+    const OLDEST: (u32, u32) = (2, 38);
+    let printed = Git::new(&project.dir).run(&["--version"])?;
+    let mut numbers = printed.split([' ', '.']).filter_map(|part| part.parse().ok());
+    if numbers.next().zip(numbers.next()).is_some_and(|version| version < OLDEST) {
+        return Err(Error::input("git", format!("{printed} is too old for the loop"))
+            .hint("install git 2.38 or later"));
+    }
+    Ok(printed)
+}
+
+fn board_health(project: &Project) -> Result<String> {
+    if project.repo()?.is_some() {
+        require_tracked_board(project)?;
+    }
+    let problems = project.read(check::check)?;
+    match problems.iter().filter(|problem| problem.severity == check::Severity::Error).count() {
+        0 => Ok(format!("no errors, {}", text::count(problems.len(), "warning"))),
+        errors => Err(Error::refused("check-failed", text::count(errors, "error"))
+            .hint("`pmb check` shows them, and `pmb check --fix` repairs what is derived")),
+    }
+}
+
+fn examine_agents(found: &mut Diagnosis, config: &Config) {
+    let named = [("reviewer", &config.reviewer), ("fallback", &config.fallback)]
+        .into_iter()
+        .filter(|(_, name)| name.is_some());
+    for (role, name) in [("agent", &config.agent)].into_iter().chain(named) {
+        let agent = Agent::resolve(config, name.as_deref(), None);
+        match agent.as_ref().ok().and_then(Agent::notice) {
+            Some(notice) => {
+                found.warn(role, notice, "docs/agents.md says how each agent is confined")
+            }
+            None => found.note(role, agent.map(|agent| name_of(&agent))),
+        }
+    }
+}

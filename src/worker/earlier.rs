@@ -1,0 +1,149 @@
+//! What a closeout owes to work that was proven before it: its own tasks, and what has just shipped.
+
+use std::time::Duration;
+
+use super::jobs::Parcel;
+use super::unit::Unit;
+use crate::agent::Question;
+use crate::board::{Findings, Id, Item, Status};
+use crate::error::Result;
+use crate::git::CommitId;
+use crate::proof::{Check, Claim, Passes, Plan, Start};
+use crate::{markdown, pm, text};
+
+/// How many of the run's last milestones and notes have their checks run again.
+const LAST_SHIPPED: usize = 10;
+
+/// The mark for each shipped item whose check a milestone was found to break.
+const BREAKS: &str = "breaks";
+
+impl Unit<'_> {
+    /// Writes what the probes have found into the evidence, after giving them `grace` to finish.
+    pub fn record_probes(&self, grace: Duration) -> Result<()> {
+        self.record(self.session.probing.finish(grace), "record the probes of")
+    }
+
+    /// A recheck repeats a task's red run on the base, with the tests of the whole milestone. Where
+    /// later work may have made that pass, it is tried now, and the evidence says so if it does.
+    pub fn confirm_red_runs(&self, parcel: &Parcel, claim: Claim, passes: &Passes) -> Result<()> {
+        let (session, prover) = (self.session, &self.session.prover);
+        let claims_red =
+            |task: &&Item| task.evidence().is_some_and(|evidence| evidence.claims_red_on_base());
+        let tasks: Vec<&Item> = parcel
+            .tasks()
+            .iter()
+            .filter(|task| task.status == Status::Done && !task.facts.verify.is_empty())
+            .filter(claims_red)
+            .collect();
+        if tasks.is_empty()
+            || (!self.has_merged_code(claim.base)? && prover.only_adds_tests(claim)?)
+        {
+            return Ok(());
+        }
+        let workspace = prover.workspace(Some(self.id))?;
+        let mut found = Vec::new();
+        for task in tasks {
+            let own = Check::own(task.id, &task.facts.verify);
+            if !prover.is_red_without_code(&workspace, claim, passes, &own)? {
+                session.notice(format!(
+                    "the checks of {} now pass without the code of {}; its evidence says so",
+                    task.id, self.id
+                ));
+                let proof = vec![Findings::ON_EARLIER_WORK.into(), "On the base that it ships to, the check passes with the milestone's tests alone.".into()];
+                found.push((task.id, Findings { proof, ..Findings::default() }));
+            }
+        }
+        self.record(found, "amend the evidence of")
+    }
+
+    /// Whether code from the base has been merged into the branch since it began.
+    fn has_merged_code(&self, base: CommitId) -> Result<bool> {
+        let source = self.session.source();
+        for commit in source.repo.commits(self.tip(), &[base])? {
+            if let [first, _, ..] = commit.parents[..]
+                && source.code(first)? != source.code(commit.tree)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn record(&self, mut found: Vec<(Id, Findings)>, what: &str) -> Result<()> {
+        let parcel = self.parcel()?;
+        found.retain(|(id, _)| parcel.task(*id).is_ok_and(|task| task.status == Status::Done));
+        if found.is_empty() {
+            return Ok(());
+        }
+        let tree = self.session.edited(self.tip(), |editor| {
+            found.iter().try_for_each(|(id, findings)| pm::add_findings(editor, *id, findings))
+        })?;
+        self.commit(tree, None, &format!("chore(pm): {what} {}", self.id))
+    }
+
+    /// Runs the checks of what this run has shipped. If the milestone breaks one and no person has
+    /// approved of that, this marks the milestone and returns the question to ask.
+    pub fn breaks_shipped_work(&self, parcel: &Parcel, claim: Claim) -> Result<Option<Question>> {
+        let session = self.session;
+        let marked: Vec<Id> =
+            markdown::marks(&parcel.item.text, BREAKS).into_iter().filter_map(Id::parse).collect();
+        let mut checks = Vec::new();
+        for id in session.last_shipped(LAST_SHIPPED).into_iter().chain(marked.iter().copied()) {
+            if session.status_at(claim.commit, id)? != Some(Status::Done) {
+                continue;
+            }
+            let shipped = session.parcel(claim.commit, id)?;
+            for item in shipped
+                .tasks()
+                .iter()
+                .chain([&shipped.item])
+                .filter(|item| item.status == Status::Done)
+            {
+                checks.extend(Check::own(item.id, &item.facts.verify));
+            }
+        }
+        checks.retain(|check| claim.checks.iter().all(|own| own.step != check.step));
+        let failing = |commit, checks: &[Check]| -> Result<Vec<Check>> {
+            let run = session.prover.check(Plan {
+                commit,
+                base: claim.base,
+                checks,
+                start: Start::Remembered,
+            })?;
+            Ok(run.failures().map(|failure| failure.check.clone()).collect())
+        };
+        let mut broken = failing(claim.commit, &checks)?;
+        let broken_before = failing(claim.base, &broken)?;
+        broken.retain(|check| !broken_before.contains(check));
+        broken.dedup();
+        let units: Vec<Id> = broken.iter().filter_map(|check| Some(check.item?.unit())).collect();
+        if broken.is_empty()
+            || (parcel.closer().is_approved() && units.iter().all(|unit| marked.contains(unit)))
+        {
+            return Ok(None);
+        }
+        let tree = session.edited(self.tip(), |editor| {
+            editor.draft.edit(self.id, |item| {
+                Ok(units.iter().fold(item.text.clone(), |text, unit| {
+                    markdown::with_mark(&text, BREAKS, &unit.to_string())
+                }))
+            })
+        })?;
+        self.commit(tree, None, &format!("chore(pm): note what {} breaks", self.id))?;
+        let named = |check: &Check| {
+            Some(format!("{} of {}", markdown::code(&text::one_line(&check.step.run)), check.item?))
+        };
+        Ok(Some(Question {
+            question: format!(
+                "{} breaks the check {}, which has shipped. May it ship all the same?",
+                self.id,
+                text::commas(broken.iter().filter_map(named))
+            ),
+            background: Some(format!(
+                "Answer yes if that is meant. If it is not, add a task that repairs it with `pmb pm add-task {} TITLE`, and answer no.",
+                self.id
+            )),
+            ..Question::default()
+        }))
+    }
+}

@@ -1,0 +1,55 @@
+//! The folder that holds a project's workspaces.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::Source;
+use crate::error::{IoContext, Result};
+use crate::{process, text};
+
+#[derive(Debug, Clone)]
+pub struct Home(pub PathBuf);
+
+impl Home {
+    /// Under `$XDG_STATE_HOME/pmb`, where no tool that searches upwards finds the checkout's files.
+    pub fn of(source: &Source) -> Result<Self> {
+        let from_env = |name| std::env::var_os(name).map(PathBuf::from);
+        let candidates = [
+            from_env("XDG_STATE_HOME"),
+            from_env("HOME").map(|home| home.join(".local/state")),
+            Some(std::env::temp_dir()),
+        ];
+        let is_outside =
+            |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(&source.repo.root);
+        let state =
+            candidates.into_iter().flatten().find(is_outside).unwrap_or_else(|| "/tmp".into());
+        Ok(Self(state.join("pmb/worktrees").join(text::digest(source.identity()?))))
+    }
+
+    /// The names of its folders that start with `start`, in order.
+    pub(super) fn names_starting(&self, start: &str) -> Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.or_cannot("read", &self.0)?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            let entry = entry.or_cannot("read", &self.0)?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(start) && entry.path().is_dir() {
+                names.push(name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// Moves something out of a workspace for good, and returns where it is now.
+    pub(super) fn put_aside(&self, path: &Path) -> Result<PathBuf> {
+        let folder = process::private::folder("aside-", &self.0)?.keep();
+        let aside = folder.join(path.file_name().unwrap_or_default());
+        fs::rename(path, &aside).or_cannot("move", path)?;
+        Ok(aside)
+    }
+}
