@@ -67,6 +67,7 @@ pub fn write(session: &Session, board: &Board) -> Result<String> {
         "queues": list(queues, QUEUES),
         "open": list(open.iter().map(|work| line(work)), OPEN),
         "finished": list(finished.iter().map(|work| line(work)), FINISHED),
+        "setup": config.setup.iter().map(|step| &step.run).collect::<Vec<_>>(),
         "gates": list(config.gates.iter().map(|gate| markdown::code(&text::one_line(&gate.run))), GATES),
         "closing": config.closing,
     });

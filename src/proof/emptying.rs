@@ -110,7 +110,7 @@ impl Split<'_> {
             wanted.filter_map(|function| empty(parsed, &function, body)).collect()
         };
         type Step<'s> = &'s dyn Fn(&File, &Parsed) -> Vec<Splice>;
-let steps: [Step; 3] = [
+        let steps: [Step; 3] = [
             &|file, parsed| {
                 emptying(&|_, _, function| !known.contains(&function.full_name), file, parsed)
             },

@@ -19,8 +19,14 @@ fn the_demo_ships_one_milestone_and_refuses_a_false_done() {
     let repository = sandbox
         .inside(said.lines().find_map(|line| line.strip_prefix("The repository is at ")).unwrap());
     assert_eq!(
-        [repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")], ["done", "blocked"]);
-    assert!(repository.read(".pm/w1/m2/t003.md").contains("passes with your changes to the tests alone"));
+        [repository.status_of("w1/m1"), repository.status_of("w1/m2/t002")],
+        ["done", "blocked"]
+    );
+    assert!(
+        repository
+            .read(".pm/w1/m2/t003.md")
+            .contains("passes with your changes to the tests alone")
+    );
     assert_eq!(repository.git(&["show", "origin/main:commands/words.sh"]), "wc -w < \"$1\"");
     repository.assert_clean();
 }

@@ -203,9 +203,12 @@ fn a_branch_that_an_agent_commits_to_is_its_own_copy() {
 fn what_a_failed_setup_left_is_setups_own_once_it_passes() {
     let network = Sandbox::new();
     let online = network.outside("online");
-    let config = format!("jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -e {}']\ngates: [test -e deps/x]", online.display());
+    let config = format!(
+        "jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -e {}']\ngates: [test -e deps/x]",
+        online.display()
+    );
     let sandbox = project(&config, json!({}), &[(".gitignore", "deps\n")]);
     sandbox.work(&[]).fails(1, "setup-failed");
     network.signal("online");
-assert_eq!(sandbox.work(&[]).exits(0).json()["agent_runs"], 4);
+    assert_eq!(sandbox.work(&[]).exits(0).json()["agent_runs"], 4);
 }
