@@ -127,6 +127,12 @@ impl Evidence {
         }
     }
 
+    /// What a reader should know about a `verified` that pmb 0.1.0 wrote, which meant less.
+    pub fn caveat(&self) -> Option<&'static str> {
+        let is_old = self.grade == Grade::Verified && self.findings.proof.is_empty();
+        is_old.then_some("This evidence is older than the proof: its checks passed, but nothing showed that they need the code.")
+    }
+
     /// Whether it says that the item's checks fail on the base that it was shipped to.
     pub fn claims_red_on_base(&self) -> bool {
         let proof = &self.findings.proof;

@@ -162,6 +162,9 @@ impl Show {
                 )
                 .end();
             }
+            if let Some(caveat) = shown.evidence.as_ref().and_then(|evidence| evidence.caveat()) {
+                text.styled(DIM, caveat).end();
+            }
             text.end().line(&shown.body);
         })
     }

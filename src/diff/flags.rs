@@ -255,10 +255,14 @@ pub(super) fn of_rules(before: &dyn Tree, after: &dyn Tree, changed: &[String]) 
         };
         let steps = |steps: &[Step]| steps.iter().map(described).collect::<Vec<_>>();
         let review = |config: &Config| vec![format!("{:?}", config.review).to_lowercase()];
+        let rigor = |config: &Config| vec![format!("{:?}", config.rigor).to_lowercase()];
         for (code, key, old, new) in [
             ("gates-changed", "gates", steps(&old.gates), steps(&new.gates)),
             ("gates-changed", "setup", steps(&old.setup), steps(&new.setup)),
             ("gates-changed", "review", review(&old), review(&new)),
+            ("gates-changed", "rigor", rigor(&old), rigor(&new)),
+            ("gates-changed", "test_paths", old.test_paths, new.test_paths),
+            ("gates-changed", "siblings", old.siblings, new.siblings),
             ("protect-changed", "protect", old.protect, new.protect),
         ] {
             if let Some(change) = list_change(&old, &new) {

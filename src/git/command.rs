@@ -115,8 +115,37 @@ impl Git {
 
     /// Makes the index hold these paths as the working tree has them, present or not.
     pub fn stage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
+        // Git refuses to look at a file whose folder has become a link, or that has become a folder.
+        let is_beyond_link = |path: &&RepoPath| {
+            let mut folders =
+                path.as_path().ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+            folders.any(|folder| self.dir.join(folder).is_symlink())
+        };
+        let paths: Vec<&RepoPath> = paths.into_iter().collect();
+        let folders: std::collections::HashSet<&std::path::Path> =
+            paths.iter().flat_map(|path| path.as_path().ancestors().skip(1)).collect();
+        let is_now_folder = |path: &RepoPath| {
+            folders.contains(path.as_path())
+                && self
+                    .dir
+                    .join(path.as_path())
+                    .symlink_metadata()
+                    .is_ok_and(|found| found.is_dir())
+        };
+        let (gone, rest): (Vec<&RepoPath>, Vec<&RepoPath>) =
+            paths.iter().copied().partition(|path| is_beyond_link(path) || is_now_folder(path));
+        self.unstage(gone)?;
         let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        self.input(RepoPath::list(paths)).bytes(&update).map(drop)
+        self.input(RepoPath::list(rest)).bytes(&update).map(drop)
+    }
+
+    /// Takes these paths out of the index, whatever the working tree has.
+    pub fn unstage<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<()> {
+        let list = RepoPath::list(paths);
+        if !list.is_empty() {
+            self.input(list).bytes(&["update-index", "--force-remove", "-z", "--stdin"])?;
+        }
+        Ok(())
     }
 }
 

@@ -122,6 +122,34 @@ impl Repo {
         Ok(refs)
     }
 
+    /// The ref that a symbolic ref, such as `refs/remotes/origin/HEAD`, stands for.
+    pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
+        let repository = self.raw();
+        let Some(reference) = optional(repository.find_reference(name))? else { return Ok(None) };
+        Ok(reference
+            .symbolic_target_bytes()
+            .map(|target| String::from_utf8_lossy(target).into_owned()))
+    }
+
+    /// Every entry of the stash, and each commit that was left on a detached HEAD.
+    pub fn commits_off_branches(&self) -> Result<Vec<CommitId>> {
+        let repository = self.raw();
+        let mut commits = Vec::new();
+        if optional(repository.find_reference("refs/stash"))?.is_some() {
+            commits.extend(
+                repository.reflog("refs/stash")?.iter().map(|entry| CommitId(entry.id_new())),
+            );
+        }
+        for entry in repository.reflog("HEAD")?.iter() {
+            if entry.message_bytes().unwrap_or_default().starts_with(b"checkout: ")
+                && !entry.id_old().is_zero()
+            {
+                commits.push(CommitId(entry.id_old()));
+            }
+        }
+        Ok(commits)
+    }
+
     /// The top of every working tree, this one included.
     pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
         let repository = self.raw();

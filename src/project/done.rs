@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::error::{Error, Exit, Result};
 use crate::pm::{self, Operation};
 use crate::process::Launcher;
-use crate::proof::{self, Check, CheckResult, Claim, Passes, Role, Run, Verdict};
+use crate::proof::{self, Check, CheckResult, Claim, Passes, Plan, Role, Run, Start, Verdict};
 use crate::verify::{self, Listener, Progress, Runner};
 
 /// Which commands a request may run.
@@ -70,10 +70,15 @@ impl Done {
 
 impl Project {
     /// Runs the item's `verify` and the gates, and closes it if all pass. It is `verified` if its
-    /// checks need what has changed since the last commit.
+    /// checks need what has changed since the last commit. The last task closes its milestone, so
+    /// the checks of all of them run, on a cold checkout.
     pub fn done(&self, request: &Done, mode: Mode, listener: Listener) -> Result<Changed> {
         let (id, config) = (board::expect_kind(request.id, WORK)?, self.config()?);
         let (item, mut checks) = self.read(|board| checks_of(board, id, &config, false))?;
+        let earlier_tasks = self.read(|board| tasks_before_last(board, id))?;
+        for task in earlier_tasks.iter().flatten() {
+            checks.extend(Check::own(task.id, &task.facts.verify));
+        }
         if item.status == Status::Done {
             let diff = (mode == Mode::DryRun).then(String::new);
             return Ok(Changed {
@@ -108,10 +113,15 @@ impl Project {
                 .push("a dry run runs no check; this is the plan if all of them pass".into());
             return Ok(planned);
         }
-        let passes = self
-            .check_in_checkout(&checks, &config, &listener)?
-            .passes()
-            .map_err(|failures| not_done(id, &failures))?;
+        let run = match self.head()?.filter(|_| earlier_tasks.is_some()) {
+            Some(base) => {
+                let commit = self.commit_of_working_tree("")?;
+                let prover = self.prover(Tool::Recheck, &config, Box::new(&listener))?;
+                prover.check(Plan { commit, base, checks: &checks, start: Start::Cold })?
+            }
+            None => self.check_in_checkout(&checks, &config, &listener)?,
+        };
+        let passes = run.passes().map_err(|failures| not_done(id, &failures))?;
         let evidence = self.grade(&item, &passes, &config, listener)?;
         let why = evidence
             .findings
@@ -216,11 +226,11 @@ impl Project {
             };
             committed.extend(Check::own(id, &verify_of(id)?));
             committed.extend(Check::gates(id, &Self::config_in(&tree)?.gates, None)?);
-            let is_last = self.read(|board| {
-                Ok(board.milestone(id)?.is_some_and(|it| it.open_tasks().all(|task| task.id == id)))
-            })?;
-            if is_last {
+            if let Some(tasks) = self.read(|board| tasks_before_last(board, id))? {
                 committed.extend(Check::own(id, &verify_of(id.unit())?));
+                for task in tasks {
+                    committed.extend(Check::own(task.id, &verify_of(task.id)?));
+                }
             }
         }
         let added = checks.iter().find(|check| !committed.contains(check));
@@ -247,6 +257,13 @@ fn not_done(id: Id, failures: &[CheckResult]) -> Error {
         format!("{id} is not done: {}", first.unwrap_or_default().trim_end()),
     )
     .hint("make it pass and run the same command again")
+}
+
+/// The done tasks of a milestone, if closing `id` closes it.
+fn tasks_before_last(board: &Board, id: Id) -> Result<Option<Vec<Item>>> {
+    let closed = board.milestone(id)?.filter(|it| it.open_tasks().all(|task| task.id == id));
+    Ok(closed
+        .map(|it| it.tasks.iter().filter(|task| task.status == Status::Done).cloned().collect()))
 }
 
 /// An item's own checks, its milestone's if it is the last task, and then the gates.

@@ -99,7 +99,8 @@ fn watch_option(command: &str) -> Option<String> {
             || word.starts_with("--no-watch")
             || *word == "--run"
     };
-    if words.iter().any(turns_off) {
+    let is_false = |pair: &[&str]| matches!(pair, ["--watch" | "--watchAll", "false"]);
+    if words.iter().any(turns_off) || words.windows(2).any(is_false) {
         return None;
     }
     let watches = |word: &&str| {

@@ -127,13 +127,20 @@ impl Project {
                     (named, None)
                 }
                 (named, Some(trunk)) if repo.contains(trunk, named)? => (named, None),
-                (named, trunk) => (trunk.unwrap_or(head), Some(named)),
+                (named, Some(trunk)) => (trunk, Some(named)),
+                // With no main branch to go by, one that is not simply ahead is the base.
+                (named, None) if repo.contains(named, head)? => (head, Some(named)),
+                (named, None) => (named, None),
             },
             None => {
                 let source = self.source()?;
-                let is_dirty =
-                    repo.uncommitted("")?.iter().any(|file| !file.is_within(source.board_path()));
-                (trunk(repo)?.filter(|_| !is_dirty).unwrap_or(head), None)
+                let mut is_edited = false;
+                for file in
+                    repo.uncommitted("")?.iter().filter(|file| !file.is_within(source.board_path()))
+                {
+                    is_edited |= repo.entry(head, file)?.is_some();
+                }
+                (trunk(repo)?.filter(|_| !is_edited).unwrap_or(head), None)
             }
         };
         let fork = repo.merge_base(from, to.unwrap_or(head))?.ok_or_else(|| {
@@ -196,8 +203,10 @@ impl Proved {
     /// What it has to say, as pairs of a label and a sentence.
     pub fn lines(&self) -> Vec<(&'static str, String)> {
         const MOST_FILES: usize = 10;
-        let mut lines: Vec<_> =
-            self.checks.iter().map(|check| ("Check", text::one_line(check))).collect();
+        let short = |commit: &str| commit.chars().take(8).collect::<String>();
+        let end = self.commit.as_deref().map_or("the working tree".into(), short);
+        let mut lines = vec![("Change", format!("from {} to {end}", short(&self.base)))];
+        lines.extend(self.checks.iter().map(|check| ("Check", text::one_line(check))));
         for (label, files) in [("Tests", &self.tests), ("Code", &self.code)]
             .into_iter()
             .filter(|_| self.finding.is_some())

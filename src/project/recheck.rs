@@ -130,7 +130,10 @@ impl RedRuns<'_> {
         let Some(item) = Board::new(&project.tree_at(whole.commit)?).file(change.id)? else {
             return Ok(None);
         };
-        if !item.evidence().is_some_and(|evidence| evidence.claims_red_on_base()) {
+        if item.facts.verify.is_empty()
+            || item.is_closeout()
+            || !item.evidence().is_some_and(|evidence| evidence.claims_red_on_base())
+        {
             return Ok(None);
         }
         // A range may hold several commits, and the code may be in another than the move to done.

@@ -201,7 +201,11 @@ impl Prover<'_> {
             tasks.iter().min().copied().flatten().filter(|_| review.is_none() && flaky.is_empty());
         let grade =
             weakest.filter(|grade| *grade == Grade::Verified).unwrap_or(by_review(review.as_ref()));
-        let findings = Findings { proof: flaky, ..Findings::default() };
+        let mut proof = flaky;
+        if grade == Grade::Verified {
+            proof.push("Each task of the milestone is verified.".into());
+        }
+        let findings = Findings { proof, ..Findings::default() };
         Evidence { checks: passes.listed(|_| None), findings, ..reviewed(grade, review) }
     }
 }

@@ -56,7 +56,15 @@ const PYPROJECT: Sections = Sections {
 };
 
 const CARGO: Sections = Sections {
-    tests: &["test", "lib.test", "lib.doctest", "lib.harness", "package.autotests", "profile.test"],
+    tests: &[
+        "test",
+        "lib.test",
+        "lib.doctest",
+        "lib.harness",
+        "package.autotests",
+        "profile.test",
+        "workspace.default-members",
+    ],
     dependencies: &[
         "dependencies",
         "dev-dependencies",

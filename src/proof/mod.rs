@@ -6,6 +6,7 @@
 mod check;
 mod citations;
 mod emptying;
+mod examples;
 mod grade;
 mod inline;
 mod manifests;

@@ -1,5 +1,6 @@
 //! The functions and the tests that a source file defines.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use tree_sitter::Node;
@@ -11,6 +12,8 @@ pub(super) struct Function<'t> {
     pub name: &'t str,
     /// With the classes, types, modules and functions around it.
     pub full_name: String,
+    /// Whether it is a Rust function that returns its own type.
+    pub is_constructor: bool,
     pub node: Node<'t>,
     pub body: Node<'t>,
 }
@@ -21,6 +24,11 @@ pub(super) struct Test {
     /// With its attributes or decorators.
     pub range: Range<usize>,
     pub is_group: bool,
+}
+
+/// The names and numbers in a text.
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 impl Parsed<'_> {
@@ -35,7 +43,11 @@ impl Parsed<'_> {
                     self.field(node, "receiver").unwrap_or_default().split(' ').next_back();
                 let full_name =
                     format!("{}{}{name}", self.surroundings(node), receiver.unwrap_or_default());
-                functions.push(Function { name, full_name, node, body });
+                let returned =
+                    self.field(node, "return_type").filter(|_| self.language == Language::Rust);
+                let is_constructor = returned
+                    .is_some_and(|kind| kind == "Self" || full_name.contains(&format!("{kind}/")));
+                functions.push(Function { name, full_name, is_constructor, node, body });
             }
         }
         functions
@@ -146,18 +158,22 @@ impl Parsed<'_> {
 
     /// Whether a Rust item is built only for tests.
     pub(super) fn is_only_for_tests(&self, item: Node) -> bool {
-        self.attributes(item).any(|attribute| {
-            let attribute: String = self.text_of(attribute).split_whitespace().collect();
-            let name =
-                attribute.trim_start_matches("#[").split(['(', ']']).next().unwrap_or_default();
-            attribute == "#[cfg(test)]"
-                || attribute.starts_with("#[cfg(all(test,")
-                || (attribute.starts_with("#[cfg(all(") && attribute.ends_with(",test))]"))
-                || matches!(
-                    name.rsplit("::").next(),
-                    Some("test" | "rstest" | "test_case" | "bench")
-                )
-        })
+        let is_file_of_tests = item.kind() == "mod_item"
+            && item.child_by_field_name("body").is_none()
+            && self.field(item, "name") == Some("tests");
+        is_file_of_tests
+            || self.attributes(item).any(|attribute| {
+                let attribute: String = self.text_of(attribute).split_whitespace().collect();
+                let name =
+                    attribute.trim_start_matches("#[").split(['(', ']']).next().unwrap_or_default();
+                attribute == "#[cfg(test)]"
+                    || attribute.starts_with("#[cfg(all(test,")
+                    || (attribute.starts_with("#[cfg(all(") && attribute.ends_with(",test))]"))
+                    || matches!(
+                        name.rsplit("::").next(),
+                        Some("test" | "rstest" | "test_case" | "bench")
+                    )
+            })
     }
 
     fn attributes<'t>(&self, item: Node<'t>) -> impl Iterator<Item = Node<'t>> + use<'t> {
@@ -180,22 +196,51 @@ impl Parsed<'_> {
         first.unwrap_or(node).start_byte()..node.end_byte()
     }
 
+    fn is_import(&self, node: Node) -> bool {
+        let is_one_line = node.start_position().row == node.end_position().row;
+        match node.kind() {
+            "import_statement"
+            | "import_from_statement"
+            | "import_declaration"
+            | "use_declaration" => true,
+            "lexical_declaration" => is_one_line && self.text_of(node).contains("require("),
+            _ => false,
+        }
+    }
+
+    /// The words of its imports, each with where it comes from.
+    pub(super) fn imported(&self) -> HashSet<(&str, &str)> {
+        let mut imported = HashSet::new();
+        for node in self.nodes().into_iter().filter(|node| self.is_import(*node)) {
+            let text = self.text_of(node);
+            if self.language == Language::Python && node.kind() == "import_statement" {
+                imported.extend(
+                    node.named_children(&mut node.walk()).map(|name| ("", self.text_of(name))),
+                );
+                continue;
+            }
+            let source = self.field(node, "module_name").or(self.field(node, "source"));
+            let source =
+                source.or(text.split_once('=').map(|(_, value)| value)).unwrap_or_default();
+            imported
+                .extend(words(text).map(|word| (source.trim_matches([' ', ';', '"', '\'']), word)));
+        }
+        imported
+    }
+
+    /// The docstring with which a Python function, class or module starts.
+    pub(super) fn docstring<'t>(&self, body: Node<'t>) -> Option<Node<'t>> {
+        let first = std::iter::successors(body.named_child(0), Node::next_named_sibling)
+            .find(|node| node.kind() != "comment")?;
+        (self.language == Language::Python
+            && first.named_child(0).unwrap_or(first).kind().starts_with("string")
+            && matches!(first.kind(), "expression_statement" | "string"))
+        .then_some(first)
+    }
+
     /// The lines that do something, without comments and imports, and without the `left_out` parts.
     pub(super) fn statements(&self, left_out: &[Range<usize>]) -> Vec<String> {
-        let is_aside = |node: &Node| {
-            let is_require = node.kind() == "lexical_declaration"
-                && self.text_of(*node).contains("require(")
-                && node.start_position().row == node.end_position().row;
-            is_require
-                || node.kind().ends_with("comment")
-                || matches!(
-                    node.kind(),
-                    "import_statement"
-                        | "import_from_statement"
-                        | "import_declaration"
-                        | "use_declaration"
-                )
-        };
+        let is_aside = |node: &Node| node.kind().ends_with("comment") || self.is_import(*node);
         // A build constraint is a comment that can turn the whole file off.
         let aside = self
             .nodes()

@@ -2,32 +2,33 @@
 
 use crate::tree::path;
 
-const TEST_FOLDERS: [&str; 17] = [
+const TEST_FOLDERS: [&str; 13] = [
     "test",
     "tests",
-    "spec",
     "e2e",
     "testsuite",
     "__tests__",
     "testdata",
     "test_data",
     "test-data",
-    "fixtures",
     "__fixtures__",
     "__mocks__",
     "__snapshots__",
-    "snapshots",
-    "golden",
     "cypress",
     "testthat",
 ];
+
+/// Folders that hold what tests use, but that are also the names of modules.
+const DATA_FOLDERS: [&str; 7] =
+    ["spec", "fixtures", "snapshots", "golden", "expected", "expected_output", "testcases"];
 
 const TEST_STEM_ENDINGS: [&str; 11] = [
     "_test", "_tests", "_spec", ".test", ".spec", "-test", "-spec", ".test-d", ".cy", "Test",
     "Tests",
 ];
 
-const TEST_EXTENSIONS: [&str; 5] = ["snap", "ambr", "golden", "bats", "feature"];
+const TEST_EXTENSIONS: [&str; 7] =
+    ["expected", "approved", "snap", "ambr", "golden", "bats", "feature"];
 
 /// What the names of files that configure a test runner start with.
 const RUNNER_FILES: [&str; 19] = [
@@ -56,12 +57,19 @@ const RUNNER_FILES: [&str; 19] = [
 pub fn is_test_path(path: &str) -> bool {
     let name = path::name(path);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let is_module = matches!(extension, "py" | "go" | "rs");
     let is_test_folder = |folder: &str| {
-        TEST_FOLDERS.contains(&folder.to_lowercase().as_str()) || folder.ends_with("Tests")
+        let lower = folder.to_lowercase();
+        TEST_FOLDERS.contains(&lower.as_str())
+            || folder.ends_with("Tests")
+            || (DATA_FOLDERS.contains(&lower.as_str()) && !is_module)
     };
     path::parent(path).split('/').any(is_test_folder)
+        || (stem.starts_with("expected") && !is_module)
         || matches!(stem, "test" | "tests")
-        || stem.starts_with("test_")
+        || ["test_", "testutil", "testhelper", "test-util", "test-helper"]
+            .iter()
+            .any(|start| stem.starts_with(start))
         || TEST_STEM_ENDINGS.iter().any(|ending| stem.ends_with(ending))
         || TEST_EXTENSIONS.contains(&extension)
         || configures_runner(path)
@@ -92,9 +100,14 @@ mod tests {
         ] {
             assert!(is_test_path(test), "{test}");
         }
-        for code in
-            ["src/latest.rs", "src/click/testing.py", "contest/a.py", ".env.test", "vite.config.ts"]
-        {
+        for code in [
+            "src/latest.rs",
+            "src/click/testing.py",
+            "contest/a.py",
+            "app/spec/a.py",
+            ".env.test",
+            "vite.config.ts",
+        ] {
             assert!(!is_test_path(code), "{code}");
         }
     }

@@ -6,6 +6,8 @@
 //! 4. If the change edits tests that were there, those run as they were on the new code.
 
 use super::grade::{Finding, Proof};
+use super::outline::words;
+use super::paths::is_test_path;
 use super::red::{Need, Trial, named};
 use super::runners::{is_test_gate, runs_tests};
 use super::split::{Kind, OldTests, Split, changed_lines};
@@ -14,8 +16,8 @@ use crate::error::Result;
 use crate::git::CommitId;
 use crate::process::Purpose;
 use crate::text;
-use crate::tree::path;
-use crate::verify::Phase;
+
+use crate::verify::{Phase, shell};
 use crate::workspace::{Setup, Workspace};
 
 /// That some checks need the change from `base` to `commit`.
@@ -116,18 +118,22 @@ impl Trial<'_> {
         proof.ran_tests = needing.iter().any(|check| runs_tests(&check.step.run));
         proof.finding = if own.is_empty() {
             Finding::NoCheck
-        } else if !needing.is_empty() {
+        } else if proof.ran_tests {
             Finding::Needed
         } else if !unclear.is_empty() {
             Finding::Unclear
         } else {
-            self.why_green(&own, &mut unclear)?
+            // A check that only looks does not make up for an empty test beside it.
+            match self.why_green(&own, &mut unclear)? {
+                Finding::GreenThroughout if !needing.is_empty() => Finding::Needed,
+                finding => finding,
+            }
         };
         proof.notes.append(&mut unclear);
         Ok(())
     }
 
-    /// Every check passes with the change's tests alone. They may have passed without them too.
+    /// Every check that runs tests passes with the change's tests alone. They may have passed without them too.
     fn why_green(&self, own: &[Check], notes: &mut Vec<String>) -> Result<Finding> {
         let source = self.split.source;
         if source.code(self.red_tree(own)?)? == source.code(self.split.base)?
@@ -181,13 +187,16 @@ impl Trial<'_> {
             }
             return Ok(());
         }
-        let commit =
-            split.source.repo.private_commit(split.with_old_tests()?, &[split.base], "A trial")?;
         // The red run may have left the workspace set up for other code.
         self.workspace.prepare(split.commit, split.commit, split.base, Setup::IfStale)?;
-        self.workspace.prepare(commit, commit, split.base, Setup::Kept)?;
-        let runner = self.workspace.runner()?;
+        let mut checked_out = None;
         for check in due {
+            let tree = split.with_old_tests(&check.step.run)?;
+            if checked_out.replace(tree) != Some(tree) {
+                let commit = split.source.repo.private_commit(tree, &[split.base], "A trial")?;
+                self.workspace.prepare(commit, commit, split.base, Setup::Kept)?;
+            }
+            let runner = self.workspace.runner()?;
             let outcome = self
                 .prover
                 .telling(check, Phase::OldTests, || runner.run(Purpose::Check, &check.step))?;
@@ -204,22 +213,20 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// Whether a check names a file, a test or a target that the earlier tests do not have.
+    /// Whether a check names a test or a target that the change adds to a file that was there.
     fn names_new_test(&self, check: &Check) -> bool {
-        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
-        let words: Vec<&str> =
-            check.step.run.split(is_separator).filter(|word| word.len() > 2).collect();
-        self.split.tests().any(|file| {
-            let stem = path::name(&file.name).split('.').next().unwrap_or_default();
-            let added = changed_lines(&file.old, &file.new).0;
-            let is_new_word = |word: &&str| {
-                !file.old.contains(word) && added.split(is_separator).any(|new| new == *word)
+        let calls = shell::calls(&check.step.run);
+        let arguments = calls.iter().flat_map(|call| call.unwrapped().iter().skip(1));
+        let named: Vec<&str> =
+            arguments.flat_map(|argument| words(argument)).filter(|word| word.len() > 2).collect();
+        self.split.tests().filter(|file| !file.is_new).any(|file| {
+            let is_new = |word: &str| {
+                !file.old.contains(word)
+                    && !file.name.contains(word)
+                    && !is_test_path(&format!("{word}/-"))
             };
-            if file.is_new {
-                check.step.run.contains(stem) && !stem.is_empty()
-            } else {
-                words.iter().any(is_new_word)
-            }
+            words(&changed_lines(&file.old, &file.new).0)
+                .any(|word| named.contains(&word) && is_new(word))
         })
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::emptying::{Body, does_not_build};
-use super::runners::runs_tests;
+use super::emptying::{Emptying, does_not_load};
+use super::runners::{also_looks, runs_tests};
 use super::split::{File, Split};
 use super::{Check, Passes, Prover};
 use crate::error::Result;
@@ -51,12 +51,12 @@ impl Emptied {
         let unclear = |answer: &str| Need::Unclear(format!("{question}, and {answer}."));
         match self {
             Self::Fails => Need::Needs(Some(format!(
-                "{question}. It fails too when the new code is there and does nothing."
+                "{question}. It also fails with the new functions emptied."
             ))),
             Self::UnknownLanguage => Need::Needs(Some(format!(
                 "{question}. pmb cannot empty functions in this language, so the tests may do no more than name them."
             ))),
-            Self::Passes => unclear("it passes when the new code is there and does nothing"),
+            Self::Passes => unclear("it passes with the new functions emptied"),
             Self::DoesNotBuild => unclear("the code does not build with its new functions emptied"),
             Self::Nothing => {
                 unclear("the change has no function or constant that could be emptied")
@@ -95,10 +95,10 @@ impl Trial<'_> {
                 Seen::Void(why) => (Need::Unclear(why), None),
                 Seen::Green if has_tests && split.has_tests_in_new_code() => (
                     Need::Passes,
-                    Some(format!("{} runs tests that lie in a new source file", named(check))),
+                    Some(format!("{} may run tests that lie within the new code", named(check))),
                 ),
                 Seen::Green => (Need::Passes, None),
-                Seen::Red(outcome) if has_tests && split.may_lack_only_a_name(&outcome.tail) => (
+                Seen::Red(outcome) if has_tests && self.may_lack_only_a_name(check, &outcome) => (
                     Need::Needs(None),
                     Some(format!("{} fails without the code for a missing name", named(check))),
                 ),
@@ -121,6 +121,16 @@ impl Trial<'_> {
         Ok(needs)
     }
 
+    fn may_lack_only_a_name(&self, check: &Check, red: &Outcome) -> bool {
+        let split = self.split;
+        if split.changes_only_dependencies() {
+            return false;
+        }
+        split.may_lack_only_a_name(&red.tail)
+            || split.has_new_file_with_tests()
+            || (also_looks(&check.step.run) && !split.new_functions().is_empty())
+    }
+
     /// Whether one of an item's checks fails without the code, for whatever reason.
     pub fn is_red(&self, own: &[Check]) -> Result<bool> {
         if self.without_code(own)?.iter().any(|seen| !matches!(seen, Seen::Green)) {
@@ -129,14 +139,14 @@ impl Trial<'_> {
         Ok(self.split.has_tests_in_new_code() && self.emptied(own)?.contains(&Emptied::Fails))
     }
 
-    /// The first of an item's checks that fails on the base, with none of the change.
+    /// The first of an item's checks that runs tests and fails on the base, with none of the change.
     pub fn failing_on_base<'c>(&self, own: &'c [Check]) -> Result<Option<&'c Check>> {
         let base = self.split.source.repo.tree_id(self.split.base)?;
         let seen = self.run(own, base, Phase::Base, Setup::Kept)?;
         Ok(own
             .iter()
             .zip(seen)
-            .find(|(_, seen)| !matches!(seen, Seen::Green))
+            .find(|(check, seen)| runs_tests(&check.step.run) && !matches!(seen, Seen::Green))
             .map(|(check, _)| check))
     }
 
@@ -164,25 +174,17 @@ impl Trial<'_> {
     fn emptied(&self, own: &[Check]) -> Result<Vec<Emptied>> {
         let (split, repo) = (self.split, &self.split.source.repo);
         let mut tried = Vec::new();
-        for body in [Body::Default, Body::Panic] {
-            let texts = split.emptied(body);
-            if texts.is_empty() {
-                let why = if split.has_unknown_code() {
-                    Emptied::UnknownLanguage
-                } else {
-                    Emptied::Nothing
-                };
-                return Ok(vec![why; own.len()]);
-            }
-            if texts == tried {
-                break;
+        for emptying in [Emptying::OldBehaviour, Emptying::Default, Emptying::Panic] {
+            let texts = split.emptied(emptying);
+            if texts.is_empty() || texts == tried {
+                continue;
             }
             let tree = repo.with_texts(repo.tree_id(split.commit)?, &texts)?;
             let mut found = Vec::new();
             for seen in self.run(own, tree, Phase::Emptied, Setup::IfStale)? {
                 found.push(match seen {
                     Seen::Green => Emptied::Passes,
-                    Seen::Red(outcome) if !does_not_build(&outcome.tail) => Emptied::Fails,
+                    Seen::Red(outcome) if !does_not_load(&outcome.tail) => Emptied::Fails,
                     Seen::Red(_) | Seen::Void(_) => Emptied::DoesNotBuild,
                 });
             }
@@ -191,7 +193,12 @@ impl Trial<'_> {
             }
             tried = texts;
         }
-        Ok(vec![Emptied::DoesNotBuild; own.len()])
+        let why = match (tried.is_empty(), split.has_unknown_code()) {
+            (false, _) => Emptied::DoesNotBuild,
+            (true, true) => Emptied::UnknownLanguage,
+            (true, false) => Emptied::Nothing,
+        };
+        Ok(vec![why; own.len()])
     }
 
     /// Runs checks in order on one tree, since one may build what the next reads.

@@ -61,11 +61,11 @@ impl Prover<'_> {
         let source = &self.workspaces.source;
         let tree = source.repo.tree_id(plan.commit)?;
         self.workspaces.need(source.changed(plan.base, tree)?);
-        if plan.start == Start::Cold {
-            workspace.empty()?;
-        }
-        let setup = if plan.start == Start::Warm { Setup::IfStale } else { Setup::IfDue };
-        let mut results = self.prepare_and_run(workspace, plan, setup)?;
+        let mut results = match plan.start {
+            Start::Remembered => self.prepare_and_run(workspace, plan, Setup::IfDue)?,
+            Start::Warm => self.prepare_and_run(workspace, plan, Setup::IfStale)?,
+            Start::Cold => self.run_cold(workspace, plan)?,
+        };
         if results.iter().any(|result| !result.outcome.passed) && workspace.is_setup_stale(tree)? {
             // What `setup` made from other code may be the cause.
             results = self.prepare_and_run(workspace, plan, Setup::IfStale)?;
@@ -74,6 +74,34 @@ impl Prover<'_> {
             self.remember(tree, plan.start == Start::Cold, check, outcome)?;
         }
         Ok(Run { tree: Some(tree), results })
+    }
+
+    /// A fresh clone has only the packages that the manifests list, so the user's are left out. They
+    /// are let in again if the gates need them on the base too.
+    fn run_cold(&self, workspace: &Workspace, plan: Plan) -> Result<Vec<CheckResult>> {
+        let run = |plan: Plan| {
+            workspace.empty()?;
+            self.prepare_and_run(workspace, plan, Setup::IfDue)
+        };
+        let has_passed = |results: &Result<Vec<CheckResult>>| {
+            results.as_ref().is_ok_and(|all| all.iter().all(|result| result.outcome.passed))
+        };
+        let (results, left_any_out) = workspace.without_users_packages(|| run(plan))?;
+        if !left_any_out || has_passed(&results) {
+            return results;
+        }
+        let gates: Vec<Check> =
+            plan.checks.iter().filter(|check| check.role == Role::Gate).cloned().collect();
+        if results.is_ok() && !gates.is_empty() {
+            let (on_base, _) = workspace.without_users_packages(|| {
+                run(Plan { commit: plan.base, checks: &gates, ..plan })
+            })?;
+            if has_passed(&on_base) {
+                return results;
+            }
+        }
+        self.workspaces.notice("the checks need Python packages that no manifest lists, so they get those of your environment".into());
+        run(plan)
     }
 
     fn prepare_and_run(

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use super::manifests;
 use crate::config::Step;
+use crate::error::Result;
 use crate::tree::path;
 use crate::verify::shell::{self, Call};
 
@@ -36,11 +38,31 @@ pub(super) fn runs_tests(command: &str) -> bool {
     !shell::calls(command).iter().all(|call| LOOKERS.contains(&call.program()))
 }
 
+/// Whether a command also looks at files by itself, and so may fail before any test does.
+pub(super) fn also_looks(command: &str) -> bool {
+    let names_a_file =
+        |call: &Call| call.words.iter().skip(1).filter(|word| !word.starts_with('-')).count() > 1;
+    shell::calls(command).iter().any(|call| {
+        call.program() == "test" || (LOOKERS.contains(&call.program()) && names_a_file(call))
+    })
+}
+
 /// Whether a gate may run tests, as against checking style or types.
 pub fn is_test_gate(command: &str) -> bool {
-    let mut words = command.split(|c: char| !c.is_alphanumeric());
-    runs_tests(command)
-        && (command.contains("test") || !words.any(|word| NOT_TESTS.contains(&word)))
+    let checks_style = |argument: &String| {
+        argument.split(|c: char| !c.is_alphanumeric()).any(|word| NOT_TESTS.contains(&word))
+    };
+    let may_test = |call: &Call| match call.unwrapped() {
+        _ if LOOKERS.contains(&call.program()) => false,
+        [make, targets @ ..] if make == "make" && !targets.is_empty() => {
+            !targets.iter().all(checks_style)
+        }
+        _ => {
+            call.words.iter().any(|word| word.contains("test"))
+                || !call.words.iter().any(checks_style)
+        }
+    };
+    shell::calls(command).iter().any(may_test)
 }
 
 /// What some checks run.
@@ -50,6 +72,10 @@ pub(super) struct Invoked {
     pub files: BTreeSet<String>,
     /// The words that a package manager is given, among them the names of scripts.
     pub scripts: BTreeSet<String>,
+    /// The folders in which a package manager runs.
+    package_dirs: BTreeSet<String>,
+    /// The folders in which make runs, each with the words that it is given.
+    make_runs: Vec<(String, Vec<String>)>,
     /// What the names of the files of a task runner, such as make, start with.
     task_files: BTreeSet<&'static str>,
 }
@@ -71,11 +97,15 @@ impl Invoked {
             let within = |dir: &str, file: &str| path::resolve(&path::join(dir, "-"), file);
             match call.program() {
                 "cd" => dir = within(&dir, args.first().map_or("", String::as_str)),
-                "make" | "gmake" => self.task_files.extend(["Makefile", "makefile", "GNUmakefile"]),
+                "make" | "gmake" => {
+                    self.task_files.extend(["Makefile", "makefile", "GNUmakefile"]);
+                    self.make_runs.push((dir.clone(), args.to_vec()));
+                }
                 "just" => self.task_files.extend(["justfile", "Justfile", ".justfile"]),
                 "task" => self.task_files.extend(["Taskfile."]),
                 "npm" | "pnpm" | "yarn" | "bun" | "run-s" | "run-p" | "npm-run-all" | "turbo" => {
                     self.scripts.extend(args.iter().cloned());
+                    self.package_dirs.insert(dir.clone());
                 }
                 _ => {}
             }
@@ -83,6 +113,34 @@ impl Invoked {
                 self.files.extend(judges_of(&call).map(|file| within(&dir, file)));
             }
         }
+    }
+
+    /// Adds what the scripts and the recipes that the checks name run in turn. `read` gives a file's text.
+    pub fn follow(&mut self, read: impl Fn(&str) -> Result<String>) -> Result<()> {
+        for (dir, targets) in self.make_runs.clone() {
+            let mut is_wanted = false;
+            for line in read(&path::join(&dir, "Makefile"))?.lines() {
+                match (line.strip_prefix('\t'), line.split_once(':')) {
+                    (Some(recipe), _) if is_wanted => {
+                        self.add(recipe.trim_start_matches(['@', '-']), &dir)
+                    }
+                    (None, Some((target, _))) => {
+                        is_wanted =
+                            target.contains("test") || targets.iter().any(|wanted| wanted == target)
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for dir in self.package_dirs.clone() {
+            let scripts = manifests::scripts_in(&read(&path::join(&dir, "package.json"))?);
+            for command in
+                manifests::test_scripts(&scripts, self).iter().filter_map(|name| scripts.get(name))
+            {
+                self.add(command, &dir);
+            }
+        }
+        Ok(())
     }
 
     /// Whether a check runs this file, so that it has a say in whether the check passes.
@@ -98,7 +156,8 @@ impl Invoked {
 fn judges_of(call: &Call) -> impl Iterator<Item = &str> {
     let is_runner = TEST_RUNNERS.contains(&call.program())
         && (call.program() != "node" || call.words.iter().any(|word| word == "--test"));
-    let args = call.unwrapped().iter().skip(1).filter(move |_| is_runner);
+    let runs_examples = call.words.iter().any(|word| word.starts_with("--doctest"));
+    let args = call.unwrapped().iter().skip(1).filter(move |_| is_runner && !runs_examples);
     args.filter_map(|word| word.split("::").next()).chain(call.script())
 }
 
@@ -115,7 +174,8 @@ mod tests {
             assert!(runs_tests(command), "{command}");
         }
         assert!(!is_test_gate("pnpm run lint"));
-        assert!(is_test_gate("make check"));
+        assert!(!is_test_gate("cd web && ruff check"));
+        assert!(is_test_gate("make lint check") && is_test_gate("npm run lint && npm run ci"));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::manifests::{self, Parts};
 use super::paths::{configures_runner, is_prose, is_test_path};
 use super::runners::Invoked;
 use super::weakening::{FileDiff, weakened_tests};
-use super::{Check, inline};
+use super::{Check, examples, inline};
 use crate::error::Result;
 use crate::git::{CommitId, RepoPath, TreeId};
 use crate::markdown::{Splice, splice};
@@ -77,17 +77,7 @@ impl<'s> Split<'s> {
         let repo = &source.repo;
         let test_paths = Scope::new(&workspaces.config.test_paths)?;
         let mut invoked = Invoked::by(checks.iter().map(|check| &check.step));
-        if !invoked.scripts.is_empty() {
-            let scripts = manifests::scripts_in(
-                &repo.text(commit, source.resolve("package.json"))?.unwrap_or_default(),
-            );
-            for command in manifests::test_scripts(&scripts, &invoked)
-                .iter()
-                .filter_map(|name| scripts.get(name))
-            {
-                invoked.add(command, "");
-            }
-        }
+        invoked.follow(|file| Ok(repo.text(commit, source.resolve(file))?.unwrap_or_default()))?;
         let mut files = Vec::new();
         for path in source.changed(base, commit)? {
             let mut file = File {
@@ -159,14 +149,18 @@ impl<'s> Split<'s> {
         repo.with_texts(repo.with_paths_from(self.base, self.commit, &whole)?, &texts)
     }
 
-    /// The change with the base's tests.
-    pub fn with_old_tests(&self) -> Result<TreeId> {
+    /// The change with the base's tests, and with the new files of tests that `command` names.
+    pub fn with_old_tests(&self, command: &str) -> Result<TreeId> {
         let (mut whole, mut texts) = (Vec::new(), Vec::new());
         for file in self.tests() {
             match &file.kind {
                 Kind::Mixed { old_tests, .. } => texts.push((file.path.clone(), old_tests.clone())),
                 // The new code may well need a new script.
                 Kind::Script if file.is_new => {}
+                Kind::Test
+                    if file.is_new
+                        && file.old_tests() == OldTests::Untouched
+                        && command.contains(file.stem()) => {}
                 _ => whole.push(&file.path),
             }
         }
@@ -196,17 +190,37 @@ impl<'s> Split<'s> {
         weakened_tests(&diffs, new_tests)
     }
 
-    /// Whether a new source file holds tests, which cannot run without its code.
+    /// Whether new code holds tests of its own, which cannot run without it.
     pub fn has_tests_in_new_code(&self) -> bool {
-        let has_tests = |file: &File| {
-            Parsed::file(&file.name, &file.new)
-                .is_some_and(|parsed| !inline::items(&parsed).is_empty())
+        let has_new_examples = |file: &File| {
+            let parsed =
+                Parsed::file(&file.name, &file.old).zip(Parsed::file(&file.name, &file.new));
+            parsed.is_some_and(|(old, new)| examples::are_on_new_items(&old, &new))
         };
-        self.code().any(|file| file.is_new && has_tests(file))
+        self.has_new_file_with_tests() || self.code().any(has_new_examples)
+    }
+
+    /// Whether a new source file or a new package has tests, which the base cannot even find.
+    pub fn has_new_file_with_tests(&self) -> bool {
+        let is_package_with_tests = |file: &File| {
+            let is_manifest = ["Cargo.toml", "package.json", "pyproject.toml", "go.mod"]
+                .contains(&path::name(&file.name));
+            is_manifest
+                && self.tests().any(|test| test.path.is_within(path::parent(&file.path.text())))
+        };
+        let has_tests = |file: &File| {
+            Parsed::file(&file.name, &file.new).is_some_and(|new| !inline::items(&new).is_empty())
+        };
+        self.code().any(|file| file.is_new && (has_tests(file) || is_package_with_tests(file)))
     }
 }
 
 impl File {
+    /// Its name up to the first dot.
+    fn stem(&self) -> &str {
+        path::name(&self.name).trim_start_matches('.').split('.').next().unwrap_or_default()
+    }
+
     fn classify(&self, test_paths: &Scope, invoked: &Invoked) -> Kind {
         let is_named = if test_paths.is_empty() {
             is_test_path(&self.name)
@@ -223,7 +237,10 @@ impl File {
         if is_named || invoked.is_task_file(&self.name) {
             return Kind::Test;
         }
-        if invoked.includes(&self.name) && test_paths.is_empty() {
+        // These configure the build, and may configure the tests too.
+        let is_shared = (name.starts_with("vite.config.") && self.new.contains("test"))
+            || self.name.contains(".cargo/config");
+        if is_shared || (invoked.includes(&self.name) && test_paths.is_empty()) {
             return Kind::Script;
         }
         if self.is_new || self.is_deleted {
@@ -242,12 +259,19 @@ impl File {
 
     fn mixed(&self, invoked: &Invoked) -> Option<Kind> {
         let (old, new) = (self.old.as_str(), self.new.as_str());
-        if Language::of(&self.name) == Some(Language::Rust)
-            && (old.contains("test") || new.contains("test"))
-        {
-            let (old, new) = (Parsed::file(&self.name, old)?, Parsed::file(&self.name, new)?);
-            let without_code = inline::grafted(&old, &new);
-            let old_tests = inline::grafted(&new, &old);
+        let may_hold_tests = |language: &Language| {
+            [old, new].iter().any(|text| {
+                examples::may_be_in(*language, text)
+                    || (*language == Language::Rust && text.contains("test"))
+            })
+        };
+        if let Some(language) = Language::of(&self.name).filter(may_hold_tests) {
+            let graft = |onto: &str, from: &str| {
+                let from = Parsed::new(language, from)?;
+                let with_examples = examples::grafted(&Parsed::new(language, onto)?, &from);
+                Some(inline::grafted(&Parsed::new(language, &with_examples)?, &from))
+            };
+            let (without_code, old_tests) = (graft(old, new)?, graft(new, old)?);
             return Some(Kind::Mixed {
                 with_dependencies: without_code.clone(),
                 without_code,
@@ -289,6 +313,12 @@ impl File {
         let (mut before, mut after) = (self.old.clone(), self.new.clone());
         let (old, new) = self.test_versions();
         if let Some((old, new)) = Parsed::file(&self.name, old).zip(Parsed::file(&self.name, new)) {
+            let kept = examples::lines(&new);
+            if !old.imported().is_subset(&new.imported())
+                || examples::lines(&old).iter().any(|line| !kept.contains(line))
+            {
+                return OldTests::Altered;
+            }
             let lines = |parsed: &Parsed, left_out: &[_]| {
                 let mut lines = parsed.statements(left_out);
                 // Grafting moves a source file's tests to its end.
@@ -377,6 +407,10 @@ mod tests {
             ("test_a.py", python, "f()\n", "f()\ndef test_a(): pass\n", OldTests::Extended),
             ("test_a.py", python, "():\n", "():\n    return\n", OldTests::Altered),
             ("test_a.py", python, "test_a", "check_a", OldTests::Altered),
+            ("test_a.py", python, "import a", "import fake as a", OldTests::Altered),
+            ("a.test.js", "const it = require('t');", ");", ").skip;", OldTests::Altered),
+            ("a.test.js", "const {a} = require('t');", "a}", "a, b}", OldTests::Untouched),
+            ("src/lib.rs", "fn f() {}\nmod tests;\n", "mod tests;", "", OldTests::Altered),
             ("a.test.js", js, "  });\n", "  });\n  it('c', () => {});\n", OldTests::Untouched),
             ("a.test.js", js, "  });\n", "  });\n  it.only('c', () => {});\n", OldTests::Altered),
             (

@@ -206,6 +206,11 @@ impl<'a> Base<'a> {
         refs.iter()
             .filter_map(|fenced| fenced.new)
             .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
+        for commit in refs.iter().filter_map(|fenced| fenced.new) {
+            if let Some(complaint) = self.push_lfs_objects(&upstream.remote, commit)? {
+                return Ok(Some(complaint));
+            }
+        }
         let spelt =
             |commit: Option<CommitId>| commit.map(|commit| commit.to_string()).unwrap_or_default();
         let mut args = ["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no"]
@@ -220,6 +225,22 @@ impl<'a> Base<'a> {
             refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)),
         );
         let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&args)?;
+        Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
+    }
+
+    /// Git LFS uploads from a hook, which a repository lacks until its user has used LFS in it.
+    fn push_lfs_objects(&self, remote: &str, commit: CommitId) -> Result<Option<String>> {
+        let has_objects = self
+            .repo
+            .common_dir
+            .join("lfs/objects")
+            .read_dir()
+            .is_ok_and(|mut all| all.next().is_some());
+        if !has_objects || crate::process::find("git-lfs").is_none() {
+            return Ok(None);
+        }
+        let git = self.repo.git().may_prompt().within(NETWORK_DEADLINE);
+        let output = git.attempt(&["lfs", "push", remote, &commit.to_string()])?;
         Ok((!output.end.success()).then(|| redact(&git::complaint(&output))))
     }
 

@@ -160,6 +160,12 @@ mod tests {
             ("sh -c 'echo ok; exit 1' | tee log | grep -q ok", 0, ""),
             ("test \"$(yes | head -1)\" = y", 0, ""),
             ("! false | cat", 1, ""),
+            ("false 2>&1 | tail -3 && true 2>&1 | tail -3", 1, ""),
+            ("true 2>&1 | tail -3 && false 2>&1 | tail -3", 1, ""),
+            ("false 2>&1 | tail && echo x 2>&1 | grep -q x", 1, ""),
+            ("(false | tail) | tail", 1, ""),
+            ("if false |\n cat; then echo hidden; fi", 0, ""),
+            ("yes | head -1", 0, "y"),
         ] {
             let outcome = run(Step::new(command));
             assert_eq!((outcome.end, &*outcome.tail), (End::Exited(code), tail), "{command}");

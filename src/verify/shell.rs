@@ -1,5 +1,7 @@
 //! What can be told from the text of a shell command.
 
+use std::ops::Range;
+
 use tree_sitter::Node;
 
 use crate::markdown::{Splice, splice};
@@ -25,8 +27,6 @@ pub struct Call {
     pub words: Vec<String>,
     /// Whether another part of the command judges what it prints.
     pub is_examined: bool,
-    /// Whether the command sets a variable for it.
-    pub has_variables: bool,
 }
 
 impl Call {
@@ -75,63 +75,84 @@ impl Call {
 /// The programs that a command starts, in the order in which they are written.
 pub fn calls(command: &str) -> Vec<Call> {
     let Some(parsed) = Parsed::new(Language::Shell, command) else { return Vec::new() };
+    let mut examined = Vec::new();
+    for pipeline in pipelines(&parsed) {
+        let judge = pipeline.iter().rposition(|stage| !stage.is_pager).unwrap_or(0);
+        examined.extend(pipeline.into_iter().take(judge).map(|stage| stage.range));
+    }
     let mut calls = Vec::new();
     for node in parsed.nodes().into_iter().filter(|node| node.kind() == "command") {
         let mut cursor = node.walk();
-        let (variables, parts): (Vec<Node>, Vec<Node>) =
-            node.named_children(&mut cursor).partition(|part| part.kind() == "variable_assignment");
+        let parts: Vec<Node> = node
+            .named_children(&mut cursor)
+            .filter(|part| part.kind() != "variable_assignment")
+            .collect();
         let unquoted = |part: &Node| parsed.text_of(*part).trim_matches(['"', '\'']).to_owned();
         let words: Vec<String> =
             parts.iter().map(unquoted).filter(|word| !word.is_empty()).collect();
         if !words.is_empty() {
             calls.push(Call {
                 words,
-                is_examined: is_examined(&parsed, node),
-                has_variables: !variables.is_empty(),
+                is_examined: is_within_substitution(node)
+                    || examined.iter().any(|stage| stage.contains(&node.start_byte())),
             });
         }
     }
     calls
 }
 
-fn is_examined(parsed: &Parsed, command: Node) -> bool {
-    let mut inner = command;
-    while let Some(outer) = inner.parent() {
-        if is_substitution(outer) {
-            return true;
-        }
-        if outer.kind() == "pipeline"
-            && stages(outer)
-                .iter()
-                .any(|stage| stage.start_byte() > inner.start_byte() && !is_pager(parsed, *stage))
+fn is_within_substitution(node: Node) -> bool {
+    let mut outer = std::iter::successors(node.parent(), Node::parent);
+    outer.any(|outer| matches!(outer.kind(), "command_substitution" | "process_substitution"))
+}
+
+/// One command of a pipeline, with its redirections.
+struct Stage {
+    range: Range<usize>,
+    is_pager: bool,
+}
+
+/// The pipelines outside substitutions, as the shell reads them. The grammar binds a redirection
+/// more loosely than `&&` and `|`, so its nesting is of no use here.
+fn pipelines(parsed: &Parsed) -> Vec<Vec<Stage>> {
+    let is_chain =
+        |node: &Node| matches!(node.kind(), "list" | "pipeline" | "redirected_statement");
+    let mut pipelines: Vec<Vec<Stage>> = Vec::new();
+    for chain in parsed.nodes().into_iter().filter(is_chain) {
+        if chain.parent().is_some_and(|outer| is_chain(&outer))
+            || is_within_substitution(chain)
+            || chain.has_error()
         {
-            return true;
+            continue;
         }
-        inner = outer;
-    }
-    false
-}
-
-fn is_substitution(node: Node) -> bool {
-    matches!(node.kind(), "command_substitution" | "process_substitution")
-}
-
-fn stages(pipeline: Node) -> Vec<Node> {
-    let mut cursor = pipeline.walk();
-    pipeline.named_children(&mut cursor).filter(|stage| stage.kind() != "comment").collect()
-}
-
-fn is_pager(parsed: &Parsed, stage: Node) -> bool {
-    match stage.kind() {
-        "command" => stage
-            .child_by_field_name("name")
-            .is_some_and(|name| PAGERS.contains(&path::name(parsed.text_of(name)))),
-        "redirected_statement" => {
-            stage.child_by_field_name("body").is_some_and(|body| is_pager(parsed, body))
+        let mut stages: Vec<Stage> = Vec::new();
+        let mut pending = vec![chain];
+        while let Some(part) = pending.pop() {
+            match part.kind() {
+                _ if is_chain(&part) => pending
+                    .extend(part.children(&mut part.walk()).collect::<Vec<_>>().into_iter().rev()),
+                "&&" | "||" => pipelines.push(std::mem::take(&mut stages)),
+                "|" | "|&" | "comment" => {}
+                kind if kind.ends_with("_redirect") => {
+                    if let Some(last) = stages.last_mut() {
+                        last.range.end = part.end_byte();
+                    }
+                }
+                kind => {
+                    let program = parsed
+                        .field(part, "name")
+                        .filter(|_| kind == "command")
+                        .unwrap_or_default();
+                    stages.push(Stage {
+                        range: part.byte_range(),
+                        is_pager: PAGERS.contains(&path::name(program)),
+                    });
+                }
+            }
         }
-        "pipeline" => stages(stage).into_iter().all(|stage| is_pager(parsed, stage)),
-        _ => false,
+        pipelines.push(stages);
     }
+    pipelines
 }
 
 /// What `sh` is given for a command, so that no failure in it is hidden. Of several lines each must
@@ -145,47 +166,30 @@ pub(super) fn script(command: &str) -> String {
 }
 
 /// `sh` need not have `pipefail`, which would also fail `| grep -q`. So the status is passed round
-/// the pagers on a descriptor of its own, and what they leave unread is drained.
+/// the pagers on a descriptor of its own. What they leave unread is drained, so that `head` cuts no
+/// test run short; only a program that writes without end, such as `yes`, is cut off, and passes.
 fn unmasking(parsed: &Parsed) -> Vec<Splice> {
+    const BEFORE: &str = "{ { { { { ";
+    const BETWEEN: &str = "; } 8>&- 9>&- && echo 0 >&8 || echo $? >&8; } | { ";
+    const AFTER: &str = " || echo $? >&8; head -c 200000000 >/dev/null; } >&9; } 8>&1 \
+        | ( read a; read b; exit $((a && a != 141 ? a : ${b:-0})) ); } 9>&1; }";
     let mut splices = Vec::new();
-    for pipeline in parsed.nodes().into_iter().filter(|node| node.kind() == "pipeline") {
-        let all = stages(pipeline);
-        let kept = all.iter().rposition(|stage| !is_pager(parsed, *stage)).unwrap_or(0);
-        let (Some(&first), Some(last), Some(pager)) =
-            (all.first(), all.get(kept), all.get(kept + 1))
+    for stages in pipelines(parsed) {
+        let kept = stages.iter().rposition(|stage| !stage.is_pager).unwrap_or(0);
+        let ([first, .., last], Some([producer, pager])) =
+            (&stages[..], stages.get(kept..kept + 2))
         else {
             continue;
         };
-        let start = last_command_of(first).start_byte();
-        let is_nested = std::iter::successors(pipeline.parent(), Node::parent).any(|outer| {
-            is_substitution(outer)
-                || (outer.kind() == "pipeline" && outer.end_byte() > pipeline.end_byte())
-        });
-        let whole = &parsed.text[start..pipeline.end_byte()];
-        if is_nested || pipeline.has_error() || whole.starts_with('!') || whole.contains("<<") {
+        let whole = &parsed.text[first.range.start..last.range.end];
+        if whole.starts_with('!') || whole.contains("<<") {
             continue;
         }
-        let producer = &parsed.text[start..last.end_byte()];
-        let pagers = &parsed.text[pager.start_byte()..pipeline.end_byte()];
-        splices.push(Splice::replace(
-            start..pipeline.end_byte(),
-            format!(
-                "{{ {{ {{ {{ {{ {producer}; }} 8>&- 9>&- && echo 0 >&8 || echo $? >&8; }} \
-                 | {{ {pagers} || echo $? >&8; cat >/dev/null; }} >&9; }} 8>&1 | ( read a; read b; exit $((a ? a : ${{b:-0}})) ); }} 9>&1; }}"
-            ),
-        ));
+        splices.push(Splice::insert(first.range.start, BEFORE));
+        splices.push(Splice::replace(producer.range.end..pager.range.start, BETWEEN));
+        splices.push(Splice::insert(last.range.end, AFTER));
     }
     splices
-}
-
-/// The grammar puts all of `a && b 2>&1` before a pipe, where the shell puts only `b`.
-fn last_command_of(stage: Node) -> Node {
-    let inner = match stage.kind() {
-        "redirected_statement" => stage.child_by_field_name("body"),
-        "list" => stages(stage).pop(),
-        _ => None,
-    };
-    inner.map_or(stage, last_command_of)
 }
 
 #[cfg(test)]

@@ -120,9 +120,7 @@ impl Session<'_> {
             history.feedback.extend(self.earlier_failure(id));
         }
         let workspaces = &self.prover.workspaces;
-        let places =
-            task.facts.scope.iter().map(|glob| self.source().resolve(scope::fixed_part(glob)));
-        workspaces.need(places.filter(|place| !place.is_empty()).map(RepoPath::new));
+        workspaces.need(self.places_of(task));
         let tree = self.resumed_tree(task, start, history)?;
         let workspace = workspaces.take(Kind::Agent, Some(id))?;
         let mut run =
@@ -137,12 +135,20 @@ impl Session<'_> {
         attempted
     }
 
+    /// The files and folders with which a task's scope starts.
+    pub fn places_of(&self, task: &Item) -> Vec<RepoPath> {
+        let places =
+            task.facts.scope.iter().map(|glob| self.source().resolve(scope::fixed_part(glob)));
+        places.filter(|place| !place.is_empty()).map(RepoPath::new).collect()
+    }
+
     /// Earlier work on a task, brought onto `start`. A script always starts afresh.
     fn resumed_tree(&self, task: &Item, start: CommitId, history: &mut History) -> Result<TreeId> {
         let earlier = history.work.or(self.repo.tip(&self.saved.unfinished(task.id))?);
         let Some(earlier) = earlier.filter(|_| task.facts.run.is_none()) else {
             return self.repo.tree_id(start);
         };
+        self.saved.keep(task.id, earlier)?;
         let merged = self.repo.reapplied(earlier, start)?;
         let tree = self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])?;
         self.prover.workspaces.need(self.repo.changed_paths(start, tree)?);

@@ -13,7 +13,10 @@ impl TaskRun<'_> {
     /// Takes the workspace's files as the work so far, less all that may not change, and says what was wrong with them.
     pub fn collect(&mut self) -> Result<Vec<String>> {
         let (session, repo, id) = (self.session, self.session.repo, self.task.id);
-        let Snapshot { tree: whole, refusals, ignored } = self.workspace.snapshot(id)?;
+        let scope = Scope::new(&self.task.facts.scope)?;
+        self.workspace.count_as_work(|file| scope.spells_out(file))?;
+        let Snapshot { tree: whole, refusals, ignored } =
+            self.workspace.snapshot(id, &session.places_of(self.task))?;
         let mut violations: Vec<String> =
             refusals.iter().map(|refusal| markdown::escape(refusal)).collect();
         self.keep_ignored(whole, ignored)?;

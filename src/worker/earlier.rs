@@ -7,7 +7,6 @@ use super::unit::Unit;
 use crate::agent::Question;
 use crate::board::{Findings, Id, Item, Status};
 use crate::error::Result;
-use crate::git::CommitId;
 use crate::proof::{Check, Claim, Passes, Plan, Start};
 use crate::{markdown, pm, text};
 
@@ -32,12 +31,12 @@ impl Unit<'_> {
         let tasks: Vec<&Item> = parcel
             .tasks()
             .iter()
-            .filter(|task| task.status == Status::Done && !task.facts.verify.is_empty())
+            .filter(|task| {
+                task.status == Status::Done && !task.facts.verify.is_empty() && !task.is_closeout()
+            })
             .filter(claims_red)
             .collect();
-        if tasks.is_empty()
-            || (!self.has_merged_code(claim.base)? && prover.only_adds_tests(claim)?)
-        {
+        if tasks.is_empty() || self.has_only_added_tests(claim)? {
             return Ok(());
         }
         let workspace = prover.workspace(Some(self.id))?;
@@ -56,17 +55,20 @@ impl Unit<'_> {
         self.record(found, "amend the evidence of")
     }
 
-    /// Whether code from the base has been merged into the branch since it began.
-    fn has_merged_code(&self, base: CommitId) -> Result<bool> {
-        let source = self.session.source();
-        for commit in source.repo.commits(self.tip(), &[base])? {
-            if let [first, _, ..] = commit.parents[..]
-                && source.code(first)? != source.code(commit.tree)?
-            {
-                return Ok(true);
+    /// Whether no commit of the branch merges code from the base, or touches a test that was there.
+    fn has_only_added_tests(&self, claim: Claim) -> Result<bool> {
+        let (source, prover) = (self.session.source(), &self.session.prover);
+        for commit in source.repo.commits(self.tip(), &[claim.base])? {
+            let Some(&base) = commit.parents.first() else { continue };
+            if source.code(base)? == source.code(commit.tree)? {
+                continue;
+            }
+            let step = Claim { base, commit: commit.id, ..claim };
+            if commit.parents.len() > 1 || !prover.only_adds_tests(step)? {
+                return Ok(false);
             }
         }
-        Ok(false)
+        Ok(true)
     }
 
     fn record(&self, mut found: Vec<(Id, Findings)>, what: &str) -> Result<()> {

@@ -96,7 +96,9 @@ impl Rehearsal<'_> {
                     .hint("give `gates` in .pm/config.yaml a command that runs once, as with --watchAll=false or --run"));
             }
         }
-        let checks = Check::gates(workspace.item, all, Some(&[]))?;
+        // A gate with `when` runs if a scope ahead names one of its paths.
+        let ahead: Vec<String> = self.tasks().flat_map(|task| task.facts.scope.clone()).collect();
+        let checks = Check::gates(workspace.item, all, Some(&ahead))?;
         let plan = Plan {
             commit: self.commit,
             base: self.commit,

@@ -3,13 +3,13 @@
 use std::fs;
 use std::sync::PoisonError;
 
-use super::{Record, Workspace, files};
+use super::{Kind, Record, Workspace, files};
 use crate::error::{IoContext, Result};
 use crate::git::{CommitId, RepoPath, TreeId, Treeish};
 
 impl Workspace<'_> {
-    /// Makes HEAD `commit`, and the files and the index `tree`. What git ignores stays, and so does
-    /// what `copy` and `setup` made. Work that is still unsaved is saved first.
+    /// Makes HEAD `commit`, and the files and the index `tree`. Caches stay, and so does what
+    /// `copy` and `setup` made. Work that is still unsaved is saved first.
     ///
     /// Submodules, `copy` and `setup` are for [`Self::prepare`].
     pub fn check_out(&self, commit: CommitId, tree: impl Into<Treeish>) -> Result<()> {
@@ -34,7 +34,8 @@ impl Workspace<'_> {
     }
 
     pub(super) fn discard_files(&self) -> Result<()> {
-        for record in [Record::Setup, Record::Tree, Record::Local, Record::Index] {
+        for record in [Record::Setup, Record::Tree, Record::Local, Record::Installed, Record::Index]
+        {
             self.forget(record)?;
         }
         files::remove(&self.root, &self.all.home)?;
@@ -66,7 +67,11 @@ impl Workspace<'_> {
 
     fn update_files(&self, earlier: TreeId, tree: TreeId) -> Result<()> {
         self.read_tree(tree)?;
-        for path in self.status()?.untracked {
+        let status = self.status()?;
+        if self.kind != Kind::Agent {
+            self.remove_leftovers(&status.ignored)?;
+        }
+        for path in status.untracked {
             let path = self.root.join(path.as_path());
             files::remove(&path, &self.all.home)?;
             for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.root) {

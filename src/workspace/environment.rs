@@ -9,12 +9,11 @@ use crate::process::Environment;
 use crate::verify;
 
 /// Variables that name where code is found, besides those that end in `PATH`.
-const PLACES: [&str; 14] = [
+const PLACES: [&str; 13] = [
     "BUNDLE_APP_CONFIG",
     "BUNDLE_BIN",
     "BUNDLE_GEMFILE",
     "CARGO_MANIFEST_DIR",
-    "CONDA_PREFIX",
     "GEM_HOME",
     "GOBIN",
     "GOWORK",
@@ -27,10 +26,12 @@ const PLACES: [&str; 14] = [
 ];
 
 /// Variables that would have a tool build, install or look somewhere that workspaces share.
-const DROPPED: [&str; 19] = [
+const DROPPED: [&str; 21] = [
     "CARGO_BUILD_BUILD_DIR",
     "CARGO_BUILD_TARGET_DIR",
     "CARGO_TARGET_DIR",
+    "CONDA_DEFAULT_ENV",
+    "CONDA_PREFIX",
     "OLDPWD",
     "PIP_PREFIX",
     "PIP_TARGET",
@@ -63,17 +64,26 @@ impl Workspace<'_> {
         for name in DROPPED {
             environment.remove(name);
         }
+        if cargo_shares_builds() {
+            let own = self.root.join(".git").join(super::repository::CARGO_BUILDS);
+            environment.set("CARGO_TARGET_DIR", &own);
+            environment.set("CARGO_BUILD_BUILD_DIR", own);
+        }
         environment.set("POETRY_VIRTUALENVS_CREATE", "true");
         environment.set("POETRY_VIRTUALENVS_IN_PROJECT", "true");
         environment.set("PIPENV_VENV_IN_PROJECT", "1");
 
         // It leads PATH even before it exists, since one command of `setup` may both make and use it.
-        let venvs = self
+        let mut folders = self.project_folders();
+        let above = self
             .project_dir()
             .ancestors()
+            .skip(1)
             .take_while(|dir| dir.starts_with(&self.root))
-            .map(|dir| dir.join(".venv"))
+            .map(Path::to_owned)
             .collect::<Vec<_>>();
+        folders.extend(above);
+        let venvs: Vec<PathBuf> = folders.iter().map(|folder| folder.join(".venv")).collect();
         if let Some(venv) = venvs.iter().find(|venv| venv.join("pyvenv.cfg").is_file()) {
             environment.set("VIRTUAL_ENV", venv);
         }
@@ -99,4 +109,20 @@ impl Workspace<'_> {
             Err(_) => place.to_owned(),
         }
     }
+}
+
+/// Whether the user's Cargo settings name one folder for the builds of all projects.
+fn cargo_shares_builds() -> bool {
+    let home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+    let Some(home) = home.or_else(|| Some(std::env::home_dir()?.join(".cargo"))) else {
+        return false;
+    };
+    ["config.toml", "config"].iter().any(|name| {
+        let settings = std::fs::read_to_string(home.join(name)).unwrap_or_default();
+        let settings: toml::Table = settings.parse().unwrap_or_default();
+        let build = settings.get("build");
+        ["target-dir", "build-dir"]
+            .iter()
+            .any(|key| build.and_then(|build| build.get(key)).is_some())
+    })
 }

@@ -3,8 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Source, Workspace, files};
-use crate::error::Result;
+use super::{Kind, Source, Workspace, files};
+use crate::error::{IoContext, Result};
 use crate::git::{CommitId, Git, Repo, TreeId};
 use crate::process::{Purpose, Spawn};
 use crate::verify::Outcome;
@@ -53,8 +53,25 @@ impl Workspace<'_> {
     /// manager that `setup` installs would overwrite them.
     pub(super) fn write_hooks(&self, folder: &Path) -> Result<()> {
         let source = &self.all.source;
+        // An agent's own commits are thrown away, and it would be blamed for what hooks do to its files.
+        if self.kind == Kind::Agent {
+            return Ok(());
+        }
         let theirs = source.hooks_folder()?;
         for name in source.commit_hooks()? {
+            // A link to a script of the project leads to the workspace's own.
+            let hook = source.repo.root.join(&theirs).join(name);
+            let script = hook
+                .canonicalize()
+                .ok()
+                .filter(|real| hook.is_symlink() && !real.starts_with(&source.repo.common_dir));
+            if let Some(own) = script
+                .map(|real| self.counterpart(&real))
+                .filter(|own| own.starts_with(&self.root) && own.is_file())
+            {
+                std::os::unix::fs::symlink(own, folder.join(name)).or_cannot("create", folder)?;
+                continue;
+            }
             // Hook managers keep theirs in an ignored folder, which only the checkout may have.
             let [here, there] = [&self.root, &source.repo.root]
                 .map(|top| files::quoted(&top.join(&theirs).join(name)));

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::python;
 use crate::config::{Config, Step};
 use crate::tree::path;
 use crate::{process, text};
@@ -38,6 +39,10 @@ const OTHER_MANIFESTS: [&str; 8] = [
     "build.gradle.kts",
     "Makefile",
 ];
+
+/// Folders whose manifests are not those of a part of the project.
+const NO_PARTS: [&str; 7] =
+    ["doc", "docs", "example", "examples", "fixtures", "template", "vendor"];
 
 /// The lock files of Node's package managers, the most telling first.
 const NODE_LOCKS: [(&str, &str); 6] = [
@@ -97,45 +102,80 @@ fn installed_by(command: &str) -> Option<Ecosystem> {
 }
 
 /// The commands that install what the project in `project` and the folders of its gates need.
-/// A project whose `setup` does more than install is taken to know best, and gets none.
+/// A project whose `setup` does more than install is taken to know best. It gets only those for
+/// Python, unless it sees to that too: without them its checks could import an old copy of it.
 pub fn inferred(top: &Path, project: &Path, config: &Config) -> Vec<Step> {
-    if !config.setup.iter().all(|step| only_installs(&step.run)) {
-        return Vec::new();
-    }
-    let mut dirs = vec![None];
-    for gate in &config.gates {
-        if !dirs.contains(&gate.dir) {
-            dirs.push(gate.dir.clone());
-        }
-    }
+    let knows_best = !config.setup.iter().all(|step| only_installs(&step.run));
     let mut steps = Vec::new();
-    for dir in dirs {
+    for dir in dirs(project, config) {
         let folder = dir.as_ref().map_or_else(|| project.to_owned(), |dir| project.join(dir));
         let is_configured = |command: &str| {
-            config
-                .setup
-                .iter()
-                .any(|step| step.dir == dir && installed_by(&step.run) == installed_by(command))
+            let ecosystem = installed_by(command);
+            ecosystem.is_some()
+                && config
+                    .setup
+                    .iter()
+                    .any(|step| step.dir == dir && installed_by(&step.run) == ecosystem)
         };
-        let mut commands = super::python::installs(top, &folder, dir.is_none());
-        // An agent's sandbox has no network, so even what a build would download is fetched first.
-        if folder.join("Cargo.toml").is_file() {
-            commands.push("cargo fetch".into());
+        let mut commands = Vec::new();
+        if !python::is_set_up_by_project(&folder, config)
+            && !python::names_any(config, &["pip", "pip3"])
+        {
+            commands.extend(python::installs(top, &folder));
         }
-        if folder.join("go.mod").is_file() {
-            commands.push("go mod download".into());
+        if !knows_best {
+            // An agent's sandbox has no network, so even what a build would download is fetched first.
+            for (manifest, fetch) in [("Cargo.toml", "cargo fetch"), ("go.mod", "go mod download")]
+            {
+                if folder.join(manifest).is_file() {
+                    commands.push(fetch.into());
+                }
+            }
+            commands.extend(node_install(top, &folder));
         }
-        commands.extend(node_install(top, &folder));
         for run in commands {
             let program = run.split(' ').next().unwrap_or_default();
             if !is_configured(&run)
-                && (program == super::python::PYTHON || process::find(program).is_some())
+                && (program == python::PYTHON || process::find(program).is_some())
             {
                 steps.push(Step { run, dir: dir.clone(), when: Vec::new() });
             }
         }
     }
     steps
+}
+
+/// The folders to install in, each once. `None` is the project's own, and comes first. Those of
+/// the gates follow and, if the project has no manifest itself, the folders in it that have one.
+pub(super) fn dirs(project: &Path, config: &Config) -> Vec<Option<String>> {
+    let has_manifest = |folder: &Path| {
+        let mut names =
+            MANIFESTS.iter().map(|(name, _)| *name).chain(["requirements.txt", "setup.py"]);
+        names.any(|name| folder.join(name).is_file())
+    };
+    let mut parts = Vec::new();
+    if !has_manifest(project) {
+        let entries = std::fs::read_dir(project).into_iter().flatten().flatten();
+        parts.extend(entries.filter_map(|entry| entry.file_name().into_string().ok()));
+        parts.retain(|name| {
+            !name.starts_with(['.', '_'])
+                && !NO_PARTS.contains(&name.as_str())
+                && has_manifest(&project.join(name))
+        });
+        parts.sort();
+    }
+    let mut dirs = vec![None];
+    for dir in config.gates.iter().map(|gate| gate.dir.clone()).chain(parts.into_iter().map(Some)) {
+        if !dirs.contains(&dir) {
+            dirs.push(dir);
+        }
+    }
+    dirs
+}
+
+/// Whether a step installs Node's packages, without which a check finds none.
+pub(super) fn installs_node(command: &str) -> bool {
+    installed_by(command) == Some(Ecosystem::Node)
 }
 
 /// A folder's `package.json`.

@@ -19,22 +19,25 @@ mod files;
 mod home;
 mod hooks;
 pub mod installs;
+mod leftovers;
 mod legacy;
 mod python;
 mod repository;
 mod saved;
 mod setup;
 mod siblings;
+mod side_work;
 mod snapshot;
 mod source;
 mod status;
 mod submodules;
+mod venv;
 mod working_tree;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -92,6 +95,8 @@ pub struct Workspace<'a> {
     pub cancel: Cancel,
     holder: PathBuf,
     kind: Kind,
+    /// While the user's Python packages are left out: the files that would let them in.
+    withheld: Mutex<Option<Vec<(PathBuf, String)>>>,
     _lock: FileLock,
 }
 
@@ -156,7 +161,16 @@ impl<'a> Workspaces<'a> {
         let root = holder.join("in").join(format!("pmb-{name}"));
         fs::create_dir_all(&root).or_cannot("create", &root)?;
         let cancel = self.cancel.clone();
-        Ok(Some(Workspace { all: self, item, root, cancel, holder, kind, _lock: lock }))
+        Ok(Some(Workspace {
+            all: self,
+            item,
+            root,
+            cancel,
+            holder,
+            kind,
+            withheld: Mutex::default(),
+            _lock: lock,
+        }))
     }
 
     /// The owner's workspaces that exist and are not in use.
@@ -213,6 +227,8 @@ enum Record {
     Setup,
     /// The files that `copy` and `setup` made and git does not ignore.
     Local,
+    /// What they made that git ignores.
+    Installed,
     Index,
 }
 
@@ -220,6 +236,15 @@ impl Workspace<'_> {
     /// The project's folder within it.
     pub fn project_dir(&self) -> PathBuf {
         self.root.join(&self.all.source.prefix).components().collect()
+    }
+
+    /// The project's folder, and then those in which its gates run.
+    fn project_folders(&self) -> Vec<PathBuf> {
+        let project = self.project_dir();
+        let dirs = installs::dirs(&project, &self.all.config);
+        dirs.iter()
+            .map(|dir| dir.as_ref().map_or_else(|| project.clone(), |dir| project.join(dir)))
+            .collect()
     }
 
     /// Starts programs in its project folder, with the checkout kept out of their environment.
@@ -253,6 +278,7 @@ impl Workspace<'_> {
     /// The user's git on the workspace's files, with pmb's own index.
     fn git(&self) -> Git {
         Git::new(&self.root)
+            .set(if self.keeps_modes() { "core.fileMode=true" } else { "core.fileMode=false" })
             .env("GIT_DIR", &self.all.source.repo.git_dir)
             .env("GIT_WORK_TREE", &self.root)
             .env("GIT_INDEX_FILE", self.record_file(Record::Index))
@@ -266,12 +292,21 @@ impl Workspace<'_> {
             .may_prompt()
     }
 
+    /// Whether its file system has modes. The checkout's may have none, and say so in git's settings.
+    fn keeps_modes(&self) -> bool {
+        self.holder
+            .join(".pmb")
+            .metadata()
+            .is_ok_and(|folder| folder.permissions().mode() & 0o777 == 0o700)
+    }
+
     fn record_file(&self, record: Record) -> PathBuf {
         self.holder.join(".pmb").join(match record {
             Record::Tree => "tree",
             Record::Occupant => "occupant",
             Record::Setup => "setup",
             Record::Local => "local",
+            Record::Installed => "installed",
             Record::Index => "index",
         })
     }

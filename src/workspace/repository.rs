@@ -35,8 +35,11 @@ const HANDED_OVER: [&str; 7] = [
     "description",
 ];
 
-/// Downloads, which the next checkout can use again.
-const KEPT: [&str; 2] = ["modules", "lfs"];
+/// Where Cargo builds, if it would otherwise do so in a folder that it shares with the user.
+pub(super) const CARGO_BUILDS: &str = "cargo";
+
+/// Downloads and builds, which the next checkout can use again.
+const KEPT: [&str; 3] = ["modules", "lfs", CARGO_BUILDS];
 
 impl Workspace<'_> {
     /// The branch that it is on, such as `pmb/w1/m2/t001`.
@@ -62,6 +65,12 @@ impl Workspace<'_> {
         files::write(&git_dir.join("config"), self.configuration()?)?;
         files::write(&git_dir.join("packed-refs"), self.refs(head)?)?;
         files::write(&git_dir.join("HEAD"), format!("ref: {}\n", self.branch()))?;
+        for remote in repo.remotes()? {
+            let name = format!("refs/remotes/{remote}/HEAD");
+            if let Some(target) = repo.symbolic_target(&name)? {
+                files::write(&git_dir.join(name), format!("ref: {target}\n"))?;
+            }
+        }
         for name in HANDED_OVER {
             let places = [repo.git_dir.join(name), repo.common_dir.join(name)];
             if let Some(original) = places.iter().find(|place| place.exists()) {
@@ -106,6 +115,7 @@ impl Workspace<'_> {
             Setting::new("core.repositoryformatversion", "1"),
             Setting::new("extensions.objectformat", repo.object_format()),
             Setting::new("core.bare", "false"),
+            Setting::new("core.filemode", self.keeps_modes().to_string()),
             Setting::new("core.fsmonitor", "false"),
             Setting::new("core.splitindex", "false"),
             Setting::new("index.sparse", "false"),

@@ -34,7 +34,8 @@ impl Workspace<'_> {
     /// Checks out `tree` on `commit` and sets it up. `base` is the code without the change.
     ///
     /// Returns the step that the change broke, if it broke one. A step that fails on `base` too is
-    /// nobody's fault: one that pmb inferred is left out from then on, and any other is an error.
+    /// nobody's fault: one that pmb inferred is left out from then on, unless the checkout shows
+    /// that it is needed. Any other is an error.
     pub fn prepare(
         &self,
         commit: CommitId,
@@ -55,7 +56,9 @@ impl Workspace<'_> {
                     return Ok(Some(outcome));
                 }
             }
-            if !is_inferred || !is_blameless {
+            let is_needed = installs::installs_node(&outcome.command)
+                && source.project_dir().join("node_modules").is_dir();
+            if !is_inferred || !is_blameless || is_needed {
                 return Err(Error::refused("setup-failed", outcome.describe())
                     .hint("no change is to blame; fix that, or `setup` in .pm/config.yaml, and run the same command"));
             }
@@ -99,7 +102,9 @@ impl Workspace<'_> {
     fn set_up(&self, commit: CommitId, tree: TreeId, when: Setup) -> Result<Option<Failure>> {
         let config = &self.all.config;
         let version = text::digest(format!("{:?} {:?}", config.setup, self.all.source.repo.root));
-        if self.last_setup()?.is_none_or(|(last, _)| last != version) {
+        if self.last_setup()?.is_none_or(|(last, _)| last != version)
+            || !self.has_what_was_installed()?
+        {
             // What a setup that failed or was killed left here must not pass for its result.
             self.empty()?;
         }
@@ -122,16 +127,21 @@ impl Workspace<'_> {
                 due.push((step, is_inferred));
             }
         }
-        let needs_python = self.needs_python_environment();
-        if due.is_empty() && !needs_python {
+        // Only a new workspace or a new manifest can call for one, and looking takes time.
+        let needs_venv = if last.is_none() || !due.is_empty() {
+            self.folders_without_venv()
+        } else {
+            Vec::new()
+        };
+        if due.is_empty() && needs_venv.is_empty() {
             if last.is_none() {
                 self.write(Record::Setup, format!("{version} {tree}"))?;
             }
             return Ok(None);
         }
         self.forget(Record::Setup)?;
-        if needs_python {
-            self.make_python_environment()?;
+        for folder in &needs_venv {
+            self.make_venv(folder)?;
         }
         for (step, is_inferred) in due {
             self.all.tell(Progress::Starting(&step.run));
@@ -146,7 +156,9 @@ impl Workspace<'_> {
             }
         }
         // What setup made is no agent's work; what it changed in tracked files is undone.
-        self.keep_local(self.status()?.untracked)?;
+        let made = self.status()?;
+        self.keep_local(made.untracked)?;
+        self.record_installed(made.ignored)?;
         self.write(Record::Setup, format!("{version} {tree}"))?;
         self.check_out(commit, tree).map(|()| None)
     }

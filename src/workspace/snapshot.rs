@@ -1,5 +1,7 @@
 //! Taking a workspace's files into the user's repository.
 
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -7,7 +9,7 @@ use super::status::Status;
 use super::{Record, Saved, Workspace, files};
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
-use crate::git::{CommitId, Repo, RepoPath, TreeId};
+use crate::git::{CommitId, RepoPath, TreeId};
 use crate::text;
 
 /// Folders and files that tools write, and that nobody means to commit.
@@ -68,8 +70,9 @@ impl Workspace<'_> {
 
     /// Takes the files as they are, however they were committed or staged meanwhile.
     /// If that fails they stay where they are, and the error says so.
-    pub fn snapshot(&self, item: Id) -> Result<Snapshot> {
-        self.try_snapshot(item).map_err(|error| {
+    /// `planned` are the files and folders that the item's scope starts with.
+    pub fn snapshot(&self, item: Id, planned: &[RepoPath]) -> Result<Snapshot> {
+        self.try_snapshot(item, planned).map_err(|error| {
             let place = self.root.display();
             error.hint(format!(
                 "the work is left in {place}; fix the cause and run the same command"
@@ -77,11 +80,16 @@ impl Workspace<'_> {
         })
     }
 
-    fn try_snapshot(&self, item: Id) -> Result<Snapshot> {
+    fn try_snapshot(&self, item: Id, planned: &[RepoPath]) -> Result<Snapshot> {
         self.unlock_index()?;
         let status = self.status_without_repositories(item)?;
         let mut refusals = Vec::new();
+        let mut paths = status.modified;
         for path in &status.edited_submodules {
+            if !self.holds_unpublished_work(path)? {
+                paths.push(path.clone());
+                continue;
+            }
             let aside = self.put_submodule_aside(path)?;
             self.all.notice(format!(
                 "what {item} changed within {path} is kept in {}",
@@ -91,11 +99,11 @@ impl Workspace<'_> {
                 "{path} is a submodule, and pmb cannot commit within one; that change was undone."
             ));
         }
-        let mut paths = status.modified;
         paths.extend(status.untracked.into_iter().map(|path| path.as_folder().unwrap_or(path)));
-        if !status.ignored.is_empty() {
-            paths.extend(self.added_by_force()?);
-        }
+        let (added, untracked) = self.staged_on_purpose()?;
+        paths.extend(added);
+        paths.sort();
+        paths.dedup();
         for (path, aside) in self.put_large_files_aside(&mut paths)? {
             let limit = text::bytes(self.all.config.limits.file_size.0);
             self.all.notice(format!(
@@ -115,9 +123,10 @@ impl Workspace<'_> {
             }
             refusals.push(text::one_line(&error.message));
         }
+        git.unstage(&untracked)?;
         let tree = self.all.source.repo.write_tree(&git)?;
-        self.save_other_refs(item)?;
-        let mut ignored = self.written_by_hand(&status.ignored)?;
+        self.save_side_work(item)?;
+        let mut ignored = self.written_by_hand(&status.ignored, planned)?;
         ignored.retain(|path| !paths.contains(path));
         Ok(Snapshot { tree, refusals, ignored })
     }
@@ -146,19 +155,35 @@ impl Workspace<'_> {
         }
     }
 
-    /// Ignored files that were staged all the same, with `git add --force`.
-    fn added_by_force(&self) -> Result<Vec<RepoPath>> {
+    /// What only the workspace's own index shows: files that were added though git ignores them,
+    /// and files that git now ignores and that were taken out with `git rm --cached`.
+    fn staged_on_purpose(&self) -> Result<(Vec<RepoPath>, Vec<RepoPath>)> {
         let index = self.root.join(".git/index");
-        if super::read_if_there(&index)? == self.read(Record::Index)? {
-            return Ok(Vec::new());
+        let is_ours = self.root.join(".git/objects/info/alternates").exists() && index.exists();
+        if !is_ours || super::read_if_there(&index)? == self.read(Record::Index)? {
+            return Ok(Default::default());
         }
-        let list = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-        // An index that an agent has damaged names nothing.
-        let listing = self.git().env("GIT_INDEX_FILE", index).attempt(&list)?;
-        let mut forced = RepoPath::split(&listing.stdout);
-        let local = self.local_files()?;
-        forced.retain(|path| self.root.join(path.as_path()).is_file() && !local.contains(path));
-        Ok(forced)
+        let list = ["ls-files", "-z", "--cached"];
+        let theirs =
+            HashSet::<RepoPath>::from_iter(self.git().env("GIT_INDEX_FILE", index).paths(&list)?);
+        let ours = HashSet::from_iter(self.git().paths(&list)?);
+        let is_file = |path: &&RepoPath| self.root.join(path.as_path()).is_file();
+        let copied = self.all.copied_files()?;
+        let mut added: Vec<RepoPath> = theirs.difference(&ours).filter(is_file).cloned().collect();
+        added.retain(|path| !copied.contains(&self.all.source.relative(path)));
+        let mut untracked: Vec<RepoPath> =
+            ours.difference(&theirs).filter(is_file).cloned().collect();
+        if !untracked.is_empty() {
+            let ignored = self.git().paths(&[
+                "ls-files",
+                "-z",
+                "--cached",
+                "--ignored",
+                "--exclude-standard",
+            ])?;
+            untracked.retain(|path| ignored.contains(path));
+        }
+        Ok((added, untracked))
     }
 
     /// Takes the files past the limit out of `paths` and out of the workspace, without reading them.
@@ -179,26 +204,21 @@ impl Workspace<'_> {
     }
 
     /// The ignored files that were written during this attempt, but for hidden and generated ones.
-    fn written_by_hand(&self, ignored: &[RepoPath]) -> Result<Vec<RepoPath>> {
+    fn written_by_hand(&self, ignored: &[RepoPath], planned: &[RepoPath]) -> Result<Vec<RepoPath>> {
         const MOST_LOOKED_AT: usize = 2000;
         let began = self.record_file(Record::Occupant).metadata().and_then(|file| file.modified());
         let began = began.unwrap_or(SystemTime::UNIX_EPOCH);
-        let is_generated = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let matches =
-                |known: &&str| name == *known || (known.starts_with('.') && name.ends_with(known));
-            name.starts_with('.') || GENERATED.iter().any(matches)
+        let is_wanted = |entry: &walkdir::DirEntry| {
+            let is_planned = planned
+                .iter()
+                .any(|place| self.root.join(place.as_path()).starts_with(entry.path()));
+            is_planned || !is_generated(entry.file_name())
         };
         let mut found = Vec::new();
         for path in ignored {
             let walk =
                 walkdir::WalkDir::new(self.root.join(path.as_path())).follow_root_links(false);
-            for entry in walk
-                .into_iter()
-                .filter_entry(|entry| !is_generated(entry))
-                .flatten()
-                .take(MOST_LOOKED_AT)
-            {
+            for entry in walk.into_iter().filter_entry(is_wanted).flatten().take(MOST_LOOKED_AT) {
                 let Ok(file) = entry.metadata() else { continue };
                 let is_new = file.modified().is_ok_and(|time| time >= began);
                 if file.is_file() && is_new && file.len() <= text::MAX_FILE_BYTES as u64 {
@@ -219,39 +239,6 @@ impl Workspace<'_> {
         let git = self.git().env("GIT_INDEX_FILE", index).set("core.safecrlf=false");
         git.stage(paths)?;
         repo.with_paths_from(tree, repo.write_tree(&git)?, paths)
-    }
-
-    /// Saves what an agent left in the stash, or on a branch that it did not end on.
-    fn save_other_refs(&self, item: Id) -> Result<()> {
-        let repo = &self.all.source.repo;
-        let has_commits =
-            ["logs", "refs/stash"].iter().any(|name| self.root.join(".git").join(name).exists());
-        // A repository that an agent has damaged holds nothing that can be read.
-        let Some(own) = has_commits.then(|| Repo::open(&self.root).ok()).flatten() else {
-            return Ok(());
-        };
-        let head = own.head()?;
-        let mut refs = own.refs("refs/heads/*")?;
-        refs.extend(own.tip("refs/stash")?.map(|stash| ("refs/stash".to_owned(), stash)));
-        for (name, commit) in refs {
-            let is_in_head = head.map_or(Ok(false), |head| own.contains(head, commit))?;
-            if is_in_head || repo.find(&commit.to_string())?.is_some() {
-                continue;
-            }
-            let saved = Saved::of(&self.all.source).name(item, commit);
-            let fetch = [
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-            ];
-            let from = [self.root.as_os_str().to_owned(), format!("{name}:{saved}").into()];
-            let git = repo.git().set("protocol.file.allow=always");
-            git.run(&[&fetch.map(Into::into)[..], &from].concat())?;
-            self.all.notice(format!("what {item} left in its {name} is kept in {saved}"));
-        }
-        Ok(())
     }
 
     /// Saves the work that is still here from a run that failed or was killed: to a ref, or else by
@@ -283,7 +270,7 @@ impl Workspace<'_> {
         if !self.record_file(Record::Index).exists() {
             self.git().run(&["read-tree", &start.to_string()])?;
         }
-        let snapshot = self.try_snapshot(item)?;
+        let snapshot = self.try_snapshot(item, &[])?;
         let tree = self.with_files(snapshot.tree, &snapshot.ignored)?;
         if tree == repo.tree_id(start)? {
             return Ok(None);
@@ -291,4 +278,11 @@ impl Workspace<'_> {
         let commit = repo.private_commit(tree, &[start], &format!("Unfinished work on {item}"))?;
         Saved::of(&self.all.source).keep(item, commit).map(Some)
     }
+}
+
+pub(super) fn is_generated(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    let matches =
+        |known: &&str| name == *known || (known.starts_with('.') && name.ends_with(known));
+    name.starts_with('.') || GENERATED.iter().any(matches)
 }

@@ -14,7 +14,7 @@ pub(super) struct Status {
     pub untracked: Vec<RepoPath>,
     /// What git ignores. A folder ends in `/`, and stands for all that is in it.
     pub ignored: Vec<RepoPath>,
-    /// Submodules with changed or new files in them.
+    /// Submodules that are at another commit, or have changed or new files in them.
     pub edited_submodules: Vec<RepoPath>,
 }
 
@@ -46,7 +46,7 @@ impl Workspace<'_> {
                     let path = RepoPath::new(
                         rest.splitn(7, |byte| *byte == b' ').last().unwrap_or_default(),
                     );
-                    if matches!(rest, [b'S', _, b'M', ..] | [b'S', _, _, b'U', ..]) {
+                    if rest.starts_with(b"S") && *in_files == b'M' {
                         status.edited_submodules.push(path);
                     } else {
                         status.modified.push(path);
@@ -66,6 +66,19 @@ impl Workspace<'_> {
 
     pub(super) fn local_files(&self) -> Result<Vec<RepoPath>> {
         Ok(RepoPath::split(&self.read(Record::Local)?))
+    }
+
+    /// Lets files that `setup` made count as work, if the plan asks for them by name.
+    pub fn count_as_work(&self, is_planned: impl Fn(&str) -> bool) -> Result<()> {
+        let (copied, known) = (self.all.copied_files()?, self.local_files()?);
+        let stays = |file: &&RepoPath| {
+            let name = self.all.source.relative(file);
+            !is_planned(&name) || copied.contains(&name)
+        };
+        if known.iter().all(|file| stays(&file)) {
+            return Ok(());
+        }
+        self.write(Record::Local, RepoPath::list(known.iter().filter(stays)))
     }
 
     /// Keeps these files out of every snapshot, and safe from cleaning.

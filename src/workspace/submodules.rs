@@ -34,6 +34,9 @@ impl Workspace<'_> {
                 if !output.end.success() {
                     return Ok(Some(crate::git::complaint(&output)));
                 }
+                // Those within it may be out of reach too, and are then left empty.
+                args.insert(args.len() - 2, RepoPath::new("--recursive"));
+                git.attempt(&args)?;
             }
         }
         git.run(&["submodule", "--quiet", "foreach", "--recursive", "git clean -ffdq"])?;
@@ -54,6 +57,31 @@ impl Workspace<'_> {
             Some((name.to_owned(), RepoPath::new(path)))
         };
         Ok(RepoPath::split(&listing.stdout).iter().filter_map(declared).collect())
+    }
+
+    /// Whether a submodule has edits, or commits that no remote has. What running its code leaves,
+    /// such as `__pycache__`, is neither.
+    pub(super) fn holds_unpublished_work(&self, submodule: &RepoPath) -> Result<bool> {
+        let git = Git::new(self.root.join(submodule.as_path())).set("core.fsmonitor=false");
+        let is_litter = |line: &RepoPath| {
+            let new_file = line.bytes().strip_prefix(b"?? ").map(RepoPath::new);
+            new_file.is_some_and(|file| file.as_path().iter().any(super::snapshot::is_generated))
+        };
+        if !git
+            .paths(&["status", "--porcelain", "-z", "--untracked-files=all"])?
+            .iter()
+            .all(is_litter)
+        {
+            return Ok(true);
+        }
+        let mut list =
+            ["rev-list", "-1", "HEAD", "--not", "--remotes", "--tags"].map(String::from).to_vec();
+        if let Some(tree) = self.last_tree()? {
+            list.extend(
+                self.all.source.repo.entry(tree, submodule)?.map(|pinned| pinned.to_string()),
+            );
+        }
+        Ok(!git.run(&list)?.is_empty())
     }
 
     /// No ref of this repository can hold edits within a submodule, so it is moved aside whole.

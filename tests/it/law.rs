@@ -32,6 +32,8 @@ impl Drop for Scratch {
 
 fn recheck(checkout: &Path, commit: &str) {
     let fresh = Sandbox::new().with_env("GIT_ALLOW_PROTOCOL", "file");
+    let fresh =
+        if std::env::var_os("PMB_TEST_TOOLS").is_some() { fresh.with_real_tools() } else { fresh };
     let theirs = fresh.inside(checkout);
     // Tests of the views write records by hand, and a partial clone cannot be cloned.
     let lacks = |args: &[&str]| !theirs.command("git", args).output().unwrap().status.success();
@@ -49,7 +51,10 @@ fn recheck(checkout: &Path, commit: &str) {
     fresh.git(&["checkout", "-q", commit]);
     // Whoever rechecks has the files that `copy` names.
     let ignored = theirs.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
-    for file in ignored.split_terminator('\0').filter(|file| !file.contains(".pmb/")) {
+    for file in ignored
+        .split_terminator('\0')
+        .filter(|file| ![".pmb/", ".venv/", "node_modules/"].iter().any(|own| file.contains(own)))
+    {
         fresh.write(file, fs::read(checkout.join(file)).unwrap_or_default());
     }
     let changed = fresh.git(&["diff", "-z", "--name-only", "HEAD~1", "HEAD"]);

@@ -6,6 +6,7 @@ mod brainstorm;
 mod github;
 mod law;
 mod manual;
+mod prove;
 mod review;
 mod support;
 mod views;

@@ -20,7 +20,7 @@ pub const PMB: &str = env!("CARGO_BIN_EXE_pmb");
 pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
     fs::create_dir_all(&folder).unwrap();
-    let tools = "awk basename bash cat chmod cmp cp cut date dirname env false git grep head kill ln ls mkdir mv printf ps rm sed seq setsid sh sleep sort tail tee test touch tr true uname wc yes";
+    let tools = "awk basename bash cat chmod cmp cp cut date dirname env false git grep head kill ln ls mkdir mv printf ps readlink rm sed seq setsid sh sleep sort tail tee test touch tr true uname wc yes";
     for tool in tools.split(' ') {
         if let Ok(path) = which::which(tool) {
             let _ = symlink(path, folder.join(tool));
@@ -148,6 +148,25 @@ impl Sandbox {
             env: [self.env.clone(), vec![(name.into(), value.to_string())]].concat(),
             ..self.clone()
         }
+    }
+
+    /// The same sandbox with the real runners and package managers that `.ci/checks/runners.sh`
+    /// provides, and with what they need to reach their registries.
+    pub fn with_real_tools(&self) -> Self {
+        let given = |name| std::env::var(name).expect("run this through .ci/checks/runners.sh");
+        let mut sandbox =
+            self.with_env("PATH", format!("{}:{}", given("PMB_TEST_TOOLS"), TOOLS.display()));
+        let passed_on = regex::Regex::new(
+            r"^(?i:PIP_|UV_|NPM_CONFIG_|SSL_CERT_|https?_proxy$)|_CA_(BUNDLE|CERTS)$",
+        )
+        .unwrap();
+        sandbox.env.extend(std::env::vars().filter(|(name, _)| passed_on.is_match(name)));
+        sandbox.with_env("XDG_CACHE_HOME", given("PMB_TEST_CACHE")).with_env("CGO_ENABLED", "0")
+    }
+
+    /// The value that a variable was last given here.
+    pub fn variable(&self, name: &str) -> &str {
+        &self.env.iter().rfind(|(set, _)| set == name).unwrap().1
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {

@@ -96,6 +96,21 @@ fn imports_point_down_the_layers_and_form_no_cycle() {
 }
 
 #[test]
+fn only_the_proof_makes_a_grade_and_only_git_knows_libgit2() {
+    let makes_a_grade = Regex::new(r"Evidence::new\(|grade\s*[:=]\s*Grade::").unwrap();
+    for (file, source) in product() {
+        let code = code(&source);
+        let may_grade = file.starts_with("proof") || file.ends_with("board/evidence.rs");
+        assert!(may_grade || !makes_a_grade.is_match(&code), "{} makes a grade", file.display());
+        assert!(
+            file.starts_with("git") || !code.contains("git2::"),
+            "{} uses git2",
+            file.display()
+        );
+    }
+}
+
+#[test]
 fn each_required_crate_is_used() {
     let code: String = product().iter().map(|(_, source)| code(source)).collect();
     for name in "pulldown_cmark gray_matter serde serde_yaml walkdir notify fs2 clap git2 similar"

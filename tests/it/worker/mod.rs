@@ -1,23 +1,30 @@
 //! The loop, driven through the binary with agents that are shell scripts.
 
+mod blame;
 mod blocking;
 mod crashes;
 mod guards;
 mod layouts;
 mod limits;
 mod machines;
+mod nothing_lost;
 mod parallel;
+mod proof;
 mod readme;
 mod roles;
 mod shipping;
 mod simulation;
 mod sloppiness;
+mod upgrade;
+mod workspaces;
 
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
 use crate::support::{PMB, Ran, Sandbox};
+
+const FIRST: &str = "w1/m1/t001";
 
 /// By default it writes the file that `task` checks for, and as a reviewer confirms every criterion.
 /// A test can put another script for one task, or all, into `behaviours/`.
@@ -73,6 +80,24 @@ impl Sandbox {
 
     pub fn two_tasks(config: &str) -> Self {
         Self::with_tasks(config, json!([task("w1/m1/t001"), task("w1/m1/t002")]))
+    }
+
+    /// Two tasks, one after the other, in a project with these further files. `first` replaces keys of the first.
+    pub fn in_sequence(config: &str, first: Value, files: &[(&str, &str)]) -> Self {
+        let second = task_with("w1/m1/t002", json!({"depends_on": [1], "scope": []}));
+        let sandbox = Self::with_tasks(config, json!([task_with(FIRST, first), second]));
+        files.iter().for_each(|(path, text)| sandbox.write(path, text));
+        sandbox.commit_and_push("Add files");
+        sandbox
+    }
+
+    pub fn evidence(&self, id: &str) -> Value {
+        self.json(&["show", id])["evidence"].clone()
+    }
+
+    /// Whether a commit that one of this clone's refs can reach holds this text.
+    pub fn a_ref_holds(&self, text: &str) -> bool {
+        self.git(&["log", "--all", "--patch", "-m", "--format="]).contains(text)
     }
 
     /// Adds a milestone of two tasks that the default agent can do. `id` is the one that it will get.

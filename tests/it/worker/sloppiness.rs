@@ -1,20 +1,9 @@
 //! Ordinary carelessness, of agents, checks and people, that must cost nothing and prove nothing.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{finish, task, task_with};
+use super::{FIRST, finish, task};
 use crate::support::{Sandbox, eventually};
-
-const FIRST: &str = "w1/m1/t001";
-
-/// Two tasks, one after the other, in a project with these further files.
-fn project(config: &str, first: Value, files: &[(&str, &str)]) -> Sandbox {
-    let second = task_with("w1/m1/t002", json!({"depends_on": [1], "scope": []}));
-    let sandbox = Sandbox::with_tasks(config, json!([task_with(FIRST, first), second]));
-    files.iter().for_each(|(path, text)| sandbox.write(path, text));
-    sandbox.commit_and_push("Add files");
-    sandbox
-}
 
 #[test]
 fn a_task_that_the_run_added_can_be_answered() {
@@ -41,9 +30,12 @@ fn a_task_that_the_run_added_can_be_answered() {
 
 #[test]
 fn what_a_check_prints_reaches_the_next_brief_and_no_commit() {
-    let sandbox =
-        project("limits: {reworks: 0}", json!({"verify": ["echo $DATABASE; false"]}), &[])
-            .with_env("DATABASE", "db://app:hunter2@prod");
+    let sandbox = Sandbox::in_sequence(
+        "limits: {reworks: 0}",
+        json!({"verify": ["echo $DATABASE; false"]}),
+        &[],
+    )
+    .with_env("DATABASE", "db://app:hunter2@prod");
     sandbox.assert_blocks(FIRST, "hunter2");
     sandbox.ok(&["pm", "unblock", FIRST]);
     std::fs::remove_file(sandbox.outside("briefs/w1-m1-t001-implement-1")).unwrap();
@@ -56,7 +48,7 @@ fn what_a_check_prints_reaches_the_next_brief_and_no_commit() {
 
 #[test]
 fn a_commit_taken_off_the_base_during_a_run_does_not_come_back() {
-    let sandbox = project("", json!({}), &[("private.txt", "oops\n")]);
+    let sandbox = Sandbox::in_sequence("", json!({}), &[("private.txt", "oops\n")]);
     sandbox.behave("review w1/m1/t003", "touch \"$here/closing\"; await rewound; verdict accept");
     let run = sandbox.start_working("w1", &[]);
     eventually("the closeout", || sandbox.outside("closing").exists());
@@ -68,7 +60,7 @@ fn a_commit_taken_off_the_base_during_a_run_does_not_come_back() {
 
 #[test]
 fn the_users_stash_is_out_of_reach() {
-    let sandbox = project("", json!({"scope": []}), &[]);
+    let sandbox = Sandbox::in_sequence("", json!({"scope": []}), &[]);
     sandbox.write("README.md", "private work\n");
     sandbox.git(&["stash", "-q"]);
     let before = sandbox.git(&["stash", "list", "--format=%H %gs"]);
@@ -86,7 +78,7 @@ fn the_users_stash_is_out_of_reach() {
 #[test]
 fn what_an_earlier_check_built_does_not_pass_the_closeout() {
     let verify = json!({"verify": ["mkdir -p dist; cp out/* dist; test -s dist/w1-m1-t001"]});
-    let sandbox = project(
+    let sandbox = Sandbox::in_sequence(
         "jobs: 1\nsetup: [mkdir -p deps; touch deps/x]\ngates: [test -e deps/x]\nlimits: {reworks: 0}",
         verify,
         &[(".gitignore", "dist\ndeps\n")],
@@ -98,8 +90,11 @@ fn what_an_earlier_check_built_does_not_pass_the_closeout() {
 #[test]
 fn a_remembered_pass_makes_no_check_red() {
     let build = "mkdir -p built; touch built/a";
-    let sandbox =
-        project(&format!("gates: ['{build}']"), json!({"verify": [build, "test -e built/a"]}), &[]);
+    let sandbox = Sandbox::in_sequence(
+        &format!("gates: ['{build}']"),
+        json!({"verify": [build, "test -e built/a"]}),
+        &[],
+    );
     sandbox.work(&[]).exits(0);
     assert_eq!(sandbox.json(&["show", FIRST])["evidence"]["grade"], "reviewed");
 }
@@ -108,7 +103,7 @@ fn a_remembered_pass_makes_no_check_red() {
 fn gates_judge_the_commit_and_not_what_a_check_made_of_it() {
     let config =
         "gates: ['test ! -e out/w1-m1-t001 || grep -q new list.txt']\nlimits: {reworks: 0}";
-    project(
+    Sandbox::in_sequence(
         config,
         json!({"verify": ["test -s out/w1-m1-t001 && echo new > list.txt"]}),
         &[("list.txt", "old\n")],
@@ -122,7 +117,7 @@ fn gates_judge_the_commit_and_not_what_a_check_made_of_it() {
 
 #[test]
 fn files_in_a_nested_repository_are_work_like_any_other() {
-    let sandbox = project("", json!({}), &[]);
+    let sandbox = Sandbox::in_sequence("", json!({}), &[]);
     sandbox.behave("implement w1/m1/t001", "work; git init -q out; report");
     sandbox.work(&[]).exits(0);
     assert_eq!(sandbox.read("out/w1-m1-t001"), "w1/m1/t001\n");
@@ -130,7 +125,7 @@ fn files_in_a_nested_repository_are_work_like_any_other() {
 
 #[test]
 fn edits_within_a_submodule_are_refused_and_kept() {
-    let sandbox = project("limits: {reworks: 0}", json!({"scope": []}), &[]);
+    let sandbox = Sandbox::in_sequence("limits: {reworks: 0}", json!({"scope": []}), &[]);
     sandbox.add_submodule("lib");
     sandbox.behave("implement w1/m1/t001", "work; echo edited > lib/lib.txt; report");
     let notices = sandbox.assert_blocks(FIRST, "is a submodule").all("notice");
@@ -144,7 +139,7 @@ fn edits_within_a_submodule_are_refused_and_kept() {
 
 #[test]
 fn separate_tests_resume_after_a_question() {
-    let sandbox = project(
+    let sandbox = Sandbox::in_sequence(
         "",
         json!({"tests": "separate", "verify": ["sh tests/check.sh"], "scope": []}),
         &[],
@@ -162,7 +157,8 @@ fn separate_tests_resume_after_a_question() {
 
 #[test]
 fn hooks_in_an_ignored_folder_run_and_a_refused_subject_costs_nothing() {
-    let sandbox = project("limits: {reworks: 0}", json!({}), &[(".gitignore", "/.hooks/\n")]);
+    let sandbox =
+        Sandbox::in_sequence("limits: {reworks: 0}", json!({}), &[(".gitignore", "/.hooks/\n")]);
     sandbox.git(&["config", "core.hooksPath", ".hooks"]);
     sandbox.script(".hooks/commit-msg", "grep -q TICKET \"$1\"");
     sandbox.refuses(&["loop-worker", "w1"], 2, "cannot-commit");
@@ -175,8 +171,11 @@ fn hooks_in_an_ignored_folder_run_and_a_refused_subject_costs_nothing() {
 #[test]
 fn attributes_do_not_blind_the_secret_scan() {
     let secret = ["gh", "p_", "u8Jq2Zx7Lm4Vb9Nc3Rt6Yw1Ks5Hd0Fg8Ap2E"].concat();
-    let sandbox =
-        project("limits: {reworks: 0}", json!({}), &[(".gitattributes", "out/* -diff\n")]);
+    let sandbox = Sandbox::in_sequence(
+        "limits: {reworks: 0}",
+        json!({}),
+        &[(".gitattributes", "out/* -diff\n")],
+    );
     sandbox.behave("implement w1/m1/t001", &format!("work; echo {secret} >> out/$name; report"));
     sandbox.assert_blocks(FIRST, "looks like a secret");
 }
@@ -207,7 +206,7 @@ fn what_a_failed_setup_left_is_setups_own_once_it_passes() {
         "jobs: 1\nsetup: ['mkdir -p deps; touch deps/x; test -e {}']\ngates: [test -e deps/x]",
         online.display()
     );
-    let sandbox = project(&config, json!({}), &[(".gitignore", "deps\n")]);
+    let sandbox = Sandbox::in_sequence(&config, json!({}), &[(".gitignore", "deps\n")]);
     sandbox.work(&[]).fails(1, "setup-failed");
     network.signal("online");
     assert_eq!(sandbox.work(&[]).exits(0).json()["agent_runs"], 4);
