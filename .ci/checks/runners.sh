@@ -16,7 +16,7 @@ if [ ! -x "$tools/node/node_modules/.bin/bun" ]; then
 fi
 
 # The tests get these programs and no others, so that they can find no agent.
-rm -rf "$tools/bin"
+rm -rf "${tools:?}/bin"
 mkdir -p "$tools/bin"
 for program in node npm go git-lfs make cc ld as; do
   ln -s "$(command -v "$program")" "$tools/bin/"

@@ -7,6 +7,7 @@ use super::ui::{BAD, BOLD, DIM, GOOD, NAME, Text, Ui, WARN};
 use crate::board::Id;
 use crate::config::{ShipMode, Span};
 use crate::error::{Exit, Result};
+use crate::project::Project;
 use crate::text::{self, commas, one_line};
 use crate::worker::doctor::{self, Health};
 use crate::worker::preview::{self, Preview};
@@ -289,7 +290,11 @@ pub struct Clean {
 impl Clean {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         ui.show(
-            &upkeep::clean(&ui.project()?, self.older_than.0, self.dry_run)?,
+            &upkeep::clean(
+                &Project::discover_or_repository(std::path::Path::new("."))?,
+                self.older_than.0,
+                self.dry_run,
+            )?,
             |text, cleaned| {
                 let verb = if self.dry_run { "would remove" } else { "removed" };
                 for (verb, name) in cleaned

@@ -46,6 +46,10 @@ impl Project {
         Ok(with_board.unwrap_or_else(|| Self::at(top)))
     }
 
+    pub fn has_board(&self) -> bool {
+        self.store.root().is_dir()
+    }
+
     /// Proves the change that `range` names with `commands`, or else with the project's tests.
     pub fn prove(
         &self,
@@ -53,7 +57,7 @@ impl Project {
         commands: &[String],
         listener: Listener,
     ) -> Result<Proved> {
-        let config = if self.store.root().is_dir() { self.config()? } else { Config::load(None)? };
+        let config = if self.has_board() { self.config()? } else { Config::load(None)? };
         let (base, named) = self.change_to_prove(range)?;
         let commit = named.map_or_else(|| self.commit_of_working_tree(""), Ok)?;
         let prover = self.prover(Tool::Prove, &config, listener)?;

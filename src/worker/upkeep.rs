@@ -75,7 +75,9 @@ pub fn clean(project: &Project, older_than: Duration, dry_run: bool) -> Result<C
     // Cleaning up must work while the configuration is broken too.
     let (home, config) = (Home::of(&source)?, project.config().unwrap_or_default());
     let mut cleaned = Cleaned::default();
-    let workstreams = project.read(|board| board.workstreams())?;
+    // `pmb prove` keeps a workspace where there is no board.
+    let workstreams =
+        if project.has_board() { project.read(|board| board.workstreams())? } else { Vec::new() };
     for owner in workstreams.iter().map(Id::to_string).chain(Tool::ALL.map(|tool| tool.to_string()))
     {
         // Holding the loop's own lock keeps one from starting meanwhile.

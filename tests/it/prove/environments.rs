@@ -172,3 +172,40 @@ fn large_files_reach_the_checks_the_users_repository_and_the_remote() {
     sandbox.git(&["lfs", "fsck"]);
     assert!(sandbox.clone_as("fresh").read("new.bin").ends_with("\n10000\n"));
 }
+
+#[test]
+#[ignore = "needs Git LFS; .ci/checks/runners.sh runs it"]
+fn the_first_large_file_of_a_repository_reaches_the_remote() {
+    let sandbox = Sandbox::in_sequence("", json!({"scope": []}), &[]).with_real_tools();
+    sandbox.git(&["lfs", "install", "--skip-repo"]);
+    let address = format!("file://{}", sandbox.remote().display());
+    sandbox.git(&["remote", "set-url", "origin", &address]);
+    sandbox
+        .behave("implement w1/m1/t001", "git lfs track '*.bin'; echo new > new.bin; work; report");
+    sandbox.work(&[]).exits(0);
+    assert_eq!(sandbox.clone_as("fresh").read("new.bin"), "new\n");
+}
+
+#[test]
+#[ignore = "needs npm and its registry; .ci/checks/runners.sh runs it"]
+fn a_part_in_a_folder_is_installed_if_the_project_has_no_manifest() {
+    let files = [
+        ("Makefile", "test:\n\tnode web/shop.js\n"),
+        ("web/package.json", r#"{"name": "shop", "dependencies": {"is-number": "7.0.0"}}"#),
+        ("web/shop.js", "require('is-number');\n"),
+    ];
+    ships(&files, "cd web; npm install", false, "web/shop.js");
+}
+
+#[test]
+#[ignore = "needs Cargo; .ci/checks/runners.sh runs it"]
+fn cargo_leaves_a_shared_target_folder_alone() {
+    let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    let files =
+        [("Cargo.toml", manifest), ("src/lib.rs", ""), (".gitignore", "target\nCargo.lock\n")];
+    let sandbox = Sandbox::in_sequence("gates: [cargo check]", json!({}), &files).with_real_tools();
+    let (home, shared) = (sandbox.outside("cargo"), sandbox.outside("shared"));
+    sandbox.write(home.join("config.toml"), format!("[build]\ntarget-dir = {shared:?}\n"));
+    sandbox.with_env("CARGO_HOME", home.display().to_string()).work(&[]).exits(0);
+    assert!(!shared.exists());
+}

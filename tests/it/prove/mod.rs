@@ -124,3 +124,32 @@ fn a_recheck_repeats_the_red_run_unless_the_evidence_does_not_claim_it() {
     );
     recheck(0);
 }
+
+#[test]
+fn a_file_may_become_a_folder_and_clean_needs_no_board() {
+    let sandbox = project();
+    sandbox.write("tests/data", "1");
+    sandbox.commit("Add data");
+    std::fs::remove_file(sandbox.dir.join("tests/data")).unwrap();
+    sandbox.write("tests/data/one", "1");
+    fix(&sandbox);
+    assert_eq!(sandbox.json(&["prove", "--check", CHECK])["needed"], true);
+    assert!(!sandbox.workspaces().is_empty());
+    sandbox.ok(&["clean"]);
+    assert!(sandbox.workspaces().is_empty());
+}
+
+#[test]
+fn closing_a_milestone_by_hand_runs_every_check_cold() {
+    let first = json!({"verify": ["test -e made"]});
+    let sandbox = Sandbox::in_sequence("", first, &[(".gitignore", "made\n")]);
+    sandbox.write("made", "");
+    sandbox.ok(&["pm", "done", "w1/m1/t001"]);
+    sandbox.write("out/w1-m1-t002", "Done.");
+    sandbox.ok(&["pm", "done", "w1/m1/t002"]);
+    let close = ["pm", "done", "w1/m1/t003", "--evidence", "Seen."];
+    sandbox.refuses(&close, 1, "check-failed");
+    sandbox.write(".gitignore", "");
+    sandbox.ok(&close);
+    assert_eq!(sandbox.status_of("w1/m1"), "done");
+}

@@ -42,6 +42,8 @@ fn doctor_and_the_loop_rehearse_alike() {
         "gate-never-ends",
         "--watchAll",
     );
+    let sometimes = "gates: [{run: test -e nothing, when: [out/**]}]";
+    assert_rehearsal_fails(&project(sometimes, json!({}), &[]), 1, "gates-red", "test -e nothing");
     let sentence = json!({"verify": ["Page lists every option"]});
     assert_rehearsal_fails(&project("", sentence, &[]), 2, "verify-cannot-start", "no `Page`");
 
