@@ -21,6 +21,7 @@ mkdir -p "$tools/bin"
 for program in node npm go git-lfs make cc ld as; do
   ln -s "$(command -v "$program")" "$tools/bin/"
 done
+ln -s "$(python3 -c 'import sys; print(sys.executable)')" "$tools/bin/python3"
 ln -s "$(rustc --print sysroot)"/bin/{cargo,rustc,rustdoc} "$tools"/node/node_modules/.bin/{pnpm,yarn,bun} "$tools/bin/"
 
 PMB_TEST_TOOLS=$tools/python/bin:$tools/bin PMB_TEST_CACHE=$tools/cache \

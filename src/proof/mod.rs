@@ -27,7 +27,7 @@ use std::sync::Mutex;
 pub use check::{Check, CheckResult, Passes, Role, Run, check_in_place};
 pub use citations::{Citation, Cited};
 pub use grade::{Finding, Proof, Review};
-pub use paths::is_test_path;
+pub use paths::is_test;
 pub use probes::Probes;
 pub use prove::{Claim, Verdict};
 pub use run::{Plan, Start};

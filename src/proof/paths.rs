@@ -1,5 +1,6 @@
 //! What a file's name says about it.
 
+use crate::scope::Scope;
 use crate::tree::path;
 
 const TEST_FOLDERS: [&str; 13] = [
@@ -53,8 +54,17 @@ const RUNNER_FILES: [&str; 19] = [
     ".rspec",
 ];
 
+/// Whether `path` is a test by the project's `test_paths`, or else by its name.
+pub fn is_test(test_paths: &Scope, path: &str) -> bool {
+    if test_paths.is_empty() {
+        is_test_path(path)
+    } else {
+        test_paths.matches(path) || configures_runner(path)
+    }
+}
+
 /// Whether `path` is a test, or a file that tests use, by the customs of the common languages.
-pub fn is_test_path(path: &str) -> bool {
+pub(super) fn is_test_path(path: &str) -> bool {
     let name = path::name(path);
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let is_module = matches!(extension, "py" | "go" | "rs");

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use similar::{ChangeTag, TextDiff};
 
 use super::manifests::{self, Parts};
-use super::paths::{configures_runner, is_prose, is_test_path};
+use super::paths::{configures_runner, is_prose, is_test};
 use super::runners::Invoked;
 use super::weakening::{FileDiff, weakened_tests};
 use super::{Check, examples, inline};
@@ -222,11 +222,7 @@ impl File {
     }
 
     fn classify(&self, test_paths: &Scope, invoked: &Invoked) -> Kind {
-        let is_named = if test_paths.is_empty() {
-            is_test_path(&self.name)
-        } else {
-            test_paths.matches(&self.name) || configures_runner(&self.name)
-        };
+        let is_named = is_test(test_paths, &self.name);
         let name = path::name(&self.name);
         if installs::manifest_of(&self.name).is_some()
             || installs::is_requirements_file(&self.name)

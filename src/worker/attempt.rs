@@ -154,11 +154,12 @@ impl Session<'_> {
         self.prover.workspaces.need(self.repo.changed_paths(start, tree)?);
         if task.facts.separate_tests && history.attempts == 0 {
             // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
+            let test_paths = scope::Scope::new(&self.config.test_paths)?;
             let tests = self
                 .repo
                 .changed_paths(start, tree)?
                 .into_iter()
-                .filter(|file| proof::is_test_path(&file.text()));
+                .filter(|file| proof::is_test(&test_paths, &self.source().relative(file)));
             history.tests = Some((tree, tests.collect()));
             history.test_doubts =
                 vec!["It was resumed, so its tests may not have been written apart.".into()];

@@ -137,13 +137,7 @@ impl TaskRun<'_> {
         let test_paths = Scope::new(&self.session.config.test_paths)?;
         let names_tests = |glob: &String| {
             let within = format!("{}/-", scope::fixed_part(glob));
-            [glob, &within].into_iter().any(|path| {
-                if test_paths.is_empty() {
-                    proof::is_test_path(path)
-                } else {
-                    test_paths.matches(path)
-                }
-            })
+            [glob, &within].into_iter().any(|path| proof::is_test(&test_paths, path))
         };
         let has_only_tests_in_scope =
             !facts.scope.is_empty() && facts.scope.iter().all(names_tests);
@@ -216,10 +210,13 @@ impl TaskRun<'_> {
                 "The tests pass before the work is done, so they prove nothing.",
             ));
         }
+        let test_paths = Scope::new(&session.config.test_paths)?;
         let mut frozen = Vec::<RepoPath>::new();
         self.history.test_doubts.clear();
         for file in repo.changed_paths(self.start, commit)? {
-            if proof::is_test_path(&file.text()) || repo.entry(self.start, &file)?.is_none() {
+            if proof::is_test(&test_paths, &session.source().relative(&file))
+                || repo.entry(self.start, &file)?.is_none()
+            {
                 frozen.push(file);
             } else {
                 self.history.test_doubts.push(format!(

@@ -40,7 +40,7 @@ fn ships(files: &[(&str, &str)], install: &str, activate: bool, source: &str) {
     let ran = sandbox.work(&["--notes"]).exits(0);
     assert_eq!(
         (ran.all("rejected").len(), ran.all("notice").len(), sandbox.shipped().len()),
-        (1, 1, 1),
+        (1, 0, 1),
         "{}",
         ran.stdout
     );
