@@ -4,9 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::{Kind, Source, Workspace, files};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{CommitId, Git, Repo, TreeId};
-use crate::process::{Purpose, Spawn};
+use crate::process::{End, Purpose, Spawn};
 use crate::verify::Outcome;
 
 /// The hooks that can change or refuse a commit.
@@ -105,6 +105,13 @@ impl Workspace<'_> {
         loop {
             tries += 1;
             let outcome = self.run_hook(git.input(message).spawn(&commit))?;
+            // Git exits 1 for a hook's refusal, and 128 for trouble of its own.
+            if outcome.end == End::Exited(128) {
+                return Err(Error::refused(
+                    "git",
+                    format!("`git commit` failed: {}", outcome.tail),
+                ));
+            }
             let before = tree.to_string();
             let mut compare =
                 vec!["diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", &before];

@@ -193,53 +193,63 @@ fn stale_locks_and_read_only_leftovers_wedge_nothing() {
 
 /// Has every `stride`th call of git fail, one in each run, until a run makes fewer calls.
 fn fail_git_calls(stride: usize) {
-    let mut failed = 0;
-    for call in (1..).step_by(stride) {
-        let sandbox = project("gates: ['true']");
-        sandbox.script(".git/hooks/pre-commit", "true");
-        sandbox.ok(&["pm", "comment", FIRST, "Not committed yet."]);
-        // The first attempt is refused, and the second one overwrites it.
-        let script = "mkdir -p out; echo \"$PMB_TASK by $$.\" | tee -a \"$here/written\" > \"draft-$name\"; [ $PMB_TASK$PMB_ATTEMPT = w1/m1/t0011 ] || work; report";
-        sandbox.behave("implement", script);
-        let count = sandbox.outside("git-calls").display().to_string();
-        let wrapper = format!(
-            "echo >> {count}; [ $(wc -l < {count}) -eq {call} ] && {{ echo 'fatal: it broke' >&2; exit 128; }}; exec {}/git \"$@\"",
-            TOOLS.display()
-        );
-        sandbox.script(sandbox.outside("bin/git"), &wrapper);
-        let path = format!("{}:{}", sandbox.outside("bin").display(), TOOLS.display());
-        let broken = sandbox.with_env("PATH", path).work(&[]);
-        if sandbox.read(&count).lines().count() < call {
-            break;
-        }
-        failed += 1;
-        let context = format!("git call {call} failed:\n{}", broken.stdout);
-        for branch in sandbox.remote_branches() {
-            let files = sandbox.on_remote(&["ls-tree", "-r", "--name-only", &branch]);
-            for task in ["t001", "t002"]
-                .into_iter()
-                .filter(|task| files.contains(&format!("done/{task}.md")))
-            {
-                assert!(
-                    files.contains(&format!("out/w1-m1-{task}")),
-                    "{task} is done on {branch}; {context}"
-                );
+    let mut wrong = Vec::new();
+    for call in (1..400).step_by(stride) {
+        match std::panic::catch_unwind(|| survives_failing(call)) {
+            Ok(true) => {}
+            Ok(false) => {
+                return assert!(call > 60 && wrong.is_empty(), "{wrong:?} of {call} calls");
             }
+            Err(_) => wrong.push(call),
         }
-        assert!(
-            broken.all("blocked").is_empty() && broken.all("rejected").len() <= 1,
-            "an agent is blamed; {context}"
-        );
-        let rerun = sandbox.work(&[]);
-        assert_eq!((rerun.code, sandbox.shipped().len()), (0, 1), "{context}{}", rerun.stdout);
-        for written in sandbox.read(sandbox.outside("written")).lines() {
+    }
+    panic!("a run makes too many calls; {wrong:?} went wrong");
+}
+
+/// Asserts that nothing is lost or wrongly done if this call fails. False if the run makes fewer.
+fn survives_failing(call: usize) -> bool {
+    let sandbox = project("gates: ['true']");
+    sandbox.script(".git/hooks/pre-commit", "true");
+    sandbox.ok(&["pm", "comment", FIRST, "Not committed yet."]);
+    // The first attempt is refused, and the second one overwrites it.
+    let script = "mkdir -p out; echo \"$PMB_TASK by $$.\" | tee -a \"$here/written\" > \"draft-$name\"; [ $PMB_TASK$PMB_ATTEMPT = w1/m1/t0011 ] || work; report";
+    sandbox.behave("implement", script);
+    let count = sandbox.outside("git-calls").display().to_string();
+    let wrapper = format!(
+        "echo >> {count}; [ $(wc -l < {count}) -eq {call} ] && {{ echo 'fatal: it broke' >&2; exit 128; }}; exec {}/git \"$@\"",
+        TOOLS.display()
+    );
+    sandbox.script(sandbox.outside("bin/git"), &wrapper);
+    let path = format!("{}:{}", sandbox.outside("bin").display(), TOOLS.display());
+    let broken = sandbox.with_env("PATH", path).work(&[]);
+    if sandbox.read(&count).lines().count() < call {
+        return false;
+    }
+    let context = format!("git call {call} failed:\n{}", broken.stdout);
+    for branch in sandbox.remote_branches() {
+        let files = sandbox.on_remote(&["ls-tree", "-r", "--name-only", &branch]);
+        for task in
+            ["t001", "t002"].into_iter().filter(|task| files.contains(&format!("done/{task}.md")))
+        {
             assert!(
-                sandbox.a_ref_holds(written) || is_on_disk(&sandbox, written),
-                "{written} is lost; {context}"
+                files.contains(&format!("out/w1-m1-{task}")),
+                "{task} is done on {branch}; {context}"
             );
         }
     }
-    assert!(failed * stride > 60, "only {failed} calls failed");
+    assert!(
+        broken.all("blocked").is_empty() && broken.all("rejected").len() <= 1,
+        "an agent is blamed; {context}"
+    );
+    let rerun = sandbox.work(&[]);
+    assert_eq!((rerun.code, sandbox.shipped().len()), (0, 1), "{context}{}", rerun.stdout);
+    for written in sandbox.read(sandbox.outside("written")).lines() {
+        assert!(
+            sandbox.a_ref_holds(written) || is_on_disk(&sandbox, written),
+            "{written} is lost; {context}"
+        );
+    }
+    true
 }
 
 #[test]
