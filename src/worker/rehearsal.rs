@@ -202,8 +202,15 @@ impl Rehearsal<'_> {
             }
         }
         let tree = source.repo.tree_id(self.commit)?;
-        if let Some(refusal) = workspace.run_commit_hooks(self.commit, tree, &subjects[0])?.refusal
+        let mut refusal = workspace.run_commit_hooks(self.commit, tree, &subjects[0])?.refusal;
+        // Some hooks want something to look at, so the last commit is made again for them.
+        if refusal.is_some()
+            && let Some(parent) = source.repo.first_parent(self.commit)?
         {
+            workspace.check_out(parent, tree)?;
+            refusal = workspace.run_commit_hooks(parent, tree, &subjects[0])?.refusal.and(refusal);
+        }
+        if let Some(refusal) = refusal {
             let message =
                 format!("your hooks refuse even a commit that changes nothing:\n{}", refusal.tail);
             return Err(Error::input("cannot-commit", message)

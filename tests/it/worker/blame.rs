@@ -198,3 +198,13 @@ fn checks_that_collide_and_a_daemon_that_they_share_cost_nothing() {
         assert_eq!(sandbox.calls("implement"), 3, "{gate}");
     }
 }
+
+#[test]
+fn a_hook_may_refuse_a_commit_that_changes_nothing() {
+    let sandbox = Sandbox::in_sequence("", json!({}), &[]);
+    sandbox.write("README.md", "Changed.\n");
+    sandbox.commit_and_push("Change");
+    sandbox.script(".git/hooks/pre-commit", "! git diff --cached --quiet");
+    sandbox.work(&[]).exits(0);
+    assert_eq!(sandbox.calls("implement"), 2);
+}
