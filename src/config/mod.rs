@@ -237,6 +237,9 @@ pub struct GitHubConfig {
     pub api_url: Option<String>,
     /// With `ship: pr`, merge the pull request once all its checks are green.
     pub auto_merge: bool,
+    /// The hosted checks that must succeed for a commit to be green. Default: any one job of GitHub Actions.
+    #[serde(deserialize_with = "one_or_many")]
+    pub checks: Vec<String>,
 }
 
 impl Config {

@@ -23,10 +23,11 @@ pub struct Access {
 }
 
 impl Access {
-    /// From the environment, the user's own configuration and `gh`. `needs` names the permissions, for the error.
-    pub fn find(config: &Config, needs: &str) -> Result<Self> {
-        let mut access =
-            Self::new(&chosen_address(config).unwrap_or_else(|| GITHUB_COM.into()), "")?;
+    /// From the environment, the user's own configuration and `gh`. `remote` is the URL of the project's
+    /// remote, and `needs` names the permissions, for the error.
+    pub fn find(config: &Config, remote: Option<&str>, needs: &str) -> Result<Self> {
+        let host = remote.and_then(host_and_repository).map(|(host, _)| host);
+        let mut access = Self::new(&address_for(host.as_deref(), chosen_address(config)), "")?;
         let web = access.web();
         let host = web.split_once("://").map_or("", |(_, host)| host);
         let names = ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
@@ -76,6 +77,37 @@ impl Access {
             self.origin.clone()
         }
     }
+
+    /// Whether a remote on this host lives behind the API.
+    fn serves(&self, remote_host: &str) -> bool {
+        // A tunnel or a test server has no name of its own to compare.
+        if self.is_loopback && remote_host.trim_start_matches("ssh.").starts_with("github.") {
+            return true;
+        }
+        let web = self.web().parse::<Uri>().ok();
+        web.as_ref().and_then(Uri::host).is_some_and(|host| is_same_host(remote_host, host))
+    }
+}
+
+/// An alias from ssh's configuration, such as `github.com-work`, is common.
+fn is_same_host(remote_host: &str, host: &str) -> bool {
+    let rest = remote_host.trim_start_matches("ssh.").strip_prefix(host);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+}
+
+/// An Enterprise address is set once for all of a user's projects, and is not meant for those on github.com.
+fn address_for(remote_host: Option<&str>, chosen: Option<String>) -> String {
+    let is_on_github_com = remote_host.is_some_and(|host| is_same_host(host, "github.com"));
+    let is_enterprise = |address: &str| {
+        Access::new(address, "").is_ok_and(|access| {
+            !access.is_loopback
+                && (access.api.ends_with("/api/v3") || access.api.ends_with(".ghe.com"))
+        })
+    };
+    match chosen {
+        Some(address) if !(is_on_github_com && is_enterprise(&address)) => address,
+        _ => GITHUB_COM.into(),
+    }
 }
 
 fn chosen_address(config: &Config) -> Option<String> {
@@ -95,13 +127,13 @@ fn stored_by_gh(host: &str) -> Option<String> {
         .filter(|token| !token.is_empty())
 }
 
-/// The `owner/name` in a remote's URL. A host other than github.com counts only once the user has named an API.
+/// The `owner/name` in a remote's URL, if its host is github.com or that of the API which the user has named.
 pub fn remote_repository(url: &str, config: &Config) -> Option<String> {
     let (host, repository) = host_and_repository(url)?;
-    // An alias from ssh's configuration, such as `github.com-work`, is common.
-    let is_github =
-        host == "ssh.github.com" || host == "github.com" || host.starts_with("github.com-");
-    (is_github || chosen_address(config).is_some()).then_some(repository)
+    let access = Access::new(&address_for(Some(&host), chosen_address(config)), "");
+    // A bad address gets its own error, when it is first used.
+    (is_same_host(&host, "github.com") || access.map_or(true, |access| access.serves(&host)))
+        .then_some(repository)
 }
 
 /// Whether it reads `owner/name`.
@@ -145,6 +177,35 @@ mod tests {
             "https://github.com/../x",
         ] {
             assert_eq!(host_and_repository(url), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn a_remote_counts_only_on_the_host_of_its_api() {
+        let server = Some("https://git.example.com/api/v3");
+        for (host, chosen, api) in [
+            ("github.com", None, Some(GITHUB_COM)),
+            ("github.com-work", server, Some(GITHUB_COM)),
+            ("ssh.github.com", Some("https://api.example.ghe.com"), Some(GITHUB_COM)),
+            ("git.example.com", server, server),
+            (
+                "git.example.com",
+                Some("https://git.example.com:8443/api/v3"),
+                Some("https://git.example.com:8443/api/v3"),
+            ),
+            (
+                "example.ghe.com",
+                Some("https://api.example.ghe.com"),
+                Some("https://api.example.ghe.com"),
+            ),
+            ("git.example.com", None, None),
+            ("git.example.com.example.org", server, None),
+            ("gitlab.example.com", server, None),
+            ("gitlab.example.com", Some(GITHUB_COM), None),
+        ] {
+            let access =
+                Access::new(&address_for(Some(host), chosen.map(String::from)), "").unwrap();
+            assert_eq!(access.serves(host).then_some(access.api.as_str()), api, "{host}");
         }
     }
 

@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use ureq::http::Method;
 use ureq::http::{HeaderMap, Request};
+use ureq::tls::TlsConfig;
 
-use super::{Access, Clock, Pace};
+use super::{Access, Clock, Pace, certificates};
 use crate::error::{Error, Result};
 use crate::{process, text};
 
@@ -39,12 +40,16 @@ pub struct Reply {
 impl Client {
     /// Without a `pace`, writes follow each other at once.
     pub fn new(access: Access, clock: Arc<dyn Clock>, pace: Option<Pace>) -> Self {
-        let config = ureq::Agent::config_builder()
+        let mut config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
             .user_agent(concat!("pmb/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_global(Some(Duration::from_secs(30)));
+        if access.api.starts_with("https:") {
+            config =
+                config.tls_config(TlsConfig::builder().root_certs(certificates::trusted()).build());
+        }
         let agent =
             if access.is_loopback { config.proxy(None) } else { config }.build().new_agent();
         Self { access, agent, clock, pace: pace.map(Mutex::new), on_wait: Box::new(|_| {}) }
@@ -63,6 +68,22 @@ impl Client {
             reply = self.send_here(method, &self.within(location)?, body)?;
         }
         Ok(reply)
+    }
+
+    /// The text of a file that the API hands over by a redirect. Its address is signed, so the token stays behind.
+    pub(super) fn download(&self, reply: Reply) -> Result<String> {
+        let Some(location) = reply.redirect() else { return reply.json() };
+        let is_safe = location.starts_with("https://")
+            || (self.access.is_loopback && Access::new(location, "").is_ok());
+        if !is_safe {
+            return Err(Error::refused("github-redirect", "a download is offered without https"));
+        }
+        let mut response = self.agent.get(location).call().map_err(|cause| self.down(cause))?;
+        if !response.status().is_success() {
+            return Err(self.down(ureq::Error::StatusCode(response.status().as_u16())));
+        }
+        let bytes = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec();
+        Ok(self.scrub(&String::from_utf8_lossy(&bytes.map_err(|cause| self.down(cause))?)))
     }
 
     /// Follows no redirect. A POST is repeated only after a rate limit, since any other failure may have been a success.
@@ -147,14 +168,19 @@ impl Client {
         .hint("if the API has moved, set GITHUB_API_URL to its new address"))
     }
 
-    fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply> {
-        let down = |cause: ureq::Error| {
-            Error::busy(
-                "github-down",
-                self.scrub(&format!("cannot reach {}: {cause}", self.access.origin)),
-            )
+    fn down(&self, cause: ureq::Error) -> Error {
+        let message = self.scrub(&format!("cannot reach {}: {cause}", self.access.origin));
+        if message.contains("invalid peer certificate") {
+            return Error::input("bad-certificate", message).hint(
+                "if your company signs its own certificates, add its authority to the system's store, or name that file in SSL_CERT_FILE",
+            );
+        }
+        Error::busy("github-down", message)
             .hint("check the network, and run the same command again")
-        };
+    }
+
+    fn exchange(&self, method: &Method, url: &str, body: Option<&Value>) -> Result<Reply> {
+        let down = |cause| self.down(cause);
         let request = Request::builder()
             .method(method)
             .uri(url)
@@ -248,6 +274,10 @@ impl Reply {
         Err(match self.status {
             200..300 => return Ok(self),
             401 => Error::input("bad-token", needs).hint("renew GH_TOKEN or GITHUB_TOKEN, or run `gh auth login`"),
+            403 if said.contains("Actions is not permitted to create") => Error::input("github-permission", said).hint(
+                "turn on \"Allow GitHub Actions to create and approve pull requests\" in the repository's \
+                 Settings > Actions > General, or give the workflow the secret PMB_TOKEN",
+            ),
             403 => Error::input("github-permission", needs).hint("give the token that permission, or use another"),
             404 => Error::input("github-not-found", needs)
                 .hint("check the repository's name; a private one that the token cannot see gives this answer too"),
@@ -258,17 +288,27 @@ impl Reply {
     }
 
     fn permission(&self) -> String {
-        let within = |part: &str| self.request.split('/').skip(3).any(|name| name == part);
-        let known = [("merge", "Contents"), ("pulls", "Pull requests"), ("check-runs", "Checks")];
-        let known =
-            known.into_iter().chain([("status", "Commit statuses"), ("collaborators", "Metadata")]);
-        let name =
-            known.into_iter().find(|(part, _)| within(part)).map_or("Issues", |(_, name)| name);
-        let reads_only = matches!(name, "Checks" | "Commit statuses" | "Metadata");
+        // An owner or a repository may have a name such as `actions`.
+        let route = match self.request.split_once("/repos/") {
+            Some((_, path)) => path.splitn(3, '/').nth(2).unwrap_or_default(),
+            None => &self.request,
+        };
+        let within = |part: &str| route.split('/').any(|name| name == part);
+        let known = [
+            ("merge", "Contents", "write"),
+            ("pulls", "Pull requests", "write"),
+            ("graphql", "Pull requests", "write"),
+            ("actions", "Actions", "read"),
+            ("check-runs", "Checks", "read"),
+            ("status", "Commit statuses", "read"),
+            ("collaborators", "Metadata", "read"),
+        ];
+        let (_, name, level) =
+            known.into_iter().find(|(part, ..)| within(part)).unwrap_or(("", "Issues", "write"));
+        let caveat = if name == "Checks" { ", which no fine-grained token can have" } else { "" };
         let stated =
             self.header("x-accepted-github-permissions").map(|stated| format!(" ({stated})"));
-        let level = if reads_only { "read" } else { "write" };
-        format!("the permission \"{name}: {level}\"{}", stated.unwrap_or_default())
+        format!("the permission \"{name}: {level}\"{}{caveat}", stated.unwrap_or_default())
     }
 
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {

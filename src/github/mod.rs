@@ -1,7 +1,9 @@
-//! GitHub's REST API: where it is, who we are there, and how to ask it without running into its limits.
+//! GitHub's API: where it is, who we are there, and how to ask it without running into its limits.
 
 mod access;
+mod certificates;
 mod client;
+mod graphql;
 mod inert;
 mod pace;
 mod repository;

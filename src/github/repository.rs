@@ -77,6 +77,11 @@ impl Author {
         self.user.as_ref().map_or("ghost", |user| &user.login)
     }
 
+    /// Whether they belong to the repository or its organisation, with whichever rights.
+    pub fn is_member(&self) -> bool {
+        matches!(self.author_association.as_deref(), Some("OWNER" | "MEMBER" | "COLLABORATOR"))
+    }
+
     /// Whether it is an app, such as GitHub Actions.
     pub fn is_bot(&self) -> bool {
         self.user.as_ref().is_some_and(|user| user.kind.as_deref() == Some("Bot"))
@@ -146,6 +151,17 @@ impl Repository {
 
     pub fn patch(&self, path: &str, body: &Value) -> Result<Reply> {
         self.send(&Method::PATCH, path, Some(body))
+    }
+
+    /// A text file, such as a job's log, which GitHub keeps on another host.
+    pub fn download(&self, path: &str) -> Result<String> {
+        let mut reply = self.client.send_here(&Method::GET, &(self.root() + path), None)?;
+        if reply.status == 301
+            && let Some(renamed) = reply.redirect()
+        {
+            reply = self.client.send_here(&Method::GET, renamed, None)?;
+        }
+        self.client.download(reply)
     }
 
     /// Gives each page to `more`, until that says no. The server names the next page.

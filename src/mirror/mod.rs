@@ -1,11 +1,14 @@
 //! GitHub as a mirror of the board, a way to ship, and a source of work.
 
 mod card;
+mod ci;
 mod feedback;
 mod handoff;
 mod import;
+mod job_log;
 mod labels;
 mod ledger;
+mod merging;
 mod observe;
 mod plan;
 mod pulls;
@@ -16,9 +19,11 @@ mod write;
 
 use std::sync::Arc;
 
-pub use feedback::Feedback;
+pub use ci::{Ci, FailedCheck};
+pub use feedback::{Feedback, LineComment};
 pub use handoff::{HandedOff, handoff};
 pub use import::{Imported, Taken, Untriaged};
+pub use merging::{Merge, Wait};
 pub use observe::observe_issues;
 pub use pulls::{Pull, PullDraft, PullState, Pulls};
 pub use sync::{Action, Mirror, Mirrored, Options, Progress, Written};
@@ -31,7 +36,7 @@ use crate::{markdown, text, verify};
 
 /// A client with the user's token. A server on this machine has no limits to keep to.
 fn connect(project: &Project, config: &Config, needs: &str) -> Result<Client> {
-    let access = Access::find(config, needs)?;
+    let access = Access::find(config, project.remote_url()?.as_deref(), needs)?;
     let pace =
         (!access.is_loopback).then_some(project.github_dir()?.join("writes")).map(Pace::kept_in);
     Ok(Client::new(access, Arc::new(SystemClock), pace))

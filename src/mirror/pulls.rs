@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::board::Id;
 use crate::config::Config;
-use crate::error::{Error, Exit, Result};
-use crate::github::{Method, Repository, encode};
+use crate::error::{Error, Result};
+use crate::github::{self, Client, Method, Repository, encode};
 use crate::markdown;
 use crate::project::Project;
 
@@ -16,7 +16,9 @@ const ROOT_MARK: &str = "root";
 pub struct Pulls {
     pub(super) repository: Repository,
     project: Project,
-    config: Config,
+    pub(super) config: Config,
+    /// `owner/name` of the repository that holds the branches, if it is another.
+    pub(super) fork: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -33,6 +35,9 @@ pub struct Pull {
     pub url: String,
     pub state: PullState,
     pub draft: bool,
+    /// Whether the call that gave this value made it ready. Its checks are then those of a draft.
+    #[serde(skip)]
+    pub just_made_ready: bool,
     /// The commit at its head.
     pub head: String,
     /// The commit that brought it into the base, by whichever method.
@@ -77,6 +82,13 @@ struct End {
     #[serde(rename = "ref")]
     branch: String,
     sha: String,
+    /// `None` once a fork is deleted.
+    repo: Option<Named>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    full_name: String,
 }
 
 impl From<Listed> for Pull {
@@ -95,6 +107,7 @@ impl From<Listed> for Pull {
             url: listed.html_url,
             state,
             draft: listed.draft,
+            just_made_ready: false,
             head: listed.head.sha,
             merge_commit,
             root,
@@ -107,11 +120,40 @@ impl Pulls {
     pub fn open(project: &Project, config: &Config) -> Result<Self> {
         let name = project.github_repository(config)?;
         let client = super::connect(project, config, "the permission \"Pull requests: write\"")?;
-        Ok(Self {
-            repository: Repository::new(client, &name),
+        Ok(Self::through(project, config, client, &name))
+    }
+
+    pub fn through(project: &Project, config: &Config, client: Client, repository: &str) -> Self {
+        Self {
+            repository: Repository::new(client, repository),
             project: project.clone(),
             config: config.clone(),
-        })
+            fork: None,
+        }
+    }
+
+    /// Says which URL the branches are pushed to. If that is a fork, pull requests come from there.
+    pub fn pushed_to(self, url: &str) -> Result<Self> {
+        let named = github::remote_repository(url, &self.config);
+        let Some(named) = named.filter(|name| !name.eq_ignore_ascii_case(&self.repository.name))
+        else {
+            return Ok(self);
+        };
+        // After a rename or a transfer, two names can mean one repository.
+        let client = &self.repository.client;
+        let current_name = |name: &str| -> Result<String> {
+            let url = format!("{}/repos/{name}", client.access.api);
+            Ok(client.send(&Method::GET, &url, None)?.json::<Named>()?.full_name)
+        };
+        let (fork, parent) = (current_name(&named)?, current_name(&self.repository.name)?);
+        Ok(Self { fork: (fork != parent).then_some(fork), ..self })
+    }
+
+    /// Finds out whether the token may open pull requests, and opens none: it asks for one from `base`
+    /// into itself, which GitHub calls invalid only after it has checked the token.
+    pub fn check_access(&self, base: &str) -> Result<()> {
+        let reply = self.repository.post("/pulls", &json!({"head": base, "base": base}))?;
+        if reply.status == 422 { Ok(()) } else { reply.ok().map(drop) }
     }
 
     /// The branch's open pull request, or else its newest.
@@ -120,10 +162,19 @@ impl Pulls {
     }
 
     fn newest(&self, branch: &str) -> Result<Option<Listed>> {
-        let owner = self.repository.name.split('/').next().unwrap_or_default();
+        let owner = owner(self.fork.as_ref().unwrap_or(&self.repository.name));
         let listed: Vec<Listed> =
             self.repository.all(&format!("/pulls?state=all&head={owner}:{}", encode(branch)))?;
-        let of_branch = listed.into_iter().filter(|pull| pull.head.branch == branch);
+        // One organisation can own both a repository and its fork.
+        let is_elsewhere = |head: &End| {
+            self.fork
+                .as_ref()
+                .zip(head.repo.as_ref())
+                .is_some_and(|(fork, it)| it.full_name != *fork)
+        };
+        let of_branch = listed
+            .into_iter()
+            .filter(|pull| pull.head.branch == branch && !is_elsewhere(&pull.head));
         Ok(of_branch.max_by_key(|pull| (pull.state == "open", pull.number)))
     }
 
@@ -138,7 +189,9 @@ impl Pulls {
         let body =
             super::outgoing(&client.scrub(&draft.body)) + &self.closing_lines(&draft.closes)?;
         let body = markdown::with_mark(&body, ROOT_MARK, &draft.root);
-        let mut pull = match self.still_open(&draft.branch)? {
+        let found = self.still_open(&draft.branch)?;
+        let was_ready = found.as_ref().is_some_and(|pull| !pull.draft);
+        let mut pull = match found {
             Some(pull) => pull,
             None => self.create(draft, &title, &body)?,
         };
@@ -152,7 +205,7 @@ impl Pulls {
         if pull.draft == draft.ready && (draft.ready || differs) {
             pull.draft = self.set_draft(&pull, !draft.ready)?;
         }
-        Ok(pull.into())
+        Ok(Pull { just_made_ready: !was_ready && !pull.draft, ..pull.into() })
     }
 
     fn closing_lines(&self, items: &[Id]) -> Result<String> {
@@ -166,17 +219,26 @@ impl Pulls {
     }
 
     fn create(&self, draft: &PullDraft, title: &str, body: &str) -> Result<Listed> {
-        let post = |as_draft: bool| {
-            let new = json!({"title": title, "body": body, "head": draft.branch, "base": draft.base, "draft": as_draft});
-            self.repository.post("/pulls", &new)
-        };
-        let reply = post(!draft.ready).and_then(|reply| {
-            if reply.status == 422 && reply.complaint().to_lowercase().contains("draft") {
-                post(false)
-            } else {
-                Ok(reply)
+        let mut new = json!({"title": title, "body": body, "head": draft.branch, "base": draft.base, "draft": !draft.ready});
+        if let Some(fork) = &self.fork {
+            new["head"] = format!("{}:{}", owner(fork), draft.branch).into();
+            if owner(fork).eq_ignore_ascii_case(owner(&self.repository.name)) {
+                new["head_repo"] = fork.as_str().into();
             }
-        });
+        }
+        // Not every repository has drafts, and not every fork can let maintainers push to it.
+        let mut extras = vec![("draft", "draft"), ("fork_collab", "maintainer_can_modify")];
+        let reply = loop {
+            let reply = self.repository.post("/pulls", &new);
+            let complaint = match &reply {
+                Ok(reply) if reply.status == 422 => reply.complaint().to_lowercase(),
+                _ => break reply,
+            };
+            let Some(refused) = extras.iter().position(|(word, _)| complaint.contains(word)) else {
+                break reply;
+            };
+            new[extras.remove(refused).1] = false.into();
+        };
         reply.and_then(|reply| reply.json()).or_else(|error| {
             if !matches!(error.code, "github-down" | "github-refused") {
                 return Err(error);
@@ -189,51 +251,35 @@ impl Pulls {
 
     /// Gives whether it is a draft now. GitHub changes that only through GraphQL; a server without it may take a PATCH.
     fn set_draft(&self, pull: &Listed, draft: bool) -> Result<bool> {
-        let client = &self.repository.client;
-        let mutation =
-            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
+        let (mutation, purpose) = if draft {
+            ("convertPullRequestToDraft", format!("make {} a draft", pull.html_url))
+        } else {
+            ("markPullRequestReadyForReview", format!("mark {} ready for review", pull.html_url))
+        };
         let query = format!(
             "mutation($id: ID!) {{ {mutation}(input: {{pullRequestId: $id}}) {{ pullRequest {{ isDraft }} }} }}"
         );
-        let url = format!("{}/graphql", client.access.api.trim_end_matches("/v3"));
-        let reply = client.send(
-            &Method::POST,
-            &url,
-            Some(&json!({"query": query, "variables": {"id": pull.node_id}})),
-        )?;
-        let now = if reply.is_missing() {
-            self.repository
-                .patch(&format!("/pulls/{}", pull.number), &json!({"draft": draft}))?
-                .body["draft"]
-                .as_bool()
-        } else {
-            reply.body["data"][mutation]["pullRequest"]["isDraft"].as_bool()
-        };
+        let now =
+            match self.repository.client.graphql(&purpose, &query, &json!({"id": pull.node_id})) {
+                Ok(Some(data)) => data[mutation]["pullRequest"]["isDraft"].as_bool(),
+                Ok(None) => {
+                    let path = format!("/pulls/{}", pull.number);
+                    let changed: Value =
+                        self.repository.patch(&path, &json!({"draft": draft}))?.json()?;
+                    changed["draft"].as_bool()
+                }
+                // Where there are no drafts, the work goes on in a pull request that is ready.
+                Err(error) if draft && error.code == "github-refused" => None,
+                Err(error) => return Err(error),
+            };
+        if !draft && now != Some(false) {
+            return Err(Error::busy("github-reply", format!("GitHub did not {purpose}"))
+                .hint("do it there, or run the same command again"));
+        }
         Ok(now.unwrap_or(pull.draft))
     }
+}
 
-    /// Merges it if its head is still the one that was seen, by the first method that the repository allows.
-    pub fn merge(&self, pull: &Pull) -> Result<()> {
-        let settings: Value = self.repository.get("")?.json()?;
-        let methods = [
-            ("squash", "allow_squash_merge"),
-            ("merge", "allow_merge_commit"),
-            ("rebase", "allow_rebase_merge"),
-        ];
-        let method = methods
-            .into_iter()
-            .find(|(_, key)| settings[key] != false)
-            .map_or("merge", |(method, _)| method);
-        let request = json!({"sha": pull.head, "merge_method": method});
-        let reply = self.repository.send(
-            &Method::PUT,
-            &format!("/pulls/{}/merge", pull.number),
-            Some(&request),
-        )?;
-        reply.ok().map(drop).map_err(|error| match error.exit {
-            Exit::No => Error::person("merge-refused", error.message)
-                .hint(format!("merge it yourself: {}", pull.url)),
-            _ => error,
-        })
-    }
+fn owner(repository: &str) -> &str {
+    repository.split('/').next().unwrap_or_default()
 }

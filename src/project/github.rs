@@ -151,13 +151,18 @@ impl Project {
         Some(Pending { items, reason: fs::read_to_string(outbox.dir.join(REASON)).ok() })
     }
 
+    /// The URL of the remote that the current branch follows.
+    pub fn remote_url(&self) -> Result<Option<String>> {
+        let Some(repo) = self.repo()? else { return Ok(None) };
+        let upstream = repo.upstream(&repo.branch()?.unwrap_or_default())?;
+        upstream.map_or(Ok(None), |upstream| repo.remote_url(&upstream.remote))
+    }
+
     /// `github.repo`, or else the repository that the remote's URL names.
     pub fn github_repository(&self, config: &Config) -> Result<String> {
         let mut name = config.github.repo.clone();
         if name.is_none()
-            && let Some(repo) = self.repo()?
-            && let Some(upstream) = repo.upstream(&repo.branch()?.unwrap_or_default())?
-            && let Some(url) = repo.remote_url(&upstream.remote)?
+            && let Some(url) = self.remote_url()?
         {
             name = github::remote_repository(&url, config);
         }

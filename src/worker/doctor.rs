@@ -78,12 +78,7 @@ pub fn doctor(project: &Project, listener: Listener) -> Result<Diagnosis> {
             found.note("base", reached.clone().map(|()| format!("ships to {}", base.name())));
             found.note("commits", base.try_commit().map(|()| "git can commit here".into()));
             if base.mode == ShipMode::Pr || config.github.repo.is_some() {
-                found.note(
-                    "github",
-                    mirror::Pulls::open(project, &config)
-                        .and_then(|pulls| pulls.find(&base.checkout.branch))
-                        .map(|_| "the token is accepted".into()),
-                );
+                examine_github(&mut found, project, &config, &base)?;
             }
             match rehearse(project, &config, &base, reached.is_ok(), listener, &mut found) {
                 Err(error) if error.exit == Exit::Interrupted => return Err(error),
@@ -122,6 +117,37 @@ fn rehearse(
         Ok(())
     };
     rehearsal.run(&prover.workspace(None)?, &mut note).map(drop)
+}
+
+fn examine_github(
+    found: &mut Diagnosis,
+    project: &Project,
+    config: &Config,
+    base: &Base,
+) -> Result<()> {
+    let branch = base.upstream.as_ref().map_or(&base.checkout.branch, |upstream| &upstream.branch);
+    let ci = mirror::Pulls::open(project, config).and_then(|pulls| {
+        pulls.find(branch)?;
+        if base.mode == ShipMode::Pr {
+            pulls.check_access(branch)?;
+        }
+        pulls.ci(&base.tip()?.to_string())
+    });
+    match ci {
+        Err(error) if error.exit == Exit::Interrupted => return Err(error),
+        Err(error) => found.note("github", Err(error)),
+        Ok(ci) => {
+            found.note("github", Ok("the token is accepted".into()));
+            let message = format!("{}: {ci}", base.name());
+            match ci {
+                mirror::Ci::Red(_) | mirror::Ci::Unknown(_) => {
+                    found.warn("ci", message, "docs/github.md says how pmb reads hosted CI");
+                }
+                _ => found.note("ci", Ok(message)),
+            }
+        }
+    }
+    Ok(())
 }
 
 fn git_version(project: &Project) -> Result<String> {

@@ -1,5 +1,8 @@
 //! A GitHub in memory, with the habits of the real one that the emulator lacks.
 
+mod actions;
+mod pulls;
+
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -9,6 +12,8 @@ use serde_json::{Value, json};
 
 use super::server::{self, Request, Response};
 use super::{Hub, REPO, text};
+pub use actions::Run;
+pub use pulls::Rules;
 
 /// Sees each of pmb's requests with the means to carry it out, and gives the answer.
 type Hook = Box<dyn FnMut(&Request, &mut dyn FnMut() -> Response) -> Response + Send>;
@@ -33,6 +38,11 @@ pub struct World {
     pub lagging: bool,
     pub no_sub_issues: bool,
     pub no_drafts: bool,
+    pub rules: Rules,
+    /// Parts of the paths that the token has no permission for, such as `check-runs`.
+    pub forbidden: Vec<&'static str>,
+    /// The address of each job's log, by the job's id.
+    logs: HashMap<u64, String>,
     /// Whether the repository now answers under another address.
     pub renamed: bool,
     /// The commit that a branch is at.
@@ -75,6 +85,12 @@ impl Fake {
         });
         world.lock().unwrap().url = url.clone();
         Self { hub: Hub { url, repo: REPO.into() }, world }
+    }
+
+    /// Also serves over TLS. Gives that address, and the private authority behind it.
+    pub fn behind_tls(&self) -> (String, String) {
+        let world = self.world.clone();
+        server::serve_tls(move |request| world.lock().unwrap().answer(request))
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
@@ -128,6 +144,11 @@ impl World {
             json!({"user": {"login": login, "type": "User"}, "author_association": association});
         let parts: Vec<&str> = request.path.split('/').skip(1).collect();
         let (name, rest) = match parts[..] {
+            _ if self.forbidden.iter().any(|part| parts.contains(part))
+                && !request.headers.contains_key("x-person") =>
+            {
+                return Response::error(403, "Resource not accessible by personal access token");
+            }
             ["graphql"] => return self.graphql(&request.body),
             ["repos", _, _, ..] if self.renamed && !request.headers.contains_key("x-person") => {
                 let query: Vec<String> =
@@ -139,6 +160,7 @@ impl World {
                 return Response::error(status, "Moved")
                     .with("location", format!("{}/repositories/1{rest}{query}", self.url));
             }
+            ["repos", "former-owner", "board", ..] => (REPO.to_owned(), &parts[3..]),
             ["repos", owner, name, ..] if name != "hidden" => {
                 (format!("{owner}/{name}"), &parts[3..])
             }
@@ -150,6 +172,9 @@ impl World {
             return Response::error(422, "Validation Failed: too long");
         }
         self.time += i64::from(request.method != "GET");
+        if rest.is_empty() {
+            return Response::ok(json!({"full_name": name, "allow_squash_merge": true}));
+        }
         let mut repo = self.repos.remove(&name).unwrap_or_default();
         for pull in repo
             .issues
@@ -184,7 +209,13 @@ impl World {
         }
         let number = number.unwrap_or(0);
         Response::ok(match (request.method.as_str(), parts) {
-            ("GET", []) => json!({"allow_squash_merge": true}),
+            ("GET", ["collaborators", ..]) if !can_push => {
+                return Response::error(
+                    403,
+                    "Must have push access to view collaborator permission.",
+                );
+            }
+            ("GET", ["actions", rest @ ..]) => return self.actions(repo, request, rest),
             ("GET", ["collaborators", login, "permission"]) => {
                 json!({"permission": if *login == "reader" { "read" } else { "write" }})
             }
@@ -200,11 +231,8 @@ impl World {
             ("GET", [kind @ ("issues" | "pulls")]) => {
                 return self.page(request, repo.listed(request, kind));
             }
-            ("POST", ["pulls"]) if self.no_drafts && body["draft"] == true => {
-                return Response::error(
-                    422,
-                    "Draft pull requests are not supported in this repository.",
-                );
+            ("POST", ["pulls"]) if let Some(refusal) = self.refuses_to_open(body, can_push) => {
+                return refusal;
             }
             ("POST", [kind @ ("issues" | "pulls")]) => {
                 let number = repo.issues.len() as u64 + 1;
@@ -212,9 +240,7 @@ impl World {
                     "labels": [], "comments": 0, "hidden": self.lagging, "html_url": format!("{}/{number}", self.url)});
                 let mut new = merged(new, &by);
                 if *kind == "pulls" {
-                    let sha =
-                        self.head_of.as_ref().and_then(|head_of| head_of(text(&body["head"])));
-                    let head = json!({"ref": body["head"], "sha": sha.unwrap_or("abc123".into())});
+                    let head = self.head(body);
                     new = merged(
                         new,
                         &json!({"pull_request": {}, "head": head, "draft": body["draft"], "merge_commit_sha": "trial"}),
@@ -228,7 +254,11 @@ impl World {
                 repo.issues.insert(number, new);
                 self.edit(repo, number, body, can_push)
             }
-            ("GET", ["issues" | "pulls", _]) => repo.issues[&number].clone(),
+            ("GET", ["issues", _]) => repo.issues[&number].clone(),
+            ("GET", ["pulls", _]) => {
+                let state = self.rules.mergeable_state(repo, number);
+                merged(repo.issues[&number].clone(), &json!({"mergeable_state": state}))
+            }
             ("PATCH", ["issues" | "pulls", _]) => self.edit(repo, number, body, can_push),
             ("POST", ["issues", _, "sub_issues"]) if !self.no_sub_issues => {
                 let child =
@@ -306,41 +336,6 @@ impl World {
         issue.clone()
     }
 
-    fn merge(&self, repo: &mut Repo, number: u64, request: &Value) -> Response {
-        let pull = repo.issues[&number].clone();
-        if pull["draft"] == true
-            || (request["sha"].is_string() && request["sha"] != pull["head"]["sha"])
-        {
-            return Response::error(409, "Head branch was modified, or it is a draft");
-        }
-        let commit = self
-            .merger
-            .as_ref()
-            .map(|merge| merge(text(&pull["head"]["ref"]), text(&request["merge_method"])));
-        let closed = text(&pull["body"])
-            .lines()
-            .filter_map(|line| line.strip_prefix("Closes #")?.parse().ok());
-        for number in closed.chain([number]) {
-            self.edit(repo, number, &json!({"state": "closed", "state_reason": "completed"}), true);
-        }
-        let pull = repo.issues.get_mut(&number).unwrap();
-        (pull["merged_at"], pull["merge_commit_sha"]) =
-            (pull["updated_at"].clone(), commit.unwrap_or("def456".into()).into());
-        Response::ok(json!({"merged": true}))
-    }
-
-    fn graphql(&mut self, request: &Value) -> Response {
-        let draft = text(&request["query"]).contains("convertPullRequestToDraft");
-        if draft && self.no_drafts {
-            return Response::ok(json!({"errors": [{"message": "no drafts here"}]}));
-        }
-        let number: u64 = text(&request["variables"]["id"]).parse().unwrap();
-        self.repos.get_mut(REPO).unwrap().issues.get_mut(&number).unwrap()["draft"] = draft.into();
-        let mutation =
-            if draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
-        Response::ok(json!({"data": {mutation: {"pullRequest": {"isDraft": draft}}}}))
-    }
-
     /// Pages by a cursor, which only the `Link` header gives.
     fn page(&self, request: &Request, all: Vec<&Value>) -> Response {
         let number = |name: &str, default| {
@@ -368,8 +363,7 @@ impl Repo {
                 && (kind == "issues" || issue["head"].is_object())
                 && ["all", text(&issue["state"])].contains(&query("state").unwrap_or("open"))
                 && query("since").is_none_or(|since| text(&issue["updated_at"]) >= since)
-                && query("head")
-                    .is_none_or(|head| head == format!("octocat:{}", text(&issue["head"]["ref"])))
+                && query("head").is_none_or(|head| issue["head"]["label"] == head)
         });
         let mut shown: Vec<&Value> = shown.collect();
         if query("sort") == Some("updated") {

@@ -308,3 +308,26 @@ fn the_token_may_come_from_gh() {
     sandbox.with_env("PATH", sandbox.outside("bin").display()).ok(&["mirror"]);
     assert_one_issue_each(&fake, 4);
 }
+
+#[test]
+fn a_private_certificate_authority_is_trusted_once_the_system_knows_it() {
+    let fake = Fake::start();
+    let (url, authority) = fake.behind_tls();
+    let sandbox = fake.project("").with_env("GITHUB_API_URL", url);
+    let error = sandbox.refuses(&["mirror"], 2, "bad-certificate");
+    assert!(text(&error["hint"]).contains("SSL_CERT_FILE") && fake.stored().is_empty());
+    let file = sandbox.outside("authority.pem");
+    sandbox.write(&file, authority);
+    sandbox.with_env("SSL_CERT_FILE", file.display()).ok(&["mirror"]);
+    assert_one_issue_each(&fake, 4);
+}
+
+#[test]
+fn a_remote_on_another_forge_is_not_taken_to_live_behind_the_api() {
+    let fake = Fake::start();
+    let sandbox = fake.project("");
+    sandbox.write(".pm/config.yaml", "");
+    sandbox.git(&["remote", "set-url", "origin", "git@gitlab.invalid:octocat/board.git"]);
+    sandbox.refuses(&["init", "--github"], 2, "no-github-repo");
+    assert_eq!(sandbox.read(".pm/config.yaml"), "");
+}

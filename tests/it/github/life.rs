@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::fake::Run;
 use super::*;
 use crate::support::Ran;
 
@@ -322,6 +323,39 @@ fn auto_merge_waits_for_statuses_and_reviewers_and_then_ships() {
     status("success");
     story.run(0);
     story.assert_shipped();
+}
+
+#[test]
+fn a_run_that_makes_it_ready_does_not_merge_whatever_the_drafts_checks_say() {
+    let fake = Fake::start();
+    let story = Story::on_fake(&fake, "  auto_merge: true\nship: pr");
+    fake.hook(|request, answer| {
+        if !request.path.ends_with("/check-runs") {
+            return answer();
+        }
+        let check = json!({"id": 1, "name": "label", "conclusion": "success"});
+        server::Response::ok(json!({"check_runs": [check]}))
+    });
+    let requests = fake.during(|| drop(story.run(3)));
+    assert!(!requests.concat().contains("/merge"), "{requests:#?}");
+    assert_eq!((&story.pull()["state"], &story.pull()["draft"]), (&json!("open"), &json!(false)));
+}
+
+#[test]
+fn a_token_that_cannot_read_check_runs_merges_nothing_and_still_brings_a_failed_job_back() {
+    let fake = Fake::start();
+    let story = Story::on_fake(&fake, "  auto_merge: true\nship: pr");
+    fake.world().forbidden = vec!["check-runs"];
+    story.run(3);
+    let head = text(&story.pull()["head"]["sha"]).to_owned();
+    fake.ran(&head, Run::of("Lint", &[("lint", "success")]));
+    story.run(3);
+    assert_eq!(story.pull()["state"], "open");
+    fake.ran(&head, Run { log: "expected 2, got 3", ..Run::of("CI", &[("test", "failure")]) });
+    story.run(3);
+    assert!(
+        story.sandbox.read(story.sandbox.outside("brief-t004")).contains("> expected 2, got 3")
+    );
 }
 
 #[test]

@@ -1,15 +1,21 @@
 //! The mirror, pull requests, import and handoff, against a fake GitHub on loopback.
 
+mod ci;
 mod clones;
 mod fake;
 mod faults;
 mod intake;
 mod life;
 mod mirror;
+mod pulls;
 mod server;
 
 use std::path::Path;
+use std::sync::Arc;
 
+use pmb::config::Config;
+use pmb::github::{Access, Client, SystemClock};
+use pmb::mirror::Pulls;
 use pmb::process::FileLock;
 use pmb::project::Project;
 use serde_json::{Value, json};
@@ -106,6 +112,14 @@ impl Hub {
             format!("closing: [closeout]\ngithub:\n  repo: {}\n{config}\n", self.repo),
         );
         sandbox.published()
+    }
+
+    /// The library's view of the pull requests, with these keys under `github`.
+    fn pulls(&self, token: &str, keys: &str) -> Pulls {
+        let client =
+            Client::new(Access::new(&self.url, token).unwrap(), Arc::new(SystemClock), None);
+        let config = Config::parse(&format!("github: {{{keys}}}")).unwrap();
+        Pulls::through(&Project::at(Path::new("unused")), &config, client, &self.repo)
     }
 
     fn mirrored_project(&self) -> Sandbox {

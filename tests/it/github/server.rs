@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::crypto::aws_lc_rs;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 pub struct Request {
@@ -19,6 +22,7 @@ pub struct Request {
 pub struct Response {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
+    /// A string goes out as plain text.
     pub body: Value,
 }
 
@@ -39,33 +43,57 @@ impl Response {
 
 /// Serves on a free port of loopback until the tests end, and gives the address.
 pub fn serve(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, answer) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(answer));
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let answer = answer.clone();
-            std::thread::spawn(move || {
-                let mut reader = BufReader::new(stream);
-                while let Some(request) = read(&mut reader) {
-                    let Response { status, headers, body } = answer(&request);
-                    let headers: String = headers
-                        .iter()
-                        .map(|(name, value)| format!("{name}: {value}\r\n"))
-                        .collect();
-                    let body = body.to_string();
-                    let whole = format!(
-                        "HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}",
-                        body.len()
-                    );
-                    let _ = reader.get_mut().write_all(whole.as_bytes());
-                }
-            });
-        }
-    });
-    url
+    format!("http://{}", listen(move |stream| converse(stream, &answer)))
 }
 
-fn read(reader: &mut BufReader<TcpStream>) -> Option<Request> {
+/// The same over TLS. It also gives the new authority that signed the certificate, as PEM.
+pub fn serve_tls(
+    answer: impl Fn(&Request) -> Response + Send + Sync + 'static,
+) -> (String, String) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "A company's authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let (host, key) = (CertificateParams::new(["127.0.0.1".into()]), KeyPair::generate().unwrap());
+    let certificate = host.unwrap().signed_by(&key, &authority).unwrap();
+    let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.into()], key.serialize_der().try_into().unwrap());
+    let config = Arc::new(config.unwrap());
+    let address = listen(move |stream| {
+        converse(StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream), &answer);
+    });
+    (format!("https://{address}"), authority.pem())
+}
+
+fn listen(handle: impl Fn(TcpStream) + Send + Sync + 'static) -> SocketAddr {
+    let (listener, handle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handle));
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let handle = handle.clone();
+            std::thread::spawn(move || handle(stream));
+        }
+    });
+    address
+}
+
+fn converse(stream: impl Read + Write, answer: &impl Fn(&Request) -> Response) {
+    let mut reader = BufReader::new(stream);
+    while let Some(request) = read(&mut reader) {
+        let Response { status, headers, body } = answer(&request);
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let body = body.as_str().map_or_else(|| body.to_string(), String::from);
+        let whole =
+            format!("HTTP/1.1 {status} -\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        let _ = reader.get_mut().write_all(whole.as_bytes());
+    }
+}
+
+fn read(reader: &mut impl BufRead) -> Option<Request> {
     let mut lines =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next()?;
