@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Runs the four real agent CLIs against the stand-in model API, cut off from the network.
+# Runs the presets' real CLIs, and two ACP agents, against the stand-in model API, cut off from the network.
 # It needs Linux, root, node and python3.
 set -euo pipefail
 cache=$(realpath -m "${PMB_CI_CACHE:-target/ci}")
 
-agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5)
+agents=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 @google/gemini-cli@0.72.0 opencode-ai@1.19.5
+  @qwen-code/qwen-code@0.15.10)
 for agent in "${agents[@]}"; do
   if ! grep -qs "\"version\": \"${agent##*@}\"" "$cache/agents/node_modules/${agent%@*}/package.json"; then
     npm install --prefix "$cache/agents" --ignore-scripts --no-audit --no-fund --save-exact "${agents[@]}"

@@ -121,7 +121,13 @@ impl Record {
 
     /// The fields that were not taken, as YAML.
     pub(super) fn rest(&self) -> Result<String> {
-        if self.fields.is_empty() { Ok(String::new()) } else { yaml::print(&self.fields) }
+        if self.fields.is_empty() {
+            return Ok(String::new());
+        }
+        // A tool that only reorders its keys has changed nothing.
+        let mut rest = Value::Object(self.fields.clone());
+        rest.sort_all_objects();
+        yaml::print(&rest)
     }
 }
 

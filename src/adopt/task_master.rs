@@ -26,7 +26,7 @@ pub(super) fn read(file: &Path, document: Value) -> Result<Vec<Plan>> {
         // A file from before tags holds what is now the tag `master`.
         untagged => vec![("master".into(), untagged)],
     };
-    tags.sort_by_key(|(name, _)| name != "master");
+    tags.sort_by_key(|(name, _)| (name != "master", name.clone()));
     tags.into_iter().map(|(name, tag)| read_tag(file, name, tag)).collect()
 }
 

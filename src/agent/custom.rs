@@ -1,6 +1,8 @@
 //! The output of a custom command. All of it is the message, and none of it can claim a limit or a login.
 
-use super::reply::Progress;
+use super::driver::Dialect;
+use super::progress::Progress;
+use super::transcript::Transcript;
 use super::{Report, Verdict, answer};
 use crate::process::{Flow, MAX_LINE_BYTES};
 use crate::text;
@@ -14,8 +16,9 @@ pub(super) struct Output {
     reported: bool,
 }
 
-impl Output {
-    pub fn read_line(&mut self, progress: &mut Progress, line: &str) -> Flow {
+impl Dialect for Output {
+    fn read_line(&mut self, line: &str, progress: &mut Progress, log: &mut Transcript) -> Flow {
+        log.write(line);
         progress.append(line);
         progress.append("\n");
         let line = text::without_bom(line).trim_end();

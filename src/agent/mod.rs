@@ -1,44 +1,58 @@
 //! Agents: finding one, running it on a brief, and reading what it says.
 
+mod acp;
 mod answer;
+mod billing;
 mod custom;
+mod driver;
+mod fitness;
+mod meter;
 mod presets;
+mod progress;
 mod reply;
 mod report;
 mod resolve;
 #[cfg(test)]
 mod tests;
 mod transcript;
+mod wording;
 
 use std::fmt::{self, Display};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
-pub use answer::answer;
+pub use acp::Session;
+pub use answer::{Answer, answer, json_in};
+pub use billing::Payer;
 pub use reply::{Failure, Reply, Usage};
 pub use report::{
     Choice, Criterion, Finding, NewTask, Outcome, Question, Report, Ruling, Test, Verdict,
 };
 pub use transcript::readable;
 
-use self::presets::{Mode, Preset};
-use self::reply::Progress;
+use self::driver::{Dialect, Driver};
+use self::presets::{Events, Launch, Mode, Preset};
+use self::progress::{Habits, Progress};
 use self::transcript::Transcript;
-use crate::config::{Access, AgentConfig, Limits};
+use crate::config::{AgentConfig, Limits, Price};
 use crate::error::Result;
-use crate::process::{End, Flow, Launcher, Purpose, Spawn, Stream};
-use crate::verify::Tail;
+use crate::process::{End, Launcher, Purpose, Spawn};
 
-/// How much of stderr explains a crash.
-const STDERR_BYTES: usize = 2 << 10;
-
-/// A preset or a custom command, ready to run.
+/// A preset, a custom command or an ACP agent, ready to run.
 #[derive(Debug, Clone)]
 pub struct Agent {
     pub name: String,
-    preset: Option<&'static Preset>,
+    protocol: Protocol,
     /// Its `command` is never empty.
     settings: AgentConfig,
+}
+
+/// How pmb speaks to an agent.
+#[derive(Debug, Clone, Copy)]
+enum Protocol {
+    Preset(&'static Preset),
+    /// A brief on stdin, and the final message on stdout.
+    Command,
+    Acp,
 }
 
 /// What an agent is asked to do. It reaches the agent as `PMB_ROLE`.
@@ -63,7 +77,7 @@ impl Display for Role {
 #[derive(Debug, Clone, Copy)]
 pub struct Request<'a> {
     pub role: Role,
-    /// A preset then cannot write. A custom command is only told so.
+    /// A preset then cannot write, and an ACP agent is refused when it asks to. A custom command is only told so.
     pub read_only: bool,
     pub brief: &'a str,
     /// Starts it in the project folder of its workspace.
@@ -73,11 +87,13 @@ pub struct Request<'a> {
     pub attempt: u32,
     /// The commands that will judge the work, which the agent may therefore run.
     pub checks: &'a [String],
-    /// In US dollars. Only Claude Code enforces it.
+    /// In US dollars. The agent is ended when one more model call would pass it, if it counts its calls as it goes.
     pub budget: Option<f64>,
     pub limits: &'a Limits,
     /// The file that gets the agent's output.
     pub transcript: &'a Path,
+    /// [`Reply::session`] of the attempt that this one reworks.
+    pub resume: Option<&'a Session>,
 }
 
 impl Agent {
@@ -85,63 +101,68 @@ impl Agent {
         self.settings.model.as_deref()
     }
 
-    /// What the user should know about how far this agent is confined.
-    pub fn notice(&self) -> Option<String> {
-        let preset = self.preset?;
-        if self.settings.access == Access::Full {
-            return Some(format!(
-                "{} runs with `access: full`: it may run any command with your rights",
-                self.name
-            ));
+    fn preset(&self) -> Option<&'static Preset> {
+        match self.protocol {
+            Protocol::Preset(preset) => Some(preset),
+            Protocol::Command | Protocol::Acp => None,
         }
-        let why = (preset.lacks_sandbox)()?;
-        Some(format!(
-            "{} {why}, so it may run only the task's checks and the commands under `allow`",
-            self.name
-        ))
     }
 
     /// Runs the agent to its end. An error means that it never started; all else is in [`Reply::failure`].
     pub fn run(&self, request: Request) -> Result<Reply> {
-        let began = Instant::now();
-        let mut spawn = self.spawn(&request)?;
-        let mut _policy = None;
-        if let Some(preset) = self.preset {
-            let launch = (preset.launch)(&Mode::of(&self.settings, &request), &request)?;
-            spawn = launch
-                .env
-                .iter()
-                .fold(spawn.args(launch.args), |spawn, (name, value)| spawn.env(name, value));
-            spawn = spawn.args(self.model().iter().flat_map(|model| ["--model", model]));
-            _policy = launch.policy;
+        self.payer_in(&request.launcher.environment)?;
+        if let Some(failure) = self.broken_sandbox(request.read_only) {
+            return Err(self.unusable(&failure));
         }
-        spawn = spawn.args(&self.settings.args);
-
-        let mut transcript = Transcript::create(request.transcript)?;
-        let mut stderr = Tail::new(STDERR_BYTES);
-        let mut progress = Progress::default();
-        let mut custom = custom::Output::default();
-        let end = spawn.supervise(|line| {
-            transcript.write(line.text);
-            match (line.stream, self.preset) {
-                (Stream::Stdout, Some(preset)) => preset.read_line(&mut progress, line.text),
-                (Stream::Stdout, None) => custom.read_line(&mut progress, line.text),
-                (Stream::Stderr, _) => {
-                    stderr.push(line.text);
-                    Flow::Continue
-                }
-            }
-        })?;
-        transcript.close();
-        Ok(progress.into_reply(self.preset, end, &stderr.text(), began.elapsed()))
+        self.drive(request)
     }
 
-    /// All that presets and custom commands have in common.
-    fn spawn(&self, request: &Request) -> Result<Spawn> {
+    fn drive(&self, request: Request) -> Result<Reply> {
+        let environment = &request.launcher.environment;
+        let launch = self.launch(&request)?;
+        let spawn = self.spawn(&request, &launch)?;
+        let (dialect, progress): (Box<dyn Dialect>, _) = match self.protocol {
+            Protocol::Preset(preset) => {
+                (Box::new(Events::of(preset, environment)), Progress::of_events(preset.habits))
+            }
+            Protocol::Acp => {
+                (Box::new(acp::Client::new(self, request)), Progress::of_events(Habits::default()))
+            }
+            Protocol::Command => (Box::new(custom::Output::default()), Progress::default()),
+        };
+        let keeps_own_budget = self.preset().is_some_and(|preset| preset.keeps_own_budget);
+        let budget = request.budget.filter(|_| !keeps_own_budget);
+        let (transcript, price) = (Transcript::create(request.transcript)?, self.price());
+        Driver::new(dialect, progress, transcript, price, budget).run(spawn)
+    }
+
+    /// What its tokens are taken to cost where it reports no cost.
+    pub fn price(&self) -> Price {
+        self.settings.price.unwrap_or_default()
+    }
+
+    fn launch(&self, request: &Request) -> Result<Launch> {
+        Ok(match self.protocol {
+            Protocol::Preset(preset) => {
+                let launch = (preset.launch)(&Mode::of(&self.settings, request), request)?;
+                match self.model() {
+                    Some(model) => launch.option("--model", model),
+                    None => launch,
+                }
+            }
+            // It may be Gemini CLI or one of its forks.
+            Protocol::Acp => Launch::default().outside_github_actions(),
+            Protocol::Command => Launch::default(),
+        })
+    }
+
+    fn spawn(&self, request: &Request, launch: &Launch) -> Result<Spawn> {
         let Request { limits, launcher, .. } = *request;
         let (program, args) = self.command_in(&launcher.dir)?;
         let mut spawn = Spawn::new(program, args)
-            .stdin(request.brief)
+            .args(&launch.args)
+            .args(&self.settings.args)
+            .stdin(if matches!(self.protocol, Protocol::Acp) { "" } else { request.brief })
             .env("PMB_ROLE", request.role.to_string())
             .env("PMB_TASK", request.task)
             .env("PMB_ATTEMPT", request.attempt.to_string())
@@ -149,8 +170,15 @@ impl Agent {
             .env("PMB_MODEL", self.model().unwrap_or_default())
             .deadline(limits.task_time.0)
             .linger(limits.linger.0);
-        // Many commands print only when they are done, so the default limit is for presets, which stream events.
-        if self.preset.is_some() || limits.silence != Limits::default().silence {
+        for (name, value) in &launch.env {
+            spawn = spawn.env(name, value);
+        }
+        for name in launch.unset.iter().chain(self.withheld_keys(&launcher.environment)) {
+            spawn = spawn.env_remove(name);
+        }
+        // Many commands print only when they are done, so the default limit is for agents that stream events.
+        let is_command = matches!(self.protocol, Protocol::Command);
+        if !is_command || limits.silence != Limits::default().silence {
             spawn = spawn.silence(limits.silence.0);
         }
         Ok(launcher.launch(Purpose::Agent, spawn))
@@ -161,10 +189,10 @@ impl Agent {
 #[doc(hidden)]
 pub fn replay_in_every_preset(output: &str) -> impl Iterator<Item = Reply> {
     presets::PRESETS.iter().map(move |preset| {
-        let mut progress = Progress::default();
-        for line in output.lines() {
-            preset.read_line(&mut progress, line);
+        let mut progress = Progress::of_events(preset.habits);
+        for event in output.lines().filter_map(presets::event) {
+            (preset.read)(&mut progress, &event);
         }
-        progress.into_reply(Some(preset), End::Exited(0), "", Duration::ZERO)
+        progress.into_reply(End::Exited(0), "", &Price::default())
     })
 }

@@ -6,8 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::presets::Preset;
-use crate::process::{End, MAX_LINE_BYTES};
+use super::Session;
 use crate::text;
 use crate::verify::secrets::redact;
 
@@ -18,6 +17,8 @@ pub struct Reply {
     pub failure: Option<Failure>,
     pub usage: Usage,
     pub took: Duration,
+    /// For [`super::Request::resume`]. Only ACP agents have one.
+    pub session: Option<Session>,
 }
 
 /// What a run consumed, as far as the agent reports it.
@@ -29,6 +30,9 @@ pub struct Usage {
     pub output_tokens: u64,
     /// In US dollars; nothing if it is unknown.
     pub cost: Option<f64>,
+    /// Whether pmb worked out the cost, or a part of it, since the agent did not report it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
 }
 
 impl Usage {
@@ -37,6 +41,7 @@ impl Usage {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
+        self.estimated |= more.estimated;
     }
 }
 
@@ -49,6 +54,10 @@ pub enum Failure {
     },
     /// The service refuses for now: too many requests, or it is overloaded.
     RateLimit,
+    /// The service cannot be reached, or never answered. That may pass.
+    Unreachable(String),
+    /// It failed before the model answered, and would again. [`super::Agent::unusable`] gives the error.
+    Unusable(String),
     Login,
     NoCredit,
     /// It reached [`super::Request::budget`].
@@ -71,7 +80,27 @@ impl Failure {
     }
 
     pub(super) fn crashed(why: &str) -> Self {
-        Self::Crashed(text::shorten(&text::printable(&redact(why.trim())), 3000))
+        Self::Crashed(shown(why))
+    }
+
+    pub(super) fn unreachable(why: &str) -> Self {
+        Self::Unreachable(shown(why))
+    }
+
+    pub(super) fn unusable(why: &str) -> Self {
+        Self::Unusable(shown(why))
+    }
+
+    /// What it means if the model has not answered yet: the task cannot be to blame.
+    pub(super) fn before_any_answer(self) -> Self {
+        match self {
+            Self::TimedOut => Self::unreachable("no answer within `limits.task_time`"),
+            Self::Silent => Self::unreachable("no answer within `limits.silence`"),
+            Self::MaxTurns => Self::unusable("it reached its limit of turns"),
+            Self::OutOfMemory => Self::unusable("it was killed, probably for lack of memory"),
+            Self::Crashed(why) => Self::Unusable(why),
+            other => other,
+        }
     }
 }
 
@@ -87,6 +116,8 @@ impl Display for Failure {
                 );
             }
             Self::Crashed(why) => return write!(f, "the agent failed: {why}"),
+            Self::Unreachable(why) => return write!(f, "the agent cannot reach its model: {why}"),
+            Self::Unusable(why) => return write!(f, "the agent cannot work here: {why}"),
             Self::UsageLimit { resets_at: None } => "the agent's usage limit is reached",
             Self::RateLimit => "the agent's service is rate-limited or overloaded",
             Self::Login => "the agent is not logged in, or its key was refused",
@@ -101,62 +132,7 @@ impl Display for Failure {
     }
 }
 
-/// What an agent's output has said so far.
-#[derive(Debug, Default)]
-pub(super) struct Progress {
-    pub message: String,
-    pub usage: Usage,
-    /// How the agent itself says that it ended.
-    pub result: Option<Result<(), Failure>>,
-    /// The trouble that it last met, which it may yet get over.
-    pub trouble: Option<Failure>,
-    /// How often in a row its login was refused.
-    pub refusals: u32,
-    /// Whether the model has begun an answer whose tools have not all finished.
-    pub in_step: bool,
-}
-
-impl Progress {
-    /// Adds to the message, whose start goes when it grows too long: the report is at its end.
-    pub fn append(&mut self, text: &str) {
-        self.message.push_str(text);
-        if self.message.len() > 2 * MAX_LINE_BYTES {
-            self.message
-                .drain(..self.message.ceil_char_boundary(self.message.len() - MAX_LINE_BYTES));
-        }
-    }
-
-    pub fn into_reply(
-        self,
-        preset: Option<&Preset>,
-        end: End,
-        stderr: &str,
-        took: Duration,
-    ) -> Reply {
-        let crashed = |what: &str| Some(Failure::crashed(&format!("{what}\n{stderr}")));
-        let failure = match (end, self.result) {
-            (End::Interrupted, _) => Some(Failure::Interrupted),
-            (_, Some(result)) => result.err(),
-            // Time that went on retries is the service's doing.
-            (End::TimedOut, _) => self.trouble.or(Some(Failure::TimedOut)),
-            (End::Silent, _)
-                if !self.in_step && preset.is_some_and(|preset| preset.waits_in_silence) =>
-            {
-                Some(Failure::RateLimit)
-            }
-            (End::Silent, _) => self.trouble.or(Some(Failure::Silent)),
-            _ if end.killed_for_memory() => Some(Failure::OutOfMemory),
-            _ if self.trouble.is_some() => self.trouble,
-            (End::Exited(code), _)
-                if preset.is_some_and(|preset| preset.login_exit == Some(code)) =>
-            {
-                Some(Failure::Login)
-            }
-            (End::Exited(0) | End::Lingered, _) => {
-                preset.and_then(|_| crashed("it stopped before its final message"))
-            }
-            _ => crashed(&end.to_string()),
-        };
-        Reply { message: redact(self.message.trim()), failure, usage: self.usage, took }
-    }
+/// An agent's words, fit to show.
+fn shown(said: &str) -> String {
+    text::shorten(&text::printable(&redact(said.trim())), 3000)
 }

@@ -308,6 +308,15 @@ mod tests {
             format!("  ~~~ json\n{DONE}"),
             format!("```json {DONE}```"),
             format!("```\n{DONE}\n```"),
+            format!("{DONE}\nAnything else?"),
+            format!("I used {{\" and {{braces}}. My report: {DONE} (é)"),
+            format!("```json\n{DONE}\n```\nThe setting is now:\n```json\n{{\"retries\": 3}}\n```"),
+            format!("{DONE}\nThe job printed\n```json\n{{\"outcome\": \"success\"}}\n```"),
+            format!("```json\n{DONE}\n```\nNot {}", DONE.replace("done", "blocked")),
+            format!("```json\n{{\"outcome\": …}}\n```\nis the form, so:\n{DONE}"),
+            format!("```json\n{{\"report\": {DONE}}}\n```"),
+            format!("[{DONE}]"),
+            format!("So: {}", DONE.replace("\\n", "\n").replace("\"]}", "\",],\n}")),
         ] {
             assert_eq!(answer::<Report>(&form).as_ref(), Ok(&clean), "{form}");
         }
@@ -359,7 +368,7 @@ mod tests {
     fn what_is_wrong_is_said() {
         for (message, complaint) in [
             ("", "is empty"),
-            ("All done!", "no fenced `json` block"),
+            ("All done!", "no JSON object with `outcome`"),
             (&format!("```json\n{DONE}\n```\n```json\n{{\"outcome\":\n```"), "not valid JSON"),
             (r#"{"outcome":"done","summary":"s"}"#, "missing field `evidence`"),
             (r#"{"outcome":"done|partial","summary":"s","evidence":[]}"#, "expected one of `done`"),

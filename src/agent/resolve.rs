@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Agent;
 use super::presets::{PRESETS, Preset};
+use super::{Agent, Protocol};
 use crate::config::{AgentConfig, Config};
 use crate::error::{Error, Result};
 use crate::{process, text};
@@ -28,33 +28,27 @@ impl Agent {
             None => default_name(config, &installed)?,
         };
         let (name, mut settings) = settings_of(config, name)?;
-        let preset = match (&settings.preset, settings.command.is_empty()) {
-            (Some(preset), _) => Some(
-                Preset::named(preset).ok_or_else(|| unknown(preset, preset_names().collect()))?,
-            ),
-            (None, true) => Some(Preset::named(name).ok_or_else(|| {
-                Error::input(
-                    "bad-config",
-                    format!("`agents.{name}` has neither a `command` nor a `preset`"),
-                )
-                .hint("add one of them in .pm/config.yaml")
-            })?),
-            (None, false) => None,
-        };
-        if settings.command.is_empty() {
-            settings.command.extend(preset.map(|preset| preset.name.to_owned()));
+        let protocol = protocol_of(name, &settings)?;
+        match protocol {
+            Protocol::Acp => settings.command.clone_from(&settings.acp),
+            Protocol::Preset(preset) if settings.command.is_empty() => {
+                settings.command.push(preset.name.to_owned());
+            }
+            _ => {}
         }
         settings.model = model.map(String::from).or(settings.model);
-        let agent = Self { name: name.to_owned(), preset, settings };
+        settings.billing = settings.billing.or(config.billing);
+        let agent = Self { name: name.to_owned(), protocol, settings };
 
         // A relative path can be looked up only in the workspace.
         let (program, _) = agent.split_command(Path::new("."));
         if !is_relative_path(&program) && !installed(&program) {
-            let hint = match preset {
-                Some(preset) => {
+            let hint = match protocol {
+                Protocol::Preset(preset) => {
                     format!("install it with `npm install -g {}`, or set `agent`", preset.package)
                 }
-                None => format!("install it, or correct `agents.{name}.command`"),
+                Protocol::Command => format!("install it, or correct `agents.{name}.command`"),
+                Protocol::Acp => format!("install it, or correct `agents.{name}.acp`"),
             };
             return Err(agent
                 .missing(&program, "is not installed")
@@ -95,6 +89,25 @@ impl Agent {
             "no-agent",
             format!("the agent `{}` needs `{}`, which {what}", self.name, program.display()),
         )
+    }
+}
+
+fn protocol_of(name: &str, settings: &AgentConfig) -> Result<Protocol> {
+    let bad = |fault: &str, remedy: &str| {
+        Error::input("bad-config", format!("`agents.{name}` has {fault}"))
+            .hint(format!("{remedy} in .pm/config.yaml"))
+    };
+    let has_command = !settings.command.is_empty();
+    match (&settings.preset, has_command, !settings.acp.is_empty()) {
+        (None, false, true) => Ok(Protocol::Acp),
+        (_, _, true) => Err(bad("`acp` beside a `command` or a `preset`", "keep one of them")),
+        (None, true, false) => Ok(Protocol::Command),
+        (Some(preset), ..) => Preset::named(preset)
+            .map(Protocol::Preset)
+            .ok_or_else(|| unknown(preset, preset_names().collect())),
+        (None, false, false) => Preset::named(name)
+            .map(Protocol::Preset)
+            .ok_or_else(|| bad("no `command`, `preset` or `acp`", "add one of them")),
     }
 }
 

@@ -68,3 +68,14 @@ pub fn readable(line: &str) -> Option<String> {
     };
     Some(text::printable(described.trim_end())).filter(|text| !text.is_empty())
 }
+
+/// `> what the agent does`
+pub(super) fn action(what: &str) -> String {
+    format!("> {}", text::shorten(&text::one_line(what), 200))
+}
+
+/// `! what went wrong`
+pub(super) fn mishap(message: &str) -> Option<String> {
+    (!message.trim().is_empty())
+        .then(|| format!("! {}", text::shorten(&text::one_line(message), 300)))
+}

@@ -1,7 +1,6 @@
 //! From what an agent said to the proposal that is saved.
 
 use pulldown_cmark::{Event, Parser, Tag};
-use serde_json::Value;
 
 use crate::board::Kind;
 use crate::error::{Error, Result};
@@ -19,7 +18,7 @@ pub fn read(message: &str) -> Result<Proposal> {
         return as_yaml;
     }
     let fenced = last_block(text::without_bom(message));
-    match (agent::answer::<Value>(message), fenced) {
+    match (agent::json_in(message, "items"), fenced) {
         (Ok(json), _) => Proposal::parse(&yaml::print(&json)?),
         _ if as_yaml.is_ok() => as_yaml,
         (_, Some(block)) => Proposal::parse(&block),

@@ -168,7 +168,7 @@ impl Dialogue<'_> {
         if self.spent.runs > 0 && budget <= 0.0 {
             return Err(self.failed(&Failure::Budget));
         }
-        let Reply { message, failure, usage, took } = self.agent.run(Request {
+        let Reply { message, failure, usage, took, .. } = self.agent.run(Request {
             role: Role::Brainstorm,
             read_only: true,
             brief,
@@ -179,6 +179,7 @@ impl Dialogue<'_> {
             budget: Some(budget),
             limits,
             transcript: &self.transcript(),
+            resume: None,
         })?;
         self.spent.runs += 1;
         self.spent.seconds += took.as_secs_f64();
@@ -196,6 +197,8 @@ impl Dialogue<'_> {
         self.accounted(match failure {
             Failure::Interrupted => Error::interrupted(),
             Failure::UsageLimit { .. } | Failure::RateLimit => Error::busy("usage-limit", failure),
+            Failure::Unreachable(_) => Error::busy("agent-unreachable", failure),
+            Failure::Unusable(_) => return self.agent.unusable(failure),
             Failure::Login => Error::person("agent-login", failure),
             Failure::NoCredit => Error::person("agent-credit", failure),
             _ => Error::refused("agent-failed", failure),

@@ -1,5 +1,6 @@
 //! Configuration: `.pm/config.yaml` laid over the user's own `pmb/config.yaml`.
 
+mod agents;
 mod names;
 mod values;
 
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use agents::{Access, AgentConfig, Billing, Price};
 pub use names::must_be_named;
 pub use values::{Allowance, Size, Span, Step, commands, globs, one_or_many};
 
@@ -36,6 +38,8 @@ pub struct Config {
     pub reviewer: Option<String>,
     /// Agents of your own, and presets with settings.
     pub agents: BTreeMap<String, AgentConfig>,
+    /// Who pays when an agent has both a subscription and an API key. Default: the run stops and asks.
+    pub billing: Option<Billing>,
     /// The agent that takes a task's last attempt, and takes over at a usage limit.
     pub fallback: Option<String>,
     /// Commands that make a workspace ready. Default: the installs that the manifests call for.
@@ -83,6 +87,7 @@ impl Default for Config {
             agent: None,
             reviewer: None,
             agents: BTreeMap::new(),
+            billing: None,
             fallback: None,
             setup: Vec::new(),
             copy: Vec::new(),
@@ -104,36 +109,6 @@ impl Default for Config {
             github: GitHubConfig::default(),
         }
     }
-}
-
-/// An agent: either a `command` or a `preset`.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct AgentConfig {
-    /// A program and its arguments. With `preset`, it replaces the preset's program.
-    #[serde(deserialize_with = "one_or_many")]
-    pub command: Vec<String>,
-    /// claude, codex, gemini or opencode.
-    pub preset: Option<String>,
-    pub model: Option<String>,
-    /// Further arguments for a preset.
-    #[serde(deserialize_with = "one_or_many")]
-    pub args: Vec<String>,
-    /// Commands that the agent may run besides the task's checks, where it has no sandbox.
-    #[serde(deserialize_with = "one_or_many")]
-    pub allow: Vec<String>,
-    pub access: Access,
-}
-
-/// How much of the machine an agent may touch.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Access {
-    /// The vendor's safest mode that can edit and test.
-    #[default]
-    Safe,
-    /// No sandbox and no list of commands.
-    Full,
 }
 
 /// When a reviewer is called.
@@ -194,7 +169,7 @@ pub struct Limits {
     pub linger: Span,
     /// The longest that one check may take.
     pub verify_time: Span,
-    /// The most that one run may cost, in US dollars, as far as the agents report cost.
+    /// The most that one run may cost, in US dollars. Where an agent reports no cost, it is estimated.
     pub run_cost: f64,
     /// The most agent runs in one run, reviews included.
     pub agent_runs: u32,

@@ -1,5 +1,6 @@
 //! Child processes. Every child starts here.
 
+mod dialogue;
 mod family;
 mod interrupt;
 mod launcher;
@@ -23,6 +24,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+pub use dialogue::Peer;
 pub use interrupt::{Cancel, interrupted, sleep, watch_interrupts};
 pub use launcher::{Environment, Launcher, Purpose};
 pub use ledger::Ledger;

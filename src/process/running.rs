@@ -1,5 +1,6 @@
 //! A started child: its pipes, and the news of its exit.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
@@ -30,7 +31,9 @@ pub(super) struct Running {
     child: Child,
     outputs: Vec<(Stream, PipeReader)>,
     stdin: Option<ChildStdin>,
-    unsent: io::Cursor<Vec<u8>>,
+    unsent: VecDeque<u8>,
+    /// Whether its input stays open when all is sent.
+    more_to_come: bool,
     /// Gets a byte when the child exits. Its own pipes cannot tell that, since a grandchild may hold them.
     exit: PipeReader,
     buffer: Vec<u8>,
@@ -72,21 +75,32 @@ impl Running {
             let _ = child.kill().and_then(|()| child.wait());
             return Err(cause);
         }
-        let unsent = io::Cursor::new(input.unwrap_or_default());
-        Ok(Self { child, outputs, stdin, unsent, exit, buffer: vec![0; 64 << 10] })
+        let unsent = input.unwrap_or_default().into();
+        let buffer = vec![0; 64 << 10];
+        Ok(Self { child, outputs, stdin, unsent, more_to_come: false, exit, buffer })
     }
 
     pub fn pid(&self) -> i32 {
         Pid::from_child(&self.child).as_raw_nonzero().get()
     }
 
+    /// Adds to its input. After `None` the input closes as soon as all is sent.
+    pub fn send(&mut self, bytes: Option<Vec<u8>>) {
+        self.more_to_come = bytes.is_some();
+        if self.stdin.is_some() {
+            self.unsent.extend(bytes.unwrap_or_default());
+        }
+    }
+
     /// Waits at most `timeout` for something to happen, and moves what can be moved. True once the child has exited.
     pub fn pump(&mut self, timeout: Duration, sink: &mut impl FnMut(Stream, &[u8])) -> bool {
+        if self.unsent.is_empty() && !self.more_to_come {
+            self.stdin = None;
+        }
+        let stdin = self.stdin.as_ref().filter(|_| !self.unsent.is_empty());
         let mut fds = vec![PollFd::new(&self.exit, PollFlags::IN)];
         fds.extend(self.outputs.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)));
-        fds.extend(
-            self.stdin.iter().map(|pipe| PollFd::from_borrowed_fd(pipe.as_fd(), PollFlags::OUT)),
-        );
+        fds.extend(stdin.map(|pipe| PollFd::from_borrowed_fd(pipe.as_fd(), PollFlags::OUT)));
         // After an error, which a signal causes, nothing is ready and the caller comes again.
         let _ = poll(&mut fds, Timespec::try_from(timeout).ok().as_ref());
         let ready: Vec<bool> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
@@ -105,13 +119,12 @@ impl Running {
 
     fn feed(&mut self) {
         let Some(stdin) = &mut self.stdin else { return };
-        let unsent = io::BufRead::fill_buf(&mut self.unsent).unwrap_or_default();
-        match stdin.write(unsent) {
-            Ok(sent) if sent < unsent.len() => io::BufRead::consume(&mut self.unsent, sent),
+        match stdin.write(self.unsent.as_slices().0) {
+            Ok(sent) => drop(self.unsent.drain(..sent)),
             Err(cause)
                 if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            // All is sent, or the child wants no more.
-            _ => self.stdin = None,
+            // The child wants no more.
+            Err(_) => self.stdin = None,
         }
     }
 

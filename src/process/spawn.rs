@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::dialogue::{Bounds, Dialogue, Peer, Reader};
 use super::family::{Family, GRACE};
-use super::interrupt::TICK;
 use super::ledger::Entry;
-use super::running::{Lines, Running};
+use super::running::Running;
 use super::supervision::Supervision;
 use super::{
     Cancel, End, Environment, Ledger, Line, Purpose, Stream, interrupted, log, session, table,
@@ -200,42 +200,26 @@ impl Spawn {
 
     /// Runs an agent or a check in a process group of its own, and hands over its output line by line.
     /// When this returns the child is gone, and [`Supervision`] sees to all that it started.
-    pub fn supervise(self, mut on_line: impl FnMut(Line) -> Flow) -> Result<End> {
+    pub fn supervise(self, on_line: impl FnMut(Line) -> Flow) -> Result<End> {
+        self.converse(&mut Reader(on_line))
+    }
+
+    /// As [`Self::supervise`], and `peer` may add to the input that [`Self::stdin`] began.
+    pub fn converse(self, peer: &mut impl Peer) -> Result<End> {
         let Self { deadline, silence, linger, .. } = self;
-        let cancel = self.cancel.clone();
-        if cancel.is_cancelled() {
+        let bounds = Bounds { deadline, silence, linger, cancel: self.cancel.clone() };
+        if bounds.cancel.is_cancelled() {
             return Ok(End::Interrupted);
         }
         let mut child = self.start()?;
         let mut supervision =
             Supervision::of(child.family.clone(), self.purpose, child.entry.take());
-        let began = Instant::now();
-        let (mut heard, mut result, mut stop) = (began, None, false);
-        let mut lines = Lines::default();
-        let cut_short = loop {
-            let exited = child.running.pump(TICK, &mut |stream, bytes| {
-                lines.push(stream, bytes, &mut |line| match on_line(line) {
-                    Flow::Continue => {}
-                    Flow::ResultIn => result = result.or_else(|| Some(Instant::now())),
-                    Flow::Resumed => result = None,
-                    Flow::Stop => stop = true,
-                });
-                heard = Instant::now();
-            });
-            let overdue = began.elapsed() >= deadline;
-            break match result {
-                _ if exited => None,
-                _ if cancel.is_cancelled() => Some(End::Interrupted),
-                _ if stop => Some(End::Stopped),
-                Some(result) if overdue || result.elapsed() >= linger => Some(End::Lingered),
-                None if overdue => Some(End::TimedOut),
-                None if heard.elapsed() >= silence => Some(End::Silent),
-                _ => continue,
-            };
-        };
+        let mut dialogue = Dialogue::with(peer);
+        let cut_short = dialogue.hold(&mut child.running, &bounds);
         supervision.has_exited = cut_short.is_none();
         drop(supervision);
-        let mut last_words = |line: Line| _ = on_line(line);
+        let Dialogue { peer, mut lines, .. } = dialogue;
+        let mut last_words = |line: Line| _ = peer.hear(line);
         let end = child
             .finish(cut_short, &mut |stream, bytes| lines.push(stream, bytes, &mut last_words));
         lines.flush(&mut last_words);

@@ -31,6 +31,8 @@ pub struct History {
     pub partials: u32,
     retried_alone: bool,
     pub bill: Bill,
+    /// The conversation of its last attempt.
+    pub conversation: Option<agent::Session>,
     /// Why the last attempt did not count, as Markdown.
     pub feedback: Vec<String>,
     /// A commit whose change from its parent is the work so far.
@@ -366,6 +368,7 @@ impl TaskRun<'_> {
             .cloned()
             .chain(session.config.gates.iter().map(in_its_folder))
             .collect();
+        let conversation = history.conversation.clone();
         let turn = Turn {
             item: self.task,
             role: Role::Implement,
@@ -375,8 +378,11 @@ impl TaskRun<'_> {
             brief: &brief,
             launcher: &self.workspace.launcher()?,
             checks: &checks,
+            resume: conversation.as_ref(),
         };
         let (name, reply) = session.call(&turn, &mut self.history.bill)?;
+        // Whoever writes separate tests does not go on to write the code.
+        self.history.conversation = reply.session.filter(|_| !progress.writes_tests);
         Ok(match (reply.failure, agent::answer(&reply.message)) {
             (Some(Failure::OutOfMemory), _) => Acted::OutOfMemory,
             (Some(failure), _) => Acted::Failed(as_markdown(&failure.to_string())),

@@ -34,6 +34,7 @@ pub struct Turn<'t> {
     pub brief: &'t str,
     pub launcher: &'t Launcher,
     pub checks: &'t [String],
+    pub resume: Option<&'t crate::agent::Session>,
 }
 
 /// What a task has cost, reviews included.
@@ -85,6 +86,7 @@ impl Session<'_> {
             let pause = match failure {
                 Failure::Interrupted => return Err(Error::interrupted()),
                 Failure::Budget => return Err(self.over_budget()),
+                Failure::Unusable(_) => return Err(agent.unusable(&failure)),
                 Failure::Login => {
                     return Err(Error::person("agent-login", format!("{}: {failure}", agent.name))
                         .hint(format!("log it in; {resume}")));
@@ -102,6 +104,13 @@ impl Session<'_> {
                         format!("{}: {failure}", agent.name),
                     )
                     .hint(format!("top it up; {resume}")));
+                }
+                Failure::Unreachable(_) if !self.options.wait => {
+                    return Err(Error::busy(
+                        "agent-unreachable",
+                        format!("{}: {failure}", agent.name),
+                    )
+                    .hint(format!("{resume}, or add --wait to keep trying")));
                 }
                 _ if !self.options.wait => {
                     return Err(Error::busy("usage-limit", format!("{}: {failure}", agent.name))
@@ -157,6 +166,7 @@ impl Session<'_> {
             budget: Some(budget),
             limits: &self.config.limits,
             transcript: &transcript,
+            resume: turn.resume,
         })?;
         let failure = reply.failure.as_ref().map(Failure::to_string);
         self.log.record(Entry::AttemptEnded {

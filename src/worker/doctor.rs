@@ -178,7 +178,7 @@ fn examine_agents(found: &mut Diagnosis, config: &Config) {
         .into_iter()
         .filter(|(_, name)| name.is_some());
     for (role, name) in [("agent", &config.agent)].into_iter().chain(named) {
-        let agent = Agent::resolve(config, name.as_deref(), None);
+        let agent = Agent::resolve(config, name.as_deref(), None).and_then(Agent::examined);
         match agent.as_ref().ok().and_then(Agent::notice) {
             Some(notice) => {
                 found.warn(role, notice, "docs/agents.md says how each agent is confined")

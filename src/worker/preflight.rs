@@ -47,6 +47,11 @@ impl Session<'_> {
             self.base.checkout.fast_forward(self.base.tip()?)?;
         }
         let forecast = self.forecast()?;
+        let mut payers = BTreeSet::new();
+        for agent in forecast.agents.iter().chain(&forecast.reviewer) {
+            agent.require_working_sandbox()?;
+            payers.extend(agent.says_who_pays()?);
+        }
 
         let (agent, reviewer) =
             (forecast.agents.first().map(name_of), forecast.reviewer.as_ref().map(name_of));
@@ -66,7 +71,7 @@ impl Session<'_> {
             base: self.base.name(),
         });
         let notices: BTreeSet<String> = forecast.agents.iter().filter_map(Agent::notice).collect();
-        notices.into_iter().for_each(|notice| self.notice(notice));
+        payers.into_iter().chain(notices).for_each(|notice| self.notice(notice));
         self.observe_issues(&forecast.issues);
         self.ahead.get_or_init(|| forecast.parcels);
         Ok(())

@@ -149,6 +149,7 @@ impl Session<'_> {
             brief,
             launcher: &launcher,
             checks: &[],
+            resume: None,
         };
         let (reviewer, reply) = self.call(&turn, bill)?;
         Ok((

@@ -1,6 +1,7 @@
 //! The tests that drive the built binary. They form one program, so that it is linked once.
 
 mod adopt;
+mod agents;
 mod board;
 mod brainstorm;
 mod github;

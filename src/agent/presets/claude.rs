@@ -1,56 +1,80 @@
 //! Claude Code.
 
-use std::sync::LazyLock;
-use std::time::Duration;
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Failure, Launch, Mode, Preset, Progress, Request, by_status, list_at, mishap, text_at,
-    tool_call, usage,
+    Account, Failure, Habits, Launch, Mode, Preset, Progress, Request, Sandbox, Tokens,
+    bubblewrap_works, by_status, by_wording, count, failure_in, folder, is_set, json_file, list_at,
+    mishap, text_at, tool_call,
 };
 use crate::error::Result;
-use crate::process::{self, Spawn};
+use crate::process::{self, Environment};
 
 pub(super) const PRESET: Preset = Preset {
     name: "claude",
     package: "@anthropic-ai/claude-code",
-    login_exit: None,
-    waits_in_silence: false,
-    lacks_sandbox,
+    // It brought `--permission-prompts`.
+    oldest_version: Some("2.1.259"),
+    habits: Habits { login_exit: None, waits_in_silence: false },
+    sandbox: Sandbox::Optional(lacks_sandbox),
+    keeps_own_budget: true,
+    account,
     launch,
     read,
+    token_log: None,
     describe,
 };
 
+/// The type of the events that `--include-partial-messages` adds. Only they count a call's output.
+pub(super) const PIECE: &str = "stream_event";
+
 fn lacks_sandbox() -> Option<&'static str> {
-    static WHY: LazyLock<Option<&str>> = LazyLock::new(|| {
-        if cfg!(target_os = "macos") {
-            return None;
-        }
-        let (Some(bwrap), Some(_)) = (process::find("bwrap"), process::find("socat")) else {
-            return Some("has no sandbox without bubblewrap and socat");
-        };
-        // Containers and some distributions forbid the namespaces that it needs.
-        let trial =
-            "--ro-bind / / --dev /dev --unshare-net --unshare-pid --proc /proc /bin/sh -c :"
-                .split(' ');
-        let output = Spawn::new(bwrap, trial).deadline(Duration::from_secs(10)).capture();
-        (!output.is_ok_and(|output| output.end.success()))
-            .then_some("has no sandbox, since bubblewrap cannot run here")
-    });
-    *WHY
+    if cfg!(target_os = "macos") {
+        None
+    } else if process::find("bwrap").is_none() || process::find("socat").is_none() {
+        Some("has no sandbox without bubblewrap and socat")
+    } else if !bubblewrap_works() {
+        Some("has no sandbox, since bubblewrap cannot run here")
+    } else {
+        None
+    }
+}
+
+fn account(environment: &Environment) -> Option<Account> {
+    let clouds = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+    let is_on = |name: &&str| environment.get(name).is_some_and(|it| it == "1" || it == "true");
+    if clouds.iter().any(is_on) {
+        return None;
+    }
+    let saved = |usual: &str, file: &str| {
+        let folder = folder(environment, "CLAUDE_CONFIG_DIR", usual);
+        folder.map(|folder| json_file(&folder.join(file))).unwrap_or_default()
+    };
+    // On macOS the login is in the keychain, and only the account's name is in a file.
+    let in_keychain =
+        cfg!(target_os = "macos") && saved("", ".claude.json")["oauthAccount"].is_object();
+    let has_subscription = in_keychain
+        || is_set(environment, "CLAUDE_CODE_OAUTH_TOKEN")
+        || saved(".claude", ".credentials.json")["claudeAiOauth"].is_object();
+    Some(Account { has_subscription, keys: &["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"] })
 }
 
 fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
-    let launch = Launch::default()
-        .flags("-p --output-format stream-json --verbose --permission-prompts none");
+    let mut launch = Launch::default().flags(
+        "-p --output-format stream-json --verbose --include-partial-messages --permission-prompts none",
+    );
     let launch = match mode {
         Mode::ReadOnly => launch.flags("--strict-mcp-config --permission-mode dontAsk --tools Read,Grep,Glob"),
-        Mode::Edit(commands) => launch
-            .flags("--strict-mcp-config --permission-mode acceptEdits --tools Read,Edit,Write,Glob,Grep,Bash,Skill")
-            .option("--settings", settings(commands, request.checks, lacks_sandbox().is_none())),
+        Mode::Edit(commands) => {
+            let settings = match lacks_sandbox() {
+                None => in_sandbox(&launch.writable_cache()?.to_string_lossy()),
+                Some(_) => with_listed_commands(commands, request.checks),
+            };
+            launch
+                .flags("--strict-mcp-config --permission-mode acceptEdits --tools Read,Edit,Write,Glob,Grep,Bash,Skill")
+                .option("--settings", settings)
+        }
         // `bypassPermissions` is refused to root, which is the usual user of a container.
         Mode::Full => launch
             .flags("--permission-mode acceptEdits --allowedTools Bash,Read,Edit,Write,Skill,WebFetch,WebSearch")
@@ -62,8 +86,21 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
     })
 }
 
+/// `autoAllowBashIfSandboxed` covers only the commands that it can analyse, so a rule allows the rest.
+fn in_sandbox(cache: &str) -> Value {
+    let sandbox = json!({
+        "enabled": true,
+        "autoAllowBashIfSandboxed": true,
+        "allowUnsandboxedCommands": false,
+        "failIfUnavailable": true,
+        "filesystem": {"allowWrite": [cache]},
+        "network": {"allowLocalBinding": true},
+    });
+    json!({"permissions": {"allow": ["Bash"]}, "sandbox": sandbox})
+}
+
 /// The rules go in as JSON, since `--allowedTools` would split a command at its commas.
-fn settings(commands: &[String], checks: &[String], sandboxed: bool) -> Value {
+fn with_listed_commands(commands: &[String], checks: &[String]) -> Value {
     let in_rule = |text: &str| text.replace('\\', "\\\\").replace('(', "\\(").replace(')', "\\)");
     let pattern = |command: &String| {
         in_rule(&format!("{} *", command.replace('\\', "\\\\").replace('*', "\\*")))
@@ -75,51 +112,88 @@ fn settings(commands: &[String], checks: &[String], sandboxed: bool) -> Value {
         .map(|check| in_rule(check));
     let rules: Vec<String> =
         commands.iter().map(pattern).chain(whole).map(|rule| format!("Bash({rule})")).collect();
-    let sandbox = json!({
-        "enabled": sandboxed,
-        "autoAllowBashIfSandboxed": sandboxed,
-        "allowUnsandboxedCommands": false,
-        "failIfUnavailable": sandboxed,
-    });
-    json!({"permissions": {"allow": rules}, "sandbox": sandbox})
+    json!({"permissions": {"allow": rules}, "sandbox": {"enabled": false}})
 }
 
 fn read(progress: &mut Progress, event: &Value) {
     match (text_at(event, "/type"), text_at(event, "/subtype")) {
-        ("system", "api_retry") => progress.retries_after(trouble(event, "error_status")),
+        ("system", "api_retry") => {
+            // A request that got no response has no status.
+            let offline =
+                event["error_status"].is_null().then(|| Failure::unreachable("no response"));
+            progress.retries_after(trouble(event, "error_status").or(offline));
+        }
+        (PIECE, _) => match text_at(event, "/event/type") {
+            "message_start" => count_call(progress, &event["event"]["message"]),
+            "content_block_delta" => progress.works(),
+            "message_delta" if event["api_message_id"].is_string() => {
+                let id = text_at(event, "/api_message_id");
+                progress.meter.call(id, tokens(&event["event"]["usage"]));
+            }
+            _ => {}
+        },
+        ("user", _) => {
+            for block in list_at(event, "/message/content") {
+                progress.tool_ended(text_at(block, "/tool_use_id"));
+            }
+        }
         ("rate_limit_event", _) => {
             progress.trouble = usage_limit(&event["rate_limit_info"]).or(progress.trouble.take())
         }
-        ("assistant", _) if event["error"].is_null() => progress.works(),
+        ("assistant", _) if event["error"].is_null() => {
+            progress.speaks();
+            count_call(progress, &event["message"]);
+            for block in list_at(event, "/message/content") {
+                if block["type"] == "tool_use" {
+                    progress.tool_started(text_at(block, "/id"));
+                }
+            }
+        }
         ("assistant", _) => {
             let limit = progress
                 .trouble
                 .take()
                 .filter(|trouble| matches!(trouble, Failure::UsageLimit { .. }));
-            progress.trouble = limit.or_else(|| trouble(event, "api_error_status"));
+            let offline = by_wording(text_at(event, "/message/content/0/text"))
+                .filter(|failure| matches!(failure, Failure::Unreachable(_)));
+            progress.trouble = limit.or(offline).or_else(|| trouble(event, "api_error_status"));
         }
         ("result", subtype) => {
-            let input =
-                ["/input_tokens", "/cache_creation_input_tokens", "/cache_read_input_tokens"];
-            progress.usage = usage(
-                &event["usage"],
-                &input,
-                &["/output_tokens"],
-                event["total_cost_usd"].as_f64(),
-            );
+            let used = tokens(&event["usage"]);
+            progress.answered |= used.output > 0 || subtype == "error_max_turns";
+            progress.meter.total_tokens(used);
+            progress.meter.total_cost(event["total_cost_usd"].as_f64());
             progress.message = text_at(event, "/result").to_owned();
             progress.result = Some(match subtype {
                 "error_max_turns" => Err(Failure::MaxTurns),
                 "error_max_budget_usd" => Err(Failure::Budget),
                 // An API error has the subtype `success` too.
                 "success" if event["is_error"] != true => Ok(()),
-                _ => {
-                    Err((progress.trouble.take().or_else(|| by_status(&event["api_error_status"])))
-                        .unwrap_or_else(|| Failure::crashed(&complaint(event))))
-                }
+                _ => Err((progress
+                    .trouble
+                    .take()
+                    .or_else(|| by_status(event["api_error_status"].as_i64())))
+                .unwrap_or_else(|| failure_in(&complaint(event)))),
             });
         }
         _ => {}
+    }
+}
+
+fn count_call(progress: &mut Progress, message: &Value) {
+    match (message["id"].as_str(), tokens(&message["usage"])) {
+        (Some(id), used) => progress.meter.call(id, used),
+        (None, used) => progress.meter.next_call(used, None),
+    }
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    let (cached, written) = ("/cache_read_input_tokens", "/cache_creation_input_tokens");
+    Tokens {
+        input: count(usage, &["/input_tokens", cached, written]),
+        cached: count(usage, &[cached]),
+        written: count(usage, &[written]),
+        output: count(usage, &["/output_tokens"]),
     }
 }
 
@@ -132,7 +206,7 @@ fn trouble(event: &Value, status_key: &str) -> Option<Failure> {
         "authentication_failed" => Some(Failure::Login),
         "billing_error" => Some(Failure::NoCredit),
         "rate_limit" | "overloaded" | "server_error" => Some(Failure::RateLimit),
-        _ => by_status(&event[status_key]),
+        _ => by_status(event[status_key].as_i64()),
     }
 }
 
@@ -176,7 +250,7 @@ mod tests {
     #[test]
     fn a_command_in_a_rule_is_no_pattern() {
         let rules =
-            &settings(&["grep -q 'f(a,b)' *.rs".into()], &[], false)["permissions"]["allow"];
+            &with_listed_commands(&["grep -q 'f(a,b)' *.rs".into()], &[])["permissions"]["allow"];
         assert_eq!(*rules, json!([r"Bash(grep -q 'f\(a,b\)' \\*.rs *)"]));
     }
 }

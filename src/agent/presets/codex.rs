@@ -1,45 +1,129 @@
 //! OpenAI's Codex CLI.
 
+use std::path::PathBuf;
+
 use jiff::{Timestamp, ToSpan, ZonedDateTime, civil};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Failure, Launch, Mode, Preset, Progress, Request, by_wording, failure_in, list_at, mishap,
-    text_at, tool_call, usage,
+    Account, Failure, Habits, Launch, Meter, Mode, Preset, Progress, Request, Sandbox, TokenLog,
+    Tokens, by_wording, count, failure_in, folder, json_file, list_at, mishap, text_at, token_log,
+    tool_call,
 };
 use crate::error::Result;
+use crate::process::Environment;
 use crate::text;
 
 pub(super) const PRESET: Preset = Preset {
     name: "codex",
     package: "@openai/codex",
-    login_exit: None,
-    waits_in_silence: false,
-    lacks_sandbox: || None,
+    oldest_version: None,
+    habits: Habits { login_exit: None, waits_in_silence: false },
+    sandbox: Sandbox::Required { trial: &["sandbox", "--", "/bin/sh", "-c", ":"] },
+    keeps_own_budget: false,
+    account,
     launch,
     read,
+    token_log: Some(TokenLog { session_key: "thread_id", find: find_log, read: read_log }),
     describe,
 };
 
-fn launch(mode: &Mode, _: &Request) -> Result<Launch> {
-    Ok(Launch::default().flags("exec --json --skip-git-repo-check").flags(match mode {
-        Mode::ReadOnly => "--sandbox read-only -c approval_policy=never",
-        Mode::Edit(_) => "--sandbox workspace-write -c approval_policy=never",
-        Mode::Full => "--dangerously-bypass-approvals-and-sandbox",
-    }))
+fn home(environment: &Environment) -> Option<PathBuf> {
+    folder(environment, "CODEX_HOME", ".codex")
+}
+
+fn account(environment: &Environment) -> Option<Account> {
+    let login =
+        home(environment).map(|home| json_file(&home.join("auth.json"))).unwrap_or_default();
+    let has_subscription = login["tokens"].is_object() && login["auth_mode"] != "apikey";
+    Some(Account { has_subscription, keys: &["CODEX_API_KEY"] })
+}
+
+fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
+    let mut launch = Launch::default().flags("exec --json --skip-git-repo-check");
+    let launch = match mode {
+        // A command that the user's rules allow would run outside the sandbox.
+        Mode::ReadOnly => launch.flags("--sandbox read-only --ignore-rules"),
+        Mode::Edit(_) => {
+            let cache = launch.writable_cache()?;
+            launch.flags("--sandbox workspace-write").option("--add-dir", cache.display())
+        }
+        Mode::Full => return Ok(launch.flags("--dangerously-bypass-approvals-and-sandbox")),
+    };
+    // MCP servers run outside the sandbox. Apps and plugins bring more of them.
+    let mut launch =
+        launch.flags("-c approval_policy=never -c features.apps=false -c features.plugins=false");
+    let servers = mcp_servers(&request.launcher.environment);
+    if !servers.is_empty() {
+        let off = servers.iter().map(|name| format!("{}={{enabled=false}}", json!(name)));
+        launch = launch.option("-c", format!("mcp_servers={{{}}}", text::commas(off)));
+    }
+    Ok(launch)
+}
+
+/// The servers in the user's and the system's settings. Each must be turned off by its name.
+fn mcp_servers(environment: &Environment) -> Vec<String> {
+    let mut names = Vec::new();
+    for folder in home(environment).into_iter().chain([PathBuf::from("/etc/codex")]) {
+        let settings = std::fs::read_to_string(folder.join("config.toml")).unwrap_or_default();
+        let settings: toml::Table = settings.parse().unwrap_or_default();
+        if let Some(servers) = settings.get("mcp_servers").and_then(toml::Value::as_table) {
+            names.extend(servers.keys().cloned());
+        }
+    }
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// Sessions are filed by the local date of their start.
+fn find_log(environment: &Environment, session: &str) -> Option<PathBuf> {
+    let (sessions, today) = (home(environment)?.join("sessions"), ZonedDateTime::now().date());
+    [today, today.yesterday().ok()?].iter().find_map(|day| {
+        token_log::named(&sessions.join(day.strftime("%Y/%m/%d").to_string()), session)
+    })
+}
+
+fn read_log(meter: &mut Meter, record: &Value) {
+    if record["type"] == "token_usage_record" {
+        meter.next_call(tokens(&record["payload"]["usage"]), None);
+    }
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    Tokens {
+        input: count(usage, &["/input_tokens"]),
+        cached: count(usage, &["/cached_input_tokens"]),
+        written: count(usage, &["/cache_write_input_tokens"]),
+        output: count(usage, &["/output_tokens"]),
+    }
 }
 
 fn read(progress: &mut Progress, event: &Value) {
+    let id = text_at(event, "/item/id");
     match (text_at(event, "/type"), text_at(event, "/item/type")) {
         // Only `turn.failed` is fatal.
-        ("error", _) => progress.retries_after(by_wording(text_at(event, "/message"))),
+        ("error", _) => {
+            let (message, refusals) = (text_at(event, "/message"), progress.refusals);
+            progress.retries_after(by_wording(message));
+            // It would wait for ever. Work that has begun is worth the wait.
+            if message.contains("waiting for network") && !progress.answered {
+                progress.refusals = refusals + 1;
+            }
+        }
         ("item.completed", "agent_message") => {
-            progress.works();
+            progress.speaks();
             progress.message = text_at(event, "/item/text").to_owned();
         }
-        ("item.started" | "item.completed", kind) if kind != "error" => progress.works(),
+        ("item.started", "command_execution" | "file_change" | "mcp_tool_call") => {
+            progress.tool_started(id);
+        }
+        ("item.started" | "item.completed", kind) if kind != "error" => {
+            progress.works();
+            progress.tool_ended(id);
+        }
         ("turn.completed", _) => {
-            progress.usage = usage(&event["usage"], &["/input_tokens"], &["/output_tokens"], None);
+            progress.meter.total_tokens(tokens(&event["usage"]));
             progress.result = Some(Ok(()));
         }
         ("turn.failed", _) => {

@@ -7,16 +7,27 @@ mod codex;
 mod commands;
 mod gemini;
 mod opencode;
+mod token_log;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use serde_json::Value;
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
-use super::reply::Progress;
-use super::{Failure, Request, Usage};
+use self::token_log::{Follower, TokenLog};
+use super::billing::{Account, is_set};
+use super::driver::Dialect;
+use super::meter::{Meter, Tokens};
+use super::progress::{Habits, Progress};
+use super::transcript::{Transcript, action, mishap};
+use super::wording::{by_status, by_wording, failure_in};
+use super::{Failure, Request};
 use crate::config::{Access, AgentConfig};
 use crate::error::Result;
-use crate::process::Flow;
-use crate::text;
+use crate::process::{self, Environment, Flow, Spawn};
 
 /// In the order in which they are looked for on PATH.
 pub(super) static PRESETS: [Preset; 4] =
@@ -28,14 +39,17 @@ pub(super) struct Preset {
     pub name: &'static str,
     /// On npm.
     pub package: &'static str,
-    /// The exit code by which it says, without any event, that it has no login.
-    pub login_exit: Option<i32>,
-    /// Whether it waits out a limit without a word, so that silence between steps is the service's doing.
-    pub waits_in_silence: bool,
-    /// Why its commands are not confined on this machine, to follow its name.
-    pub lacks_sandbox: fn() -> Option<&'static str>,
+    /// The first version that has all of the preset's flags, if it is known.
+    pub oldest_version: Option<&'static str>,
+    pub habits: Habits,
+    pub sandbox: Sandbox,
+    /// Whether it stops at the budget by itself. It knows its prices better than pmb.
+    pub keeps_own_budget: bool,
+    /// Nothing if pmb cannot tell who pays.
+    pub account: fn(&Environment) -> Option<Account>,
     pub launch: fn(&Mode, &Request) -> Result<Launch>,
-    read: fn(&mut Progress, &Value),
+    pub read: fn(&mut Progress, &Value),
+    token_log: Option<TokenLog>,
     /// Nothing for an event that is not its own, or not worth a line.
     pub describe: fn(&Value) -> Option<String>,
 }
@@ -44,10 +58,70 @@ impl Preset {
     pub fn named(name: &str) -> Option<&'static Self> {
         PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name.trim()))
     }
+}
 
-    pub fn read_line(&self, progress: &mut Progress, line: &str) -> Flow {
-        let Some(event) = event(line) else { return Flow::Continue };
-        (self.read)(progress, &event);
+/// How a CLI confines its commands.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Sandbox {
+    None,
+    /// It can do without. The function says why it must on this machine, to follow its name.
+    Optional(fn() -> Option<&'static str>),
+    /// Without it every command fails. These arguments try it.
+    Required {
+        trial: &'static [&'static str],
+    },
+}
+
+impl Sandbox {
+    /// Why the CLI's commands run unconfined here, to follow its name.
+    pub fn lack(self) -> Option<&'static str> {
+        match self {
+            Self::None => Some("has no sandbox"),
+            Self::Optional(why) => why(),
+            Self::Required { .. } => None,
+        }
+    }
+}
+
+/// Containers and some distributions forbid the namespaces that bubblewrap needs.
+pub(super) fn bubblewrap_works() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let Some(bwrap) = process::find("bwrap") else { return false };
+        let trial = "--ro-bind / / --dev /dev --unshare-user --unshare-net --unshare-pid --proc /proc /bin/sh -c :";
+        let output =
+            Spawn::new(bwrap, trial.split(' ')).deadline(Duration::from_secs(10)).capture();
+        output.is_ok_and(|output| output.end.success())
+    });
+    *WORKS
+}
+
+/// Reads one run's events.
+pub(super) struct Events<'a> {
+    preset: &'static Preset,
+    environment: &'a Environment,
+    token_log: Option<Follower>,
+}
+
+impl<'a> Events<'a> {
+    pub fn of(preset: &'static Preset, environment: &'a Environment) -> Self {
+        Self { preset, environment, token_log: preset.token_log.as_ref().map(Follower::of) }
+    }
+}
+
+impl Dialect for Events<'_> {
+    fn read_line(&mut self, line: &str, progress: &mut Progress, log: &mut Transcript) -> Flow {
+        let Some(event) = event(line) else {
+            log.write(line);
+            return Flow::Continue;
+        };
+        // These are the pieces of a message that also comes whole.
+        if event["type"] != claude::PIECE {
+            log.write(line);
+        }
+        (self.preset.read)(progress, &event);
+        if let Some(token_log) = &mut self.token_log {
+            token_log.notice(&event, self.environment);
+        }
         // One refusal may be a token that is being renewed.
         let hopeless = progress.refusals >= 3;
         match progress.result {
@@ -56,19 +130,11 @@ impl Preset {
             None => Flow::Resumed,
         }
     }
-}
 
-impl Progress {
-    /// The agent is about to try a request again.
-    fn retries_after(&mut self, trouble: Option<Failure>) {
-        self.refusals = if trouble == Some(Failure::Login) { self.refusals + 1 } else { 0 };
-        self.trouble = trouble;
-    }
-
-    /// The model has answered, so whatever went before was not the end.
-    fn works(&mut self) {
-        self.retries_after(None);
-        self.result = None;
+    fn tick(&mut self, progress: &mut Progress, _: &mut Transcript) {
+        if let Some(token_log) = &mut self.token_log {
+            token_log.catch_up(&mut progress.meter);
+        }
     }
 }
 
@@ -101,13 +167,14 @@ impl Mode {
     }
 }
 
-/// What a preset adds to its program.
+/// What pmb adds to an agent's program.
 #[derive(Debug, Default)]
 pub(super) struct Launch {
     pub args: Vec<String>,
-    pub env: Vec<(&'static str, String)>,
-    /// A file that `args` name, which is removed when this is dropped.
-    pub policy: Option<NamedTempFile>,
+    pub env: Vec<(&'static str, OsString)>,
+    pub unset: Vec<&'static str>,
+    /// A folder for this run, which is removed when this is dropped.
+    scratch: Option<TempDir>,
 }
 
 impl Launch {
@@ -117,10 +184,39 @@ impl Launch {
         self
     }
 
-    fn option(mut self, flag: &str, value: impl ToString) -> Self {
+    pub fn option(mut self, flag: &str, value: impl ToString) -> Self {
         self.args.extend([flag.to_owned(), value.to_string()]);
         self
     }
+
+    /// Where it finds one of these, Gemini CLI keeps nearly all variables from its commands.
+    pub fn outside_github_actions(mut self) -> Self {
+        self.unset.extend(["GITHUB_SHA", "SURFACE"]);
+        self
+    }
+
+    fn scratch(&mut self) -> Result<PathBuf> {
+        let folder = process::private::folder("pmb-agent-", &std::env::temp_dir())?;
+        Ok(self.scratch.insert(folder).path().to_owned())
+    }
+
+    /// Gives uv a cache that the sandbox must then let it write to. It runs nothing without one.
+    fn writable_cache(&mut self) -> Result<PathBuf> {
+        let folder = self.scratch()?;
+        self.env.push(("UV_CACHE_DIR", folder.join("uv").into()));
+        Ok(folder)
+    }
+}
+
+/// The folder that `variable` names, or else `usual` within the home folder.
+fn folder(environment: &Environment, variable: &str, usual: &str) -> Option<PathBuf> {
+    let named = |name| environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    named(variable).or_else(|| Some(named("HOME")?.join(usual)))
+}
+
+/// Null if the file is missing or is not JSON.
+fn json_file(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap_or_default()).unwrap_or_default()
 }
 
 pub(super) fn event(line: &str) -> Option<Value> {
@@ -137,71 +233,9 @@ fn list_at<'a>(event: &'a Value, pointer: &str) -> &'a [Value] {
     event.pointer(pointer).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
 }
 
-/// Sums the counts at the pointers `input` and `output` within `tokens`.
-fn usage(tokens: &Value, input: &[&str], output: &[&str], cost: Option<f64>) -> Usage {
-    let sum = |pointers: &[&str]| {
-        pointers.iter().filter_map(|at| tokens.pointer(at)?.as_u64()).fold(0, u64::saturating_add)
-    };
-    Usage {
-        input_tokens: sum(input),
-        output_tokens: sum(output),
-        cost: cost.filter(|cost| *cost >= 0.0),
-    }
-}
-
-fn by_status(status: &Value) -> Option<Failure> {
-    match status.as_u64()? {
-        401 => Some(Failure::Login),
-        402 => Some(Failure::NoCredit),
-        429 | 500 | 502..=504 | 529 => Some(Failure::RateLimit),
-        _ => None,
-    }
-}
-
-/// For the message of an error event. Some CLIs give nothing else.
-fn by_wording(message: &str) -> Option<Failure> {
-    let message = message.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    if says(&["usage limit", "daily quota", "exhausted your"]) {
-        Some(Failure::UsageLimit { resets_at: None })
-    } else if says(&[
-        "quota exceeded. check your plan",
-        "insufficient_quota",
-        "credit balance",
-        "out of credits",
-        "status 402",
-    ]) {
-        Some(Failure::NoCredit)
-    } else if says(&[
-        "401 unauthorized",
-        "api key not valid",
-        "api key expired",
-        "unauthenticated",
-        "not logged in",
-        "sign in again",
-    ]) {
-        Some(Failure::Login)
-    } else if says(&[
-        "too many requests",
-        "rate limit",
-        "has been exhausted",
-        "resource_exhausted",
-        "exceeded your current quota",
-    ]) || says(&[
-        "overloaded",
-        "at capacity",
-        "high demand",
-        "service unavailable",
-        "bad gateway",
-    ]) {
-        Some(Failure::RateLimit)
-    } else {
-        None
-    }
-}
-
-fn failure_in(message: &str) -> Failure {
-    by_wording(message).unwrap_or_else(|| Failure::crashed(message))
+/// The sum of the counts at these pointers.
+fn count(tokens: &Value, pointers: &[&str]) -> u64 {
+    pointers.iter().filter_map(|at| tokens.pointer(at)?.as_u64()).fold(0, u64::saturating_add)
 }
 
 /// `> Bash cargo test`
@@ -209,11 +243,5 @@ fn tool_call(name: &str, input: &Value) -> String {
     let subjects =
         ["command", "file_path", "filePath", "pattern", "path", "dir_path", "url", "query"];
     let subject = subjects.iter().find_map(|key| input.get(key)?.as_str()).unwrap_or_default();
-    format!("> {name} {}", text::shorten(&text::one_line(subject), 200))
-}
-
-/// `! what went wrong`
-fn mishap(message: &str) -> Option<String> {
-    (!message.trim().is_empty())
-        .then(|| format!("! {}", text::shorten(&text::one_line(message), 300)))
+    action(&format!("{name} {subject}"))
 }

@@ -4,21 +4,29 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
-    Failure, Launch, Mode, Preset, Progress, Request, by_status, by_wording, mishap, text_at,
-    tool_call, usage,
+    Failure, Habits, Launch, Mode, Preset, Progress, Request, Sandbox, Tokens, by_status,
+    by_wording, count, mishap, text_at, tool_call,
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::process::{self, Environment};
 
 pub(super) const PRESET: Preset = Preset {
     name: "opencode",
     package: "opencode-ai",
-    login_exit: None,
-    waits_in_silence: true,
-    lacks_sandbox: || Some("has no sandbox"),
+    oldest_version: None,
+    habits: Habits { login_exit: None, waits_in_silence: true },
+    sandbox: Sandbox::None,
+    keeps_own_budget: false,
+    // Each of its providers has a login of its own.
+    account: |_| None,
     launch,
     read,
+    token_log: None,
     describe,
 };
+
+/// The variable whose settings win over those in files.
+const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// A request to wait longer than this is a usage limit.
 const LONG_WAIT: SignedDuration = SignedDuration::from_mins(10);
@@ -28,42 +36,70 @@ fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
     let mut launch = Launch::default()
         .flags("run --format json")
         .option("--title", format!("pmb {}", request.task));
-    // What is left to ask about would end the run, so it is denied.
-    let confined = r#""external_directory":"deny","webfetch":"deny","doom_loop":"deny""#;
-    let permission = match mode {
-        Mode::ReadOnly => format!(r#"{{"bash":"deny","edit":"deny",{confined}}}"#),
+    // The last rule that matches wins. What is not named, such as an MCP server's tools, is denied.
+    let mut rules = json!({
+        "*": "deny",
+        "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
+        "glob": "allow",
+        "grep": "allow",
+        "list": "allow",
+        "skill": "allow",
+        "todowrite": "allow",
+    });
+    match mode {
+        Mode::ReadOnly => {}
         Mode::Edit(commands) => {
-            // The last rule that matches wins, so order matters. `*` has no escape, but `?` stands for one letter.
-            let allow = |command: &String| {
-                format!(r#",{}:"allow""#, json!(format!("{} *", command.replace('*', "?"))))
-            };
-            let allowed: String = commands.iter().map(allow).collect();
-            format!(r#"{{"bash":{{"*":"deny"{allowed}}},"edit":"allow",{confined}}}"#)
+            rules["edit"] = json!("allow");
+            rules["bash"] = json!({"*": "deny"});
+            for command in commands {
+                // `*` has no escape, but `?` stands for one letter.
+                rules["bash"][format!("{} *", command.replace('*', "?"))] = json!("allow");
+            }
         }
         Mode::Full => return Ok(launch.flags("--auto")),
+    }
+    // An agent's rules come last, and no other settings can know this name to add theirs.
+    let name = format!("pmb-{}", process::token());
+    let mut settings = inherited_settings(&request.launcher.environment)?;
+    settings["agent"][&name] = json!({"mode": "primary", "permission": rules});
+    launch.env.push((SETTINGS, settings.to_string().into()));
+    Ok(launch.option("--agent", name))
+}
+
+fn inherited_settings(environment: &Environment) -> Result<Value> {
+    let Some(text) = environment.get(SETTINGS).filter(|text| !text.is_empty()) else {
+        return Ok(json!({}));
     };
-    launch.env.push(("OPENCODE_PERMISSION", permission));
-    Ok(launch)
+    let settings: Value = serde_json::from_slice(text.as_encoded_bytes()).unwrap_or_default();
+    if settings.is_object() && settings.get("agent").is_none_or(Value::is_object) {
+        return Ok(settings);
+    }
+    Err(Error::input("bad-config", format!("{SETTINGS} is not a JSON object that pmb can add to"))
+        .hint("write it without comments, or move it to opencode.json"))
+}
+
+fn tokens(counts: &Value) -> Tokens {
+    Tokens {
+        input: count(counts, &["/input", "/cache/read", "/cache/write"]),
+        cached: count(counts, &["/cache/read"]),
+        written: count(counts, &["/cache/write"]),
+        output: count(counts, &["/output", "/reasoning"]),
+    }
 }
 
 fn read(progress: &mut Progress, event: &Value) {
     let part = &event["part"];
     match text_at(event, "/type") {
         "step_start" => {
-            progress.works();
+            progress.speaks();
             progress.in_step = true;
             progress.message.clear();
         }
         "text" => progress.append(&format!("{}\n", text_at(part, "/text"))),
         "step_finish" => {
             progress.in_step = false;
-            let input = ["/input", "/cache/read", "/cache/write"];
-            progress.usage.add(usage(
-                &part["tokens"],
-                &input,
-                &["/output", "/reasoning"],
-                part["cost"].as_f64(),
-            ));
+            progress.calls_again = part["reason"] != "stop";
+            progress.meter.next_call(tokens(&part["tokens"]), part["cost"].as_f64());
             if part["reason"] == "stop" {
                 progress.result = Some(Ok(()));
             }
@@ -82,7 +118,7 @@ fn failure(error: &Value) -> Failure {
     match wait.filter(|wait| *wait > LONG_WAIT) {
         Some(wait) => Failure::UsageLimit { resets_at: Timestamp::now().checked_add(wait).ok() },
         None if error["name"] == "ProviderAuthError" => Failure::Login,
-        None => (by_wording(message).or_else(|| by_status(&error["data"]["statusCode"])))
+        None => (by_wording(message).or_else(|| by_status(error["data"]["statusCode"].as_i64())))
             .unwrap_or_else(|| Failure::crashed(message)),
     }
 }
