@@ -114,6 +114,7 @@ impl Peer for Driver<'_> {
     }
 
     fn ask_to_stop(&mut self) -> bool {
+        self.progress.note_cut_off();
         self.dialect.ask_to_stop()
     }
 }

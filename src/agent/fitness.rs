@@ -40,7 +40,7 @@ impl Agent {
 
     /// Refuses an agent that would run, and be paid, with none of its commands working.
     pub fn require_working_sandbox(&self) -> Result<()> {
-        match self.broken_sandbox(false) {
+        match self.broken_sandbox() {
             Some(failure) => Err(self.unusable(&failure)),
             None => Ok(()),
         }
@@ -79,9 +79,10 @@ impl Agent {
             .hint(format!("no attempt was spent; {remedy}"))
     }
 
-    pub(super) fn broken_sandbox(&self, read_only: bool) -> Option<Failure> {
+    fn broken_sandbox(&self) -> Option<Failure> {
         let Sandbox::Required { trial } = self.preset()?.sandbox else { return None };
-        let is_off = self.settings.access == Access::Full && !read_only;
+        // A review still needs it to run commands, but can do with the diff in its brief.
+        let is_off = self.settings.access == Access::Full;
         if is_off || cfg!(target_os = "macos") || presets::bubblewrap_works() {
             return None;
         }

@@ -111,9 +111,7 @@ impl Agent {
     /// Runs the agent to its end. An error means that it never started; all else is in [`Reply::failure`].
     pub fn run(&self, request: Request) -> Result<Reply> {
         self.payer_in(&request.launcher.environment)?;
-        if let Some(failure) = self.broken_sandbox(request.read_only) {
-            return Err(self.unusable(&failure));
-        }
+        self.require_working_sandbox()?;
         self.drive(request)
     }
 

@@ -40,6 +40,8 @@ pub(super) struct Progress {
     pub in_step: bool,
     pub tool_calls: u32,
     running_tools: BTreeSet<String>,
+    /// Whether pmb ended it during a tool call, and so not during a model call.
+    ended_in_tool: bool,
 }
 
 impl Progress {
@@ -91,9 +93,15 @@ impl Progress {
         self.in_step || !self.running_tools.is_empty()
     }
 
+    /// A CLI reports its tools as ended while it dies, so the truth is noted first.
+    pub fn note_cut_off(&mut self) {
+        self.ended_in_tool = !self.running_tools.is_empty();
+    }
+
     /// The reply, but for its time and its session.
     pub fn into_reply(self, end: End, stderr: &str, price: &Price) -> Reply {
-        let under_way = self.result.is_none() && self.running_tools.is_empty();
+        let under_way =
+            self.result.is_none() && self.running_tools.is_empty() && !self.ended_in_tool;
         let mut usage = self.meter.usage(price);
         let mut failure = self.failure(end, stderr);
         if self.answered {

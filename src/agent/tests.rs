@@ -240,6 +240,10 @@ fn an_agent_is_ended_before_the_call_that_would_pass_its_budget() {
         assert_eq!(reply.failure, Some(Failure::Budget), "{preset}");
         assert_eq!(micros(reply.usage), Some(dollars * 1_000_000), "{preset}");
     }
+    let done = r#"{"type":"item.completed","item":{"id":"1","type":"command_execution"}}"#;
+    let dying =
+        format!("bye() {{ echo '{done}'; exit; }}; trap bye TERM; {codex}; sleep 600 & wait");
+    assert_eq!(micros(reply(Some("codex"), &dying).usage), Some(1_000_000));
     let last_call = opencode.replace("tool-calls", "stop").replace("20000", "90000");
     assert_eq!(reply(Some("opencode"), &last_call).failure, None);
 }

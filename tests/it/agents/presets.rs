@@ -45,6 +45,11 @@ fn codex_is_not_started_if_its_sandbox_does_not_work() {
     let doctor = sandbox.pmb(&["doctor"]);
     assert!(doctor.code != 0 && doctor.stdout.contains("uid map"), "{}", doctor.stdout);
     assert!(!sandbox.outside("paid").exists());
+
+    let own = sandbox.outside("home/.config/pmb/config.yaml");
+    sandbox.write(own, "agents: {codex: {access: full}}");
+    sandbox.pmb(&["brainstorm", "uploads"]);
+    assert!(sandbox.outside("paid").exists(), "`access: full` is no way out");
 }
 
 #[test]
