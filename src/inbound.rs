@@ -115,7 +115,7 @@ fn replace(file: &Path, text: &str) -> std::io::Result<()> {
     let mut new = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file))?;
     new.write_all(text.as_bytes())?;
     new.as_file().set_permissions(fs::metadata(file)?.permissions())?;
-    new.as_file().sync_all()?;
+    crate::store::sync_file(new.as_file())?;
     new.persist(file)?;
     Ok(())
 }

@@ -78,6 +78,13 @@ impl Family {
         }
     }
 
+    /// `ps` may give no start time for a child that has exited, but its pid is still its own.
+    fn is_unreaped_head(&self, process: &Process) -> bool {
+        self.head.is_some_and(|(pid, _)| pid == process.pid)
+            && process.started == 0
+            && u32::try_from(process.parent) == Ok(std::process::id())
+    }
+
     /// Adds all that it finds to `known`.
     fn living_members(&self, known: &mut HashSet<Identity>) -> Vec<Process> {
         let mut others =
@@ -88,7 +95,8 @@ impl Family {
         loop {
             let belongs = |process: &mut Process| {
                 process.marked
-                    || known.contains(&(process.pid, process.started))
+                    || process.identities().any(|identity| known.contains(&identity))
+                    || (!process.alive && self.is_unreaped_head(process))
                     || pids.contains(&process.parent)
                     || pids.contains(&process.group)
             };

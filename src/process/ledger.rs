@@ -63,7 +63,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// The mark alone finds the family, unless the child clears its environment.
+    /// The mark alone finds the family, unless the child clears its environment or the system hides it.
     pub fn record_head(&self, (pid, started): Identity) {
         if let (Some(lock), Some(boot)) = (&self.lock, table::boot()) {
             let _ = lock.file().write_all(format!("{boot} {pid} {started}\n").as_bytes());

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -41,6 +42,7 @@ pub(super) struct Running {
 
 impl Running {
     pub fn start(mut command: Command, input: Option<Vec<u8>>, merged: bool) -> io::Result<Self> {
+        let turn = turn_to_spawn();
         let (stdout, stdout_end) = io::pipe()?;
         let mut outputs = vec![(Stream::Stdout, stdout)];
         if merged {
@@ -57,13 +59,11 @@ impl Running {
             Stdio::null()
         });
         let mut child = command.spawn()?;
+        drop(turn);
         let stdin = child.stdin.take();
         let pid = Pid::from_child(&child);
         let watch = move || {
-            // Not reaping it keeps its pid and its process group from being reused while we signal them.
-            let _ = retry_on_intr(|| {
-                waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
-            });
+            await_exit(pid, WaitIdOptions::EXITED);
             // Closing would not do: a child that another thread starts may hold a copy.
             let _ = exit_end.write(&[0]);
         };
@@ -143,6 +143,22 @@ impl Running {
         // This does nothing to a child that has exited, and keeps the wait finite if it has not.
         let _ = self.child.kill();
         self.child.wait()
+    }
+}
+
+/// Outside Linux, a new pipe can be inherited for a moment. A child that another thread starts just then
+/// would hold it open, and the pipe's reader would wait for that child.
+pub(super) fn turn_to_spawn() -> Option<MutexGuard<'static, ()>> {
+    static TURN: Mutex<()> = Mutex::new(());
+    (!cfg!(target_os = "linux")).then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Returns when the child has exited. Whatever `events` asks for, macOS also reports a child that is only stopped.
+pub(super) fn await_exit(pid: Pid, events: WaitIdOptions) {
+    // Not reaping it keeps its pid and its process group from being reused while we signal them.
+    let wait = || retry_on_intr(|| waitid(WaitId::Pid(pid), events | WaitIdOptions::NOWAIT));
+    while wait().is_ok_and(|status| status.is_some_and(|it| it.stopped() || it.continued())) {
+        thread::sleep(Duration::from_millis(50));
     }
 }
 

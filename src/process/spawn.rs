@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::dialogue::{Bounds, Dialogue, Peer, Reader};
 use super::family::{Family, GRACE};
 use super::ledger::Entry;
-use super::running::Running;
+use super::running::{Running, turn_to_spawn};
 use super::supervision::Supervision;
 use super::{
     Cancel, End, Environment, Ledger, Line, Purpose, Stream, interrupted, log, session, table,
@@ -229,6 +229,7 @@ impl Spawn {
     pub(super) fn detach(self) -> Result<()> {
         let mut command = self.command(session::apart(&self.program));
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let _turn = turn_to_spawn();
         let mut child = command.spawn().map_err(|cause| self.cannot_start(&cause))?;
         // A long-lived pmb would otherwise collect zombies.
         let _ = thread::Builder::new().spawn(move || child.wait());

@@ -2,29 +2,48 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+
+const HAS_PROC: bool = cfg!(target_os = "linux");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Process {
     pub pid: i32,
     pub parent: i32,
     pub group: i32,
-    /// In clock ticks since boot; 0 where the system does not say.
+    /// From `/proc`, in clock ticks since boot. From `ps`, in seconds since 1970.
     pub started: u64,
     /// False once it only waits to be reaped.
     pub alive: bool,
-    /// Whether its environment holds the mark that was asked for.
+    /// Whether its environment holds the mark that was asked for. macOS hides that of its own programs, such as `sh`.
     pub marked: bool,
 }
 
-/// The processes that started at `since` or later.
+impl Process {
+    /// What [`started`] can have said of it.
+    pub fn identities(&self) -> impl Iterator<Item = (i32, u64)> {
+        const SECONDS_TO_SPAWN: u64 = 5;
+        let latest = self.started + if HAS_PROC { 0 } else { SECONDS_TO_SPAWN };
+        (self.started..=latest).map(|started| (self.pid, started))
+    }
+}
+
+/// The processes that started at `since` or later, and perhaps others.
 pub(super) fn list(mark: &str, since: u64) -> Vec<Process> {
-    if !cfg!(target_os = "linux") {
+    if !HAS_PROC {
         let mut ps = Command::new("/bin/ps");
-        ps.args(["-axEww", "-o", "pid=,ppid=,pgid=,stat=,command="]).stdin(Stdio::null());
-        let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
+        ps.args(["-axEww", "-o", "pid=,ppid=,pgid=,stat=,lstart=,command="]);
+        ps.env("LC_ALL", "C").env("TZ", "UTC0").stdin(Stdio::null()).stderr(Stdio::null());
+        let turn = super::running::turn_to_spawn();
+        let ps = ps.stdout(Stdio::piped()).spawn();
+        drop(turn);
+        let listing = ps.and_then(Child::wait_with_output).map(|it| it.stdout).unwrap_or_default();
         return String::from_utf8_lossy(&listing)
             .lines()
             .filter_map(|line| from_ps(line, mark))
@@ -38,13 +57,20 @@ pub(super) fn list(mark: &str, since: u64) -> Vec<Process> {
         .collect()
 }
 
-/// When `pid` started. Together they name a process for as long as the machine is up.
+/// When a child that has just been spawned started. With its pid, that names it for as long as the machine is up.
 pub(super) fn started(pid: i32) -> u64 {
-    Stat::of(pid).map_or(0, |stat| stat.process.started)
+    if HAS_PROC {
+        return Stat::of(pid).map_or(0, |stat| stat.process.started);
+    }
+    // Asking `ps` would slow every child down. A process that gets this pid next starts after now.
+    Timestamp::now().as_second().unsigned_abs()
 }
 
-/// Names this boot of the machine, where the system has such a name.
+/// Names the moment that start times count from: on Linux, this boot of the machine.
 pub(super) fn boot() -> Option<String> {
+    if !HAS_PROC {
+        return Some("1970".into());
+    }
     fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned())
 }
 
@@ -53,7 +79,12 @@ pub(super) fn from_ps(line: &str, mark: &str) -> Option<Process> {
     let mut number = || fields.next()?.parse().ok();
     let (pid, parent, group) = (number()?, number()?, number()?);
     let alive = !fields.next()?.starts_with('Z');
-    Some(Process { pid, parent, group, started: 0, alive, marked: line.contains(mark) })
+    // A zombie may have no time, and must still be listed, since it leads its group.
+    let date: Vec<&str> = fields.take(5).collect();
+    let date = DateTime::strptime("%a %b %d %H:%M:%S %Y", date.join(" "));
+    let started = date.and_then(|date| Offset::UTC.to_timestamp(date));
+    let started = started.map_or(0, |time| time.as_second().unsigned_abs());
+    Some(Process { pid, parent, group, started, alive, marked: line.contains(mark) })
 }
 
 #[derive(Clone, Copy)]

@@ -1,8 +1,11 @@
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::family::Family;
 use super::*;
@@ -114,6 +117,11 @@ fn a_child_that_ignores_sigterm_is_killed() {
     assert!(end == End::Stopped && !alive(&pids[0]));
 }
 
+fn record_of(child: &std::process::Child) -> String {
+    let started = table::started(child.id().cast_signed());
+    format!("{} {} {started}\n", table::boot().unwrap(), child.id())
+}
+
 #[test]
 fn the_ledger_ends_orphans_and_nobody_else() {
     let dir = tempfile::tempdir().unwrap();
@@ -121,7 +129,9 @@ fn the_ledger_ends_orphans_and_nobody_else() {
     let dead_run = token();
     let mut orphan =
         Command::new("sleep").arg("600").env(Family::mark(&dead_run), "1").spawn().unwrap();
-    fs::write(dir.path().join(dead_run), "").unwrap();
+    // macOS hides the mark of `sleep`. The next test has that case.
+    let record = if cfg!(target_os = "linux") { String::new() } else { record_of(&orphan) };
+    fs::write(dir.path().join(dead_run), record).unwrap();
     let mut stranger = Command::new("sleep").arg("600").spawn().unwrap();
     let reused_pid = format!("{} {} 1\n", table::boot().unwrap_or_default(), stranger.id());
     fs::write(dir.path().join(token()), reused_pid).unwrap();
@@ -142,9 +152,38 @@ fn the_ledger_ends_orphans_and_nobody_else() {
 }
 
 #[test]
+fn an_orphan_whose_mark_cannot_be_seen_is_found_by_its_record() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut shell = Command::new("/bin/sh");
+    let mut orphan =
+        shell.args(["-c", "sleep 600 & echo $!; wait"]).stdout(Stdio::piped()).spawn().unwrap();
+    fs::write(dir.path().join(token()), record_of(&orphan)).unwrap();
+    let child = BufReader::new(orphan.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(Ledger::new(dir.path()).end_orphans(), Ok(2));
+    assert!(!orphan.wait().unwrap().success() && !alive(&child));
+}
+
+#[test]
+fn a_stopped_child_has_not_exited() {
+    let mut child = Command::new("/bin/sh").args(["-c", "kill -STOP $$; exit 7"]).spawn().unwrap();
+    let pid = Pid::from_child(&child);
+    waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).unwrap();
+    let waiting = thread::spawn(move || {
+        // Asked like this, Linux answers as macOS always does.
+        running::await_exit(pid, WaitIdOptions::EXITED | WaitIdOptions::STOPPED);
+        child.try_wait().unwrap()
+    });
+    thread::sleep(SHORT);
+    kill_process(pid, Signal::CONT).unwrap();
+    assert_eq!(waiting.join().unwrap().map(End::from), Some(End::Exited(7)));
+}
+
+#[test]
 fn a_line_of_ps_is_read() {
-    let process =
-        table::from_ps("  71   1  70 Ss+  sleep 9 HOME=/x PMB_CHILD_ab=1", "PMB_CHILD_ab").unwrap();
+    let line = "  71   1  70 Ss+  Fri Jan  2 00:00:07 1970     sleep 9 HOME=/x PMB_CHILD_ab=1";
+    let process = table::from_ps(line, "PMB_CHILD_ab").unwrap();
+    assert_eq!(process.started, 86_407);
+    assert!(!table::from_ps("  72  71  72 Z    -  <defunct>", "PMB_CHILD_ab").unwrap().alive);
     assert_eq!(
         (process.pid, process.parent, process.group, process.alive, process.marked),
         (71, 1, 70, true, true)

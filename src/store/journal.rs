@@ -11,7 +11,7 @@ use std::thread;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ChangeSet, Move, Store};
+use super::{ChangeSet, Move, Store, sync};
 use crate::error::{Error, IoContext, Result};
 use crate::tree::{Folder, Node, Overlay, Tree, path, shown};
 use crate::{fault, text};
@@ -346,7 +346,9 @@ fn write_new(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
 }
 
 fn write_synced(path: &Path, bytes: &[u8], like: Option<&Path>) -> io::Result<()> {
-    write_new(path, bytes, like).and_then(|()| fault::point()).and_then(|()| sync(path))
+    write_new(path, bytes, like)?;
+    fault::point()?;
+    sync::sync_file(&File::open(path)?)
 }
 
 /// A disk serves several waiting syncs with one flush, so they go side by side.
@@ -354,7 +356,7 @@ fn sync_together(paths: &[PathBuf]) -> Result<()> {
     const MOST_THREADS: usize = 8;
     paths.iter().try_for_each(|path| fault::point().or_cannot("sync", path))?;
     let in_turn =
-        |paths: &[PathBuf]| paths.iter().try_for_each(|path| sync(path).or_cannot("sync", path));
+        |paths: &[PathBuf]| paths.iter().try_for_each(|path| on_file(path, sync::hand_to_drive));
     let mut shares = paths.chunks(paths.len().div_ceil(MOST_THREADS).max(1));
     let own = shares.next().unwrap_or_default();
     thread::scope(|scope| {
@@ -366,9 +368,10 @@ fn sync_together(paths: &[PathBuf]) -> Result<()> {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => in_turn(share),
         })
-    })
+    })?;
+    paths.first().map_or(Ok(()), |path| on_file(path, sync::flush_drive))
 }
 
-fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+fn on_file(path: &Path, sync: fn(&File) -> io::Result<()>) -> Result<()> {
+    File::open(path).and_then(|file| sync(&file)).or_cannot("sync", path)
 }

@@ -3,12 +3,14 @@
 mod change_set;
 mod journal;
 mod lock;
+mod sync;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use change_set::{ChangeSet, Move, Write};
 pub use lock::{Lock, PARENT};
+pub use sync::sync_file;
 
 use crate::error::{Error, IoContext, Result};
 use crate::tree::{Folder, LOCAL, Tree};
