@@ -1,4 +1,4 @@
-# Reviews the board in pull requests. Written by `pmb init --ci`; it is yours to edit.
+# Reviews the board and the tests of pull requests. Written by `pmb init --ci`; it is yours to edit.
 #
 # This job runs the pull request's own commands, and a fork may have written them. So keep the `pull_request` event
 # and the read-only token, and give the job no secret.
@@ -38,3 +38,11 @@ jobs:
       - name: Show the change, and recheck what is newly done
         if: ${{ !cancelled() }}
         run: pmb diff HEAD^1..HEAD --verify --format markdown >> "$GITHUB_STEP_SUMMARY"
+
+      # This only informs: it exits 1 for a refactoring, and 2 if no code has changed or no test command is found.
+      - name: Show whether the tests need the change
+        if: ${{ !cancelled() }}
+        run: |
+          code=0
+          { echo; pmb prove HEAD^1..HEAD --format markdown; } >> "$GITHUB_STEP_SUMMARY" || code=$?
+          if [ "$code" -gt 2 ]; then exit "$code"; fi

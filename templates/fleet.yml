@@ -60,7 +60,12 @@ jobs:
     permissions:
       contents: write # leases and shipping
       issues: write # the mirror; remove it if you have none
-      pull-requests: write # `ship: pr`; remove it if you push
+      # For `ship: pr`; remove it if you push. Without the secret PMB_TOKEN, also turn on "Allow GitHub Actions to
+      # create and approve pull requests" in Settings > Actions > General.
+      pull-requests: write
+      actions: read # the state of CI, and the logs of failed jobs
+      checks: read
+      statuses: read
     strategy:
       fail-fast: false
       matrix:
@@ -80,6 +85,12 @@ jobs:
         env:
           AGENT_INSTALL: ${{ vars.PMB_AGENT_INSTALL || '<agent>' }}
         run: bash -eo pipefail -c "$AGENT_INSTALL"
+
+      # Claude and Codex run commands in bubblewrap, to which Ubuntu 24.04 and later deny a user namespace.
+      - name: Let the agent's sandbox start
+        run: |
+          key=kernel.apparmor_restrict_unprivileged_userns
+          if [ "$(sysctl -n "$key" 2>/dev/null)" = 1 ]; then sudo sysctl -w "$key=0"; fi
 
       # The helper answers from the environment, so the token is on no disk, and agents and checks do not get it.
       - name: Set up git

@@ -1,6 +1,7 @@
 //! GitHub Actions workflows. Their `${{ … }}` is also the syntax of pmb's templates, so values go in as `<name>`.
 
 use super::{Installed, Project};
+use crate::config::ShipMode;
 use crate::error::Result;
 use crate::{template, text, yaml};
 
@@ -11,7 +12,11 @@ const AGENTS: [(&str, &str, &str); 4] = [
         "sudo apt-get update && sudo apt-get install -y bubblewrap socat && npm install -g @anthropic-ai/claude-code",
         "ANTHROPIC_API_KEY",
     ),
-    ("codex", "npm install -g @openai/codex", "CODEX_API_KEY"),
+    (
+        "codex",
+        "sudo apt-get update && sudo apt-get install -y bubblewrap && npm install -g @openai/codex",
+        "CODEX_API_KEY",
+    ),
     ("gemini", "npm install -g @google/gemini-cli", "GEMINI_API_KEY"),
     ("opencode", "npm install -g opencode-ai", "ANTHROPIC_API_KEY"),
 ];
@@ -31,6 +36,13 @@ pub fn install_fleet(project: &Project, installed: &mut Installed) -> Result<()>
     installed.notes.push(format!(
         "The fleet needs the repository secret {key}. The variable PMB_AGENT_INSTALL sets how the agent is installed."
     ));
+    if config.ship == ShipMode::Pr {
+        installed.notes.push(
+            "For `ship: pr`, add the secret PMB_TOKEN. With the job's own token your CI does not start, and the \
+             repository must allow GitHub Actions to create pull requests (Settings > Actions > General)."
+                .into(),
+        );
+    }
     Ok(())
 }
 

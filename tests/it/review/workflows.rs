@@ -81,6 +81,29 @@ fn the_pull_request_workflow_passes_honest_work_and_fails_a_false_claim() {
 }
 
 #[test]
+fn the_pull_request_workflow_shows_the_proof_and_is_not_failed_by_it() {
+    let project = Sandbox::board();
+    project.write(".pm/config.yaml", "gates: [sh tests/run.sh]\n");
+    project.write("tests/run.sh", "true\n");
+    project.ok(&["init", "--ci"]);
+    let project = project.published();
+    let summary_after = |files: &[(&str, &str)]| {
+        files.iter().for_each(|(path, text)| project.write(path, text));
+        project.commit("Work");
+        let (exit, log) = run_job(&project, CI, "board", &[("vars.PMB_INSTALL", "true")]);
+        assert_eq!(exit, 0, "{log}");
+        let summary = project.read(project.outside("GITHUB_STEP_SUMMARY"));
+        let proof = project.pmb(&["prove", "HEAD^1..HEAD", "--format", "markdown"]);
+        assert!(summary.ends_with(&format!("\n\n{}", proof.stdout)), "{summary}");
+        proof.code
+    };
+    let test = ("tests/run.sh", "test \"$(sh greet.sh)\" = hello\n");
+    assert_eq!(summary_after(&[("greet.sh", "echo hello\n"), test]), 0);
+    assert_eq!(summary_after(&[("greet.sh", "echo 'hello'\n")]), 1);
+    assert_eq!(summary_after(&[(".pm/w1/notes.txt", "Only the board.\n")]), 2);
+}
+
+#[test]
 fn the_fleet_lists_workstreams_and_takes_its_input_as_text() {
     let project = planned();
     project.ok(&["pm", "new", "workstream"]);
@@ -124,6 +147,24 @@ fn a_fleet_job_fails_only_when_the_loop_does() {
         answer.contains("password=dummy\n")
             && !project.read(project.outside("home/.gitconfig")).contains("dummy")
     );
+}
+
+#[test]
+fn a_fleet_job_may_read_ci_and_lifts_the_ban_on_user_namespaces_where_there_is_one() {
+    let project = planned();
+    project.write(".pm/config.yaml", "ship: pr\n");
+    assert!(project.ok(&["init", "--fleet"]).contains("Settings > Actions > General"));
+    let permissions = &workflow(&project, FLEET)["jobs"]["loop"]["permissions"];
+    assert!(["actions", "checks", "statuses"].iter().all(|name| permissions[name] == "read"));
+    let runner = project
+        .with_env("PATH", format!("{}:{}", project.outside("bin").display(), TOOLS.display()));
+    project.script(project.outside("bin/pmb"), "true");
+    project.script(project.outside("bin/sudo"), "echo \"$@\"");
+    let lifted = "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0\n";
+    for (sysctl, as_root) in [("echo 1", lifted), ("echo 0", ""), ("exit 255", "")] {
+        project.script(project.outside("bin/sysctl"), sysctl);
+        assert_eq!(run_job(&runner, FLEET, "loop", &RUNNER), (0, as_root.into()));
+    }
 }
 
 #[test]
