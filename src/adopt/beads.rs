@@ -67,12 +67,12 @@ fn issue(mut record: Record) -> Result<Entry> {
     let id = record.required("id")?;
     let status = record.text("status")?;
     let is_set = |flag: &str| record.get(flag) == Some(&Value::Bool(true));
-    let is_pinned = status == "pinned";
+    let is_pinned = status.eq_ignore_ascii_case("pinned");
     let state = if is_pinned { State::Todo } else { State::of(&status, FORMAT) };
     let is_work = !(is_pinned
         || is_set("pinned")
         || is_set("ephemeral")
-        || NOT_WORK.contains(&record.text("issue_type")?.as_str()));
+        || NOT_WORK.contains(&record.text("issue_type")?.to_lowercase().as_str()));
     let mut entry = Entry {
         former_id: id.clone(),
         key: id,
@@ -90,7 +90,7 @@ fn issue(mut record: Record) -> Result<Entry> {
         let place = format!("{}, dependency {number}", record.place);
         let dependency = Record::new(dependency.clone(), place)?;
         let other = dependency.required("depends_on_id")?;
-        let kind = dependency.required("type")?;
+        let kind = dependency.required("type")?.to_lowercase().replace(['_', ' '], "-");
         if kind == "parent-child" {
             entry.parent.get_or_insert(other);
         } else if HOLDING.contains(&kind.as_str()) {

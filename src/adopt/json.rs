@@ -77,11 +77,17 @@ impl Record {
         self.list(key)?.iter().map(|item| scalar(item).ok_or_else(wrong)).collect()
     }
 
-    /// Removes a field that is a text or a list of texts, and gives its texts that are not empty.
-    pub(super) fn take_texts(&mut self, key: &str) -> Result<Vec<String>> {
+    /// Of a field that is a text or a list of texts, those that are not empty.
+    pub(super) fn one_or_more_texts(&self, key: &str) -> Result<Vec<String>> {
         let is_list = self.get(key).is_some_and(Value::is_array);
         let mut texts = if is_list { self.texts(key)? } else { vec![self.text(key)?] };
         texts.retain(|text| !text.is_empty());
+        Ok(texts)
+    }
+
+    /// The same, and removes the field.
+    pub(super) fn take_texts(&mut self, key: &str) -> Result<Vec<String>> {
+        let texts = self.one_or_more_texts(key)?;
         self.fields.remove(key);
         Ok(texts)
     }

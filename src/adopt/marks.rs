@@ -8,7 +8,7 @@ use crate::board::{Board, Id, Item, Shelf};
 use crate::error::Result;
 use crate::{markdown, text};
 
-pub(super) const NAME: &str = "adopted";
+pub(super) const NAME: &str = crate::board::ADOPTED_MARK;
 
 /// Hashes of what an item came from. An id is not enough to go by, since each project has a task 1.
 #[derive(Clone)]

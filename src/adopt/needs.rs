@@ -16,8 +16,6 @@ pub(crate) struct Needs {
     pub no_criteria: Vec<Id>,
     pub in_progress: Vec<Id>,
     pub blocked: Vec<Id>,
-    /// Their `scope` is a guess from their text.
-    pub scoped: Vec<Id>,
     /// Criteria that every open task has, which a gate could check instead.
     pub shared_criteria: Vec<String>,
     pub no_gates: bool,
@@ -43,7 +41,6 @@ impl Needs {
                     (&mut needs.no_verify, item.facts.verify.is_empty()),
                     (&mut needs.no_criteria, criteria.is_empty()),
                     (&mut needs.in_progress, item.status == Status::InProgress),
-                    (&mut needs.scoped, !item.facts.scope.is_empty()),
                 ];
                 for (list, applies) in lists {
                     list.extend(applies.then_some(item.id));

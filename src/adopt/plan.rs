@@ -78,7 +78,6 @@ pub(super) struct Entry {
     pub depends_on: Vec<String>,
     pub after: Vec<String>,
     pub not_before: Option<Timestamp>,
-    pub scope: Vec<String>,
     /// Markdown.
     pub objective: String,
     /// Markdown.

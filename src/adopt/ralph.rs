@@ -11,6 +11,10 @@ use crate::{markdown, text};
 
 pub(super) const STORIES: &str = "userStories";
 
+/// ralph itself has no dependencies. Its variants add them under these names.
+const DEPENDENCIES: [&str; 5] =
+    ["dependsOn", "depends_on", "dependencies", "blockedBy", "blocked_by"];
+
 /// The key of the feature. No story has it, since ids are trimmed.
 const FEATURE: &str = " feature";
 
@@ -19,8 +23,11 @@ pub(super) fn read(file: &Path, document: Value) -> Result<Plan> {
     let stories = prd.take_records(STORIES, "story")?;
     let mut stories = stories.into_iter().map(story).collect::<Result<Vec<_>>>()?;
     stories.sort_by_key(|story| story.priority);
-    for later in 1..stories.len() {
-        stories[later].after = vec![stories[later - 1].key.clone()];
+    // Priority may contradict a dependency. Where there are any, the order of the rows is enough.
+    if stories.iter().all(|story| story.depends_on.is_empty()) {
+        for later in 1..stories.len() {
+            stories[later].after = vec![stories[later - 1].key.clone()];
+        }
     }
 
     let (project, branch) = (prd.text("project")?, prd.text("branchName")?);
@@ -65,7 +72,12 @@ fn story(mut record: Record) -> Result<Entry> {
     for criterion in record.take_texts("acceptanceCriteria")? {
         criteria.push(format!("- [ ] {}", markdown::escape(&text::one_line(&criterion))));
     }
+    let mut depends_on = Vec::new();
+    for key in DEPENDENCIES {
+        depends_on.extend(record.one_or_more_texts(key)?);
+    }
     let mut entry = Entry {
+        depends_on,
         former_id: id.clone(),
         key: id,
         title: record.take_title()?,

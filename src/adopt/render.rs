@@ -1,11 +1,13 @@
 //! The files of adopted items. The board's own templates are not used, since one could leave text out.
 
+use std::collections::BTreeSet;
+
 use jiff::civil::Date;
 
 use super::dependencies::Waits;
 use super::plan::{Entry, Format, State, append};
 use crate::board::{Evidence, Id, Item, Kind, Place, Status, heading, readme};
-use crate::markdown::{self, Section};
+use crate::markdown::{self, Section, front};
 use crate::{pm, text, yaml};
 
 /// The headings that mean something to pmb. A section of the source with such a title gets another.
@@ -50,7 +52,11 @@ impl Page<'_> {
                 let goal = goal.trim_start_matches("Goal: ").trim_start_matches("Purpose: ");
                 append(&mut text, &self.readme_head(goal, &criteria));
                 // Every brief of the milestone carries this section.
-                add_section(&mut text, "Request", &markdown::quoted(&entry.objective));
+                add_section(
+                    &mut text,
+                    "Request",
+                    &markdown::tidy(&markdown::quoted(&entry.objective)),
+                );
             }
             kind => {
                 if kind == Kind::Note {
@@ -95,7 +101,7 @@ impl Page<'_> {
                     contract: Some(Item::parse(self.place, text.clone()).contract()),
                     ..Evidence::attested(format!("It was done in {}.", self.format))
                 };
-                (heading::EVIDENCE, evidence.to_markdown())
+                (heading::EVIDENCE, markdown::tidy(&evidence.to_markdown()))
             }
         };
         text.push_str(&format!("\n## {title}\n\n{body}\n"));
@@ -111,15 +117,14 @@ impl Page<'_> {
             lines.push(format!("worker: {}", yaml::scalar(self.worker, false)));
             lines.push(format!("status: {}", self.state.status().key()));
         }
+        let list = |key: &str, ids: &BTreeSet<Id>| {
+            front::list_entry(key, &ids.iter().map(Id::to_string).collect::<Vec<_>>())
+        };
         if id.kind() == Kind::Task || !waits.depends_on.is_empty() {
-            lines.push(format!("depends_on: [{}]", text::commas(&waits.depends_on)));
+            lines.push(list("depends_on", &waits.depends_on));
         }
         if id.kind() == Kind::Task && !waits.after.is_empty() {
-            lines.push(format!("after: [{}]", text::commas(&waits.after)));
-        }
-        if !self.entry.scope.is_empty() {
-            let globs = self.entry.scope.iter().map(|glob| yaml::scalar(glob, true));
-            lines.push(format!("scope: [{}]", text::commas(globs)));
+            lines.push(list("after", &waits.after));
         }
         if let Some(time) = self.entry.not_before {
             lines.push(format!("not_before: {time}"));
@@ -141,7 +146,7 @@ impl Page<'_> {
             "{heading}\n\n\
              **Worker:** {worker} **Goal:** {goal} **Status:** {status}\n\n\
              ## Tasks (in order)\n\n\
-             | id | title | est | depends_on |\n| --- | --- | --- | --- |\n\n\
+             | id  | title | est | depends_on |\n| --- | ----- | --- | ---------- |\n\n\
              ## Definition of done\n\n{done_when}\n\n\
              ## Source + Goal linkage\n\n- **Source:** {source} in {format}"
         )
@@ -176,9 +181,13 @@ fn add_section(text: &mut String, title: &str, body: &str) {
     }
 }
 
-/// Someone's Markdown, quoted if pmb could take some of it for a section, a mark or a merge conflict.
+/// Someone's Markdown in prettier's layout, quoted if pmb could take some of it for a section, a mark or a merge conflict.
 fn inert(source: &str) -> String {
-    let source = markdown::contained(source);
+    let mut source = markdown::contained(source);
+    let tidied = markdown::tidy(&source);
+    if tidied != source {
+        source = markdown::contained(&tidied);
+    }
     let is_live = |line: &str| {
         let title =
             line.trim_start().strip_prefix("###").map(|it| it.trim_start_matches(['#', ' ']));
@@ -196,7 +205,7 @@ fn inert(source: &str) -> String {
     };
     if source.split(['\n', '\r']).any(is_live) || (source.contains('<') && swallows_what_follows())
     {
-        markdown::quoted(&source)
+        markdown::tidy(&markdown::quoted(&source))
     } else {
         source
     }

@@ -137,7 +137,7 @@ fn new_workstream(editor: &mut Editor, plan: &Plan, origin: &str) -> Result<Id> 
         section += &format!("\n\nThe plan was named {}.", markdown::code(name));
     }
     if !plan.text.is_empty() {
-        section += &format!("\n\n{}", markdown::quoted(&plan.text));
+        section += &format!("\n\n{}", markdown::tidy(&markdown::quoted(&plan.text)));
     }
     let mark = Mark::of_plan(plan, origin).to_string();
     editor.draft.edit(id, |readme| {

@@ -44,6 +44,9 @@ use crate::tree::{Node, Tree};
 /// The file of anti-goals.
 pub const ANTI_GOALS: &str = "DO_NOT_DO.md";
 
+/// The mark of an item that `pmb adopt` brought in from another tool.
+pub const ADOPTED_MARK: &str = "adopted";
+
 /// The shelves of work that is not closed.
 pub const UNFINISHED: &[Shelf] = &[Shelf::Open, Shelf::Blocked];
 

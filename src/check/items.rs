@@ -2,7 +2,7 @@
 
 use super::{Checked, Problem, Severity, names, scopes};
 use crate::board::{
-    Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, misspelt_key, readme,
+    ADOPTED_MARK, Board, Dependency, Id, Item, Kind, Milestone, Shelf, Status, misspelt_key, readme,
 };
 use crate::edit::{self, Listing, links};
 use crate::error::Result;
@@ -267,7 +267,10 @@ fn of_plan(milestone: &Milestone) -> Vec<Problem> {
         );
         problems.push(problem.hint(format!("`pmb pm done {id}` archives it")));
     }
-    if !readme.text.is_empty() {
+    // Another tool's plan never followed these rules, and a milestone is its only way to be ready.
+    let is_adopted =
+        milestone.items().any(|item| !markdown::marks(&item.text, ADOPTED_MARK).is_empty());
+    if !readme.text.is_empty() && !is_adopted {
         let (small, lacking): (Vec<_>, Vec<_>) =
             planning::judge_existing(milestone).into_iter().partition(|breach| breach.undersized);
         if !lacking.is_empty() {

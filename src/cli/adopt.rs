@@ -98,13 +98,6 @@ fn draw_needs(out: &mut Text, needs: &Needs) {
         );
         advise(out, &advice, &[]);
     }
-    if let Some(task) = needs.scoped.first() {
-        let advice = format!(
-            "Limited to the paths that they name: {}. Widen a scope that is too narrow.",
-            tasks(&needs.scoped)
-        );
-        advise(out, &advice, &[format!("pmb pm set {task} scope \"[GLOB, GLOB]\"")]);
-    }
     if let Some(task) = needs.in_progress.first() {
         let advice = format!("In progress, so not ready: {}.", tasks(&needs.in_progress));
         advise(out, &advice, &[format!("pmb pm unclaim {task}")]);

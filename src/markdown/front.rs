@@ -428,6 +428,12 @@ pub fn list(source: &str, key: &str) -> Result<Vec<String>, Flaw> {
         .unwrap_or(Ok(Vec::new()))
 }
 
+/// A key with a list, laid out as prettier would, without a last line break.
+pub fn list_entry(key: &str, values: &[String]) -> String {
+    let list = front_list::new_list(key, values);
+    format!("{key}:{}{list}", if list.starts_with('\n') { "" } else { " " })
+}
+
 /// Sets a key to a list, in the layout that it had.
 pub fn set_list(source: &str, key: &str, values: &[String]) -> Result<String, Flaw> {
     edit(source, |front| match front.get(key) {

@@ -24,8 +24,9 @@ const FORMATTED: &str = "cjs css cts flow graphql gql handlebars hbs html javasc
 /// says, it stays as it is.
 pub fn tidy(source: &str) -> String {
     let source = source.replace("\r\n", "\n");
-    let tidied = parse(&source)
-        .map(|nodes| Printer { source: &source, in_list: false }.blocks(&nodes, false));
+    let tidied = parse(&source).map(|nodes| {
+        Printer { source: &source, in_list: false, in_quote: false }.blocks(&nodes, Within::Other)
+    });
     // Conflict markers would turn into quotes, and then pass unnoticed.
     let same = |tidied: &String| gist(tidied) == gist(&source) && !source.contains("\n>>>>>>> ");
     tidied.filter(same).unwrap_or_else(|| source.trim_end().to_owned())
@@ -73,6 +74,13 @@ impl Node<'_> {
         }
     }
 
+    fn has_checkbox(&self) -> bool {
+        let is_box = |node: &Node| matches!(node.event, Event::TaskListMarker(_));
+        is_box(self)
+            || (self.event == Event::Start(Tag::Paragraph)
+                && self.children.first().is_some_and(is_box))
+    }
+
     /// The text of a code block or of HTML.
     fn literal(&self) -> String {
         let parts = self.children.iter().filter_map(|child| match &child.event {
@@ -104,13 +112,22 @@ fn parse(source: &str) -> Option<Vec<Node<'_>>> {
 struct Printer<'a> {
     source: &'a str,
     in_list: bool,
+    in_quote: bool,
+}
+
+/// What holds some blocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Within {
+    /// A list item with no blank line in it or after it. Its blocks get none either.
+    TightItem,
+    LooseItem,
+    Other,
 }
 
 impl Printer<'_> {
-    /// In a list item, blocks that had no blank line between any of them get none.
-    fn blocks(&self, nodes: &[Node], in_item: bool) -> String {
+    fn blocks(&self, nodes: &[Node], within: Within) -> String {
         let groups: Vec<&[Node]> = nodes.chunk_by(|a, b| a.is_inline() && b.is_inline()).collect();
-        let is_tight = in_item && !self.is_spread(nodes);
+        let (in_item, is_tight) = (within != Within::Other, within == Within::TightItem);
         let mut printed = String::new();
         let (mut last_marker, mut is_after_text) = (None, false);
         for group in groups {
@@ -143,6 +160,12 @@ impl Printer<'_> {
                     group[0].event,
                     Event::Start(Tag::Paragraph | Tag::CodeBlock(_) | Tag::HtmlBlock)
                 );
+            // Wrapped text lines up behind its checkbox.
+            let block = if printed.is_empty() && group[0].has_checkbox() {
+                block.replace('\n', "\n    ")
+            } else {
+                block
+            };
             let unmarked = block.strip_prefix(IGNORE).filter(|_| is_ignored);
             printed += unmarked.map_or(&block, str::trim_start);
         }
@@ -170,7 +193,8 @@ impl Printer<'_> {
                 format!("{} {title}", "#".repeat(*level as usize)).trim_end().to_owned()
             }
             Event::Start(Tag::BlockQuote(_)) => {
-                each_line(&self.blocks(&node.children, false), "> ", "> ")
+                let quote = Printer { in_quote: true, ..*self };
+                each_line(&quote.blocks(&node.children, Within::Other), "> ", "> ")
             }
             Event::Start(Tag::CodeBlock(kind)) => code_block(kind, &node.literal()),
             Event::Start(Tag::HtmlBlock) => node.literal().trim().to_owned(),
@@ -186,11 +210,19 @@ impl Printer<'_> {
             let number = written.split(['.', ')']).next().filter(|_| start.is_some());
             numbers.extend(number.and_then(|number| number.parse::<u64>().ok()));
             let prefix = format!("{}{marker} ", number.unwrap_or_default());
-            let text = Printer { in_list: true, ..*self }.blocks(&item.children, true);
+            let next = list.children.get(index + 1);
+            // Within a quote, prettier counts a blank line after an inner list as part of that list.
+            let ends_with_list = item
+                .children
+                .last()
+                .is_some_and(|it| matches!(it.event, Event::Start(Tag::List(_))));
+            let is_set_off = next.is_some_and(|next| self.has_blank_after(item, next.range.start))
+                && !(self.in_quote && ends_with_list);
+            let is_loose = is_set_off || self.is_spread(&item.children);
+            let within = if is_loose { Within::LooseItem } else { Within::TightItem };
+            let text = Printer { in_list: true, ..*self }.blocks(&item.children, within);
             printed += &each_line(&text, &prefix, &" ".repeat(prefix.len()));
-            if let Some(next) = list.children.get(index + 1) {
-                let is_loose =
-                    self.is_spread(&item.children) || self.has_blank_after(item, next.range.start);
+            if next.is_some() {
                 printed += if is_loose { "\n\n" } else { "\n" };
             }
         }
@@ -243,7 +275,8 @@ impl Printer<'_> {
             let (before, after) =
                 (&self.source[..node.range.start], &self.source[node.range.end..]);
             let is_name = written.starts_with("__")
-                || inner.starts_with(['.', '/'])
+                || inner.starts_with('/')
+                || (inner.starts_with('.') && !written.starts_with("**"))
                 || inner.ends_with('/')
                 || before.ends_with(['/', '*'])
                 || after.starts_with(['/', '*']);
@@ -371,6 +404,9 @@ mod tests {
     fn the_layout_changes_and_the_words_stay() {
         for (typed, expected) in [
             ("One.  Two \n* a\n* b\n\n\n***", "One. Two\n\n- a\n- b\n\n---"),
+            ("- [ ] a\n  b\n- **.env** too", "- [ ] a\n      b\n- **.env** too"),
+            ("- a\n  ```\n  b\n  ```\n\n- c", "- a\n\n  ```\n  b\n  ```\n\n- c"),
+            ("> - a\n>   - b\n>\n> - c", "> - a\n>   - b\n> - c"),
             ("a *word*, 2*3*4 and src/**", "a _word_, 2*3*4 and src/**"),
             ("see __init__.py or my_file", r"see \_\_init\_\_.py or my_file"),
             (r"a \* b \\ c &amp; `` `x` ``", r"a \* b \\ c &amp; `` `x` ``"),

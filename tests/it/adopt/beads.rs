@@ -130,3 +130,24 @@ fn work_that_is_named_like_a_closing_task_stays_work() {
     assert_eq!(adopted.ready(), ["a", "b"]);
     assert_eq!(adopted.show("b")["title"], "b: Closeout");
 }
+
+#[test]
+fn a_type_is_read_in_any_letter_case() {
+    let adopted = adopt(&[
+        issue("epic", "open", &[]),
+        issue("pad", "open", &[("Parent_Child", "epic")]),
+        issue("ship", "open", &[(CHILD, "epic"), ("Blocks", "pad")]),
+        with(issue("hello", "open", &[]), json!({"issue_type": "Message"})),
+    ]);
+    assert_eq!((adopted.ready(), adopted.id("pad")), (vec!["pad"], "w1/m1/t001"));
+}
+
+#[test]
+fn check_holds_no_planning_rule_against_adopted_milestones() {
+    let adopted = adopt(&[
+        issue("epic", "open", &[]),
+        issue("pad", "open", &[(CHILD, "epic")]),
+        issue("loose", "open", &[]),
+    ]);
+    assert_eq!(adopted.sandbox.json(&["check"])["problems"], json!([]));
+}

@@ -6,7 +6,7 @@ mod beads;
 mod laws;
 mod ralph;
 mod refusals;
-mod spec_kit;
+pub mod spec_kit;
 mod task_master;
 
 use serde_json::{Value, json};

@@ -31,6 +31,16 @@ fn the_file_is_a_milestone_with_its_stories_in_the_order_of_priority() {
 }
 
 #[test]
+fn a_storys_dependencies_hold_it_back_whatever_its_priority() {
+    for (key, value) in [("dependsOn", json!(["US-3"])), ("blockedBy", json!("US-3"))] {
+        let mut prd = prd("ralph/baskets");
+        prd["userStories"][2][key] = value;
+        let adopted = Adopted::file("prd.json", prd);
+        assert_eq!((adopted.ready(), adopted.depends_on("US-2")), (vec!["US-3"], vec!["US-3"]));
+    }
+}
+
+#[test]
 fn the_printed_advice_leads_to_a_shipped_milestone() {
     let sandbox = Sandbox::board().staffed("").published();
     sandbox.write("prd.json", prd("ralph/baskets").to_string());

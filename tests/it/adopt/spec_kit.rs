@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Adopted;
 
-const TASKS: &str = "# Tasks: Pear press
+pub const TASKS: &str = "# Tasks: Pear press
 
 ## Format: `[ID] [P?] [Story] Description`
 
@@ -57,7 +57,9 @@ fn phases_are_milestones_and_each_step_waits_for_the_one_before() {
         adopted.show("T003")["title"],
         "Add a sieve in src/sieve.py and its tests in tests/"
     );
-    adopted.assert_has("T003", &["scope: [src/sieve.py, tests/**]", "- Use a fine mesh"]);
+    adopted.assert_has("T003", &["## Files\n\n- `src/sieve.py`\n- `tests/`", "- Use a fine mesh"]);
+    assert!(!adopted.text("T003").contains("scope:"));
+    adopted.assert_warns("tasks.md:34: 1 unticked line without a task's id");
     adopted.assert_has("T005", &["[US1]"]);
     adopted.assert_has("Phase 1", &["**Goal:** A place to work"]);
     let readme = adopted.sandbox.read(".pm/w1/README.md");
@@ -71,4 +73,30 @@ fn each_feature_is_a_workstream() {
     let both = Adopted::from(&first.sandbox, ".");
     assert_eq!(both.items().iter().filter(|item| item["new"] == true).count(), 9);
     assert_eq!(both.sandbox.ids(&["next", "w2"]), ["w2/m1/t002", "w2/m1/t003"]);
+}
+
+#[test]
+fn a_line_without_an_id_is_a_task_in_a_phase_unless_it_is_a_step_or_a_test() {
+    let tasks = "# Tasks: Jam\n\n## Phase 1: Cook\n\n**Independent Test**:\n- [ ] It sets\n\n### Work\n\n\
+                 - [x] Buy sugar\n- [ ] T002 [P] Boil\n  - [ ] Stir\n- [ ] [P] Wash jars\n1. [ ] T-3 Fill\n\n\
+                 ## Phase 2: Sell\n\n- [P] marks parallel work\n- [ ] Find a stall\n";
+    let adopted = Adopted::file("specs/001-jam/tasks.md", tasks);
+    let former: Vec<_> = adopted.items().iter().map(|item| &item["former_id"]).collect();
+    assert_eq!(
+        former,
+        ["Phase 1", "Buy sugar", "T002", "Wash jars", "T-3", "Phase 2", "Find a stall"]
+    );
+    assert_eq!(adopted.ready(), ["T002", "Wash jars"]);
+    assert_eq!(adopted.criteria("Phase 1"), ["It sets"]);
+    adopted.assert_has("T002", &["- [ ] Stir"]);
+    adopted.assert_warns("tasks.md:13: this line has no id");
+
+    adopted.sandbox.replace(
+        "specs/001-jam/tasks.md",
+        "- [ ] Find",
+        "- [ ] Get a permit\n- [ ] Find",
+    );
+    let again = Adopted::from(&adopted.sandbox, ".");
+    let new = again.items().iter().filter(|item| item["new"] == true);
+    assert_eq!(new.map(|item| &item["former_id"]).collect::<Vec<_>>(), ["Get a permit"]);
 }

@@ -112,6 +112,34 @@ fn a_new_board_is_formatted_whatever_text_it_is_given() {
     }
 }
 
+#[test]
+#[ignore = "needs node and prettier; .ci/checks/prettier.sh runs it"]
+fn an_adopted_plan_is_formatted_whatever_text_it_has() {
+    let nested = "# Steps\n\n1. One\n   * a\n\n2. Two\n   ```sh\n   ls\n   ```\n   more\n\n3. [ ] wrapped\n   text";
+    let mut issues = String::new();
+    let blocks = BLOCKS.into_iter().chain([nested, &nested[9..]]);
+    for (number, (line, block)) in LINES.iter().cycle().zip(blocks).enumerate() {
+        let mut links: Vec<_> = (0..number)
+            .map(|earlier| json!({"type": "blocks", "depends_on_id": format!("task-{earlier}")}))
+            .collect();
+        links.push(json!({"type": "parent-child", "depends_on_id": format!("epic-{number}")}));
+        let status = ["open", "closed", "deferred"][number % 3];
+        for (kind, links) in [("epic", Vec::new()), ("task", links), ("loose", Vec::new())] {
+            let issue = json!({
+                "id": format!("{kind}-{number}"), "title": line, "status": status, "description": block,
+                "acceptance_criteria": [block, line], "notes": block, "dependencies": links,
+            });
+            issues += &format!("{issue}\n");
+        }
+    }
+    let sandbox = Sandbox::board();
+    sandbox.write("issues.jsonl", issues);
+    sandbox.ok(&["adopt", "issues.jsonl"]);
+    sandbox.write("tasks.md", crate::adopt::spec_kit::TASKS);
+    sandbox.ok(&["adopt", "tasks.md"]);
+    assert_formatted(&sandbox);
+}
+
 /// A question, a deliverable and evidence.
 fn as_the_loop_does(sandbox: &Sandbox, task: &str, line: &str, block: &str) {
     let option =
