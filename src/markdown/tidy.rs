@@ -174,7 +174,10 @@ impl Printer<'_> {
 
     /// Whether a blank line stands between two of an item's blocks.
     fn is_spread(&self, nodes: &[Node]) -> bool {
-        nodes.windows(2).any(|pair| self.has_blank_after(&pair[0], pair[1].range.start))
+        nodes.windows(2).any(|pair| {
+            let is_one_paragraph = pair.iter().all(Node::is_inline);
+            !is_one_paragraph && self.has_blank_after(&pair[0], pair[1].range.start)
+        })
     }
 
     fn has_blank_after(&self, node: &Node, next: usize) -> bool {
