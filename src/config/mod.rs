@@ -51,6 +51,9 @@ pub struct Config {
     /// Folders beside the repository that the project depends on, such as `../shared`.
     #[serde(deserialize_with = "one_or_many")]
     pub siblings: Vec<String>,
+    /// Model keys that checks may see, such as OPENAI_API_KEY. Default: only agents get them.
+    #[serde(deserialize_with = "one_or_many")]
+    pub pass_env: Vec<String>,
     /// The files that are tests. Default: pmb goes by their names.
     #[serde(deserialize_with = "globs")]
     pub test_paths: Vec<String>,
@@ -92,6 +95,7 @@ impl Default for Config {
             setup: Vec::new(),
             copy: Vec::new(),
             siblings: Vec::new(),
+            pass_env: Vec::new(),
             test_paths: Vec::new(),
             rigor: Rigor::Normal,
             gates: Vec::new(),

@@ -36,6 +36,9 @@ use crate::{markdown, text, verify};
 
 /// A client with the user's token. A server on this machine has no limits to keep to.
 fn connect(project: &Project, config: &Config, needs: &str) -> Result<Client> {
+    if let Ok(source) = project.source() {
+        source.learn_secrets(config);
+    }
     let access = Access::find(config, project.remote_url()?.as_deref(), needs)?;
     let pace =
         (!access.is_loopback).then_some(project.github_dir()?.join("writes")).map(Pace::kept_in);

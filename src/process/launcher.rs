@@ -71,19 +71,32 @@ impl Environment {
 pub struct Launcher {
     pub dir: PathBuf,
     pub environment: Environment,
+    /// Variables that only agents get.
+    pub withheld: Vec<&'static str>,
     pub ledger: Option<Ledger>,
     pub cancel: Cancel,
 }
 
 impl Launcher {
     pub fn new(dir: impl Into<PathBuf>, environment: Environment) -> Self {
-        Self { dir: dir.into(), environment, ledger: None, cancel: Cancel::new() }
+        Self {
+            dir: dir.into(),
+            environment,
+            withheld: Vec::new(),
+            ledger: None,
+            cancel: Cancel::new(),
+        }
     }
 
     /// Readies a child to be supervised. Variables that `spawn` sets itself stay.
     pub fn launch(&self, purpose: Purpose, spawn: Spawn) -> Spawn {
-        let spawn =
+        let mut spawn =
             spawn.inside(&self.dir).within(purpose, &self.environment).cancelled_by(&self.cancel);
+        if purpose != Purpose::Agent {
+            for name in &self.withheld {
+                spawn = spawn.env_remove(name);
+            }
+        }
         match &self.ledger {
             Some(ledger) => spawn.tracked(ledger),
             None => spawn,

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::Source;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::{process, text};
 
 #[derive(Debug, Clone)]
@@ -15,16 +15,18 @@ impl Home {
     /// Under `$XDG_STATE_HOME/pmb`, where no tool that searches upwards finds the checkout's files.
     pub fn of(source: &Source) -> Result<Self> {
         let from_env = |name| std::env::var_os(name).map(PathBuf::from);
-        let candidates = [
-            from_env("XDG_STATE_HOME"),
-            from_env("HOME").map(|home| home.join(".local/state")),
-            Some(std::env::temp_dir()),
-        ];
+        let candidates =
+            [from_env("XDG_STATE_HOME"), from_env("HOME").map(|home| home.join(".local/state"))];
         let is_outside =
             |folder: &PathBuf| folder.is_absolute() && !folder.starts_with(&source.repo.root);
-        let state =
-            candidates.into_iter().flatten().find(is_outside).unwrap_or_else(|| "/tmp".into());
-        Ok(Self(state.join("pmb/worktrees").join(text::digest(source.identity()?))))
+        let top = match candidates.into_iter().flatten().find(is_outside) {
+            Some(state) => state.join("pmb"),
+            None => own_folder_in(
+                &Some(std::env::temp_dir()).filter(is_outside).unwrap_or_else(|| "/tmp".into()),
+            )?,
+        };
+        process::private::ensure(&top)?;
+        Ok(Self(top.join("worktrees").join(text::digest(source.identity()?))))
     }
 
     /// The names of its folders that start with `start`, in order.
@@ -52,4 +54,22 @@ impl Home {
         fs::rename(path, &aside).or_cannot("move", path)?;
         Ok(aside)
     }
+}
+
+/// The user's folder in one that all users share, where another may have taken its name.
+fn own_folder_in(shared: &Path) -> Result<PathBuf> {
+    // pmb 0.1.0 had one name for all users.
+    let earlier = shared.join("pmb");
+    if process::private::is_own(&earlier) {
+        return Ok(earlier);
+    }
+    let folder = shared.join(format!("pmb-{}", rustix::process::geteuid().as_raw()));
+    if folder.symlink_metadata().is_err() {
+        process::private::ensure(&folder)?;
+    }
+    if !process::private::is_own(&folder) {
+        let cause = std::io::Error::other("it is not your own folder");
+        return Err(Error::io("use", folder.display(), &cause).hint("set HOME or XDG_STATE_HOME"));
+    }
+    Ok(folder)
 }

@@ -53,7 +53,7 @@ use crate::config::Config;
 use crate::error::{IoContext, Result};
 use crate::git::{Git, RepoPath};
 use crate::process::{Cancel, FileLock, Launcher, Ledger};
-use crate::verify::{Listener, Progress, Runner, Slots};
+use crate::verify::{Listener, Progress, Runner, Slots, secrets};
 
 /// What a workspace is for. Each kind is reused only for the same, so build caches stay warm, and
 /// nothing that an agent left can make a check pass.
@@ -109,6 +109,7 @@ impl<'a> Workspaces<'a> {
         listener: Listener<'a>,
     ) -> Self {
         let owner = owner.to_string();
+        source.learn_secrets(config);
         Self {
             ledger: Ledger::new(source.state_dir.join("children").join(&owner)),
             source,
@@ -252,6 +253,7 @@ impl Workspace<'_> {
         Ok(Launcher {
             dir: self.project_dir(),
             environment: self.environment()?,
+            withheld: secrets::model_keys(&self.all.config.pass_env),
             ledger: Some(self.all.ledger.clone()),
             cancel: self.cancel.clone(),
         })

@@ -70,7 +70,7 @@ impl Source {
             Ok(serde_json::from_slice(&super::read_if_there(&folder.join("identity"))?).ok())
         };
         let location = self.state_dir.to_string_lossy().into_owned();
-        fs::create_dir_all(&self.state_dir).or_cannot("create", &self.state_dir)?;
+        process::private::ensure(&self.state_dir)?;
         let _one_at_a_time = Lock::exclusive(&self.state_dir.join("identity.lock"), "pmb")?;
         let key = match read(&self.state_dir)? {
             Some(known) if known.location == location => return Ok(known.key),

@@ -4,6 +4,7 @@ mod adopt;
 mod agents;
 mod board;
 mod brainstorm;
+mod confinement;
 mod github;
 mod law;
 mod manual;

@@ -1,4 +1,7 @@
-//! Secrets that can be told by their shape: tokens with a known prefix, and private keys.
+//! Finding secrets: tokens and private keys by their shape, and the user's own by their value.
+
+mod known;
+mod values;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -9,6 +12,9 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
+
+pub use known::{except, learn_file};
+pub use values::model_keys;
 
 use crate::text;
 
@@ -121,7 +127,7 @@ fn is_placeholder(token: &str) -> bool {
 
 /// The first secret in text that a change adds to `path`.
 pub fn scan(path: &str, added_text: &str) -> Option<Leak> {
-    let (range, kind) = Redactor::new().find(added_text).into_iter().next()?;
+    let (range, kind) = find(added_text).into_iter().next()?;
     Some(Leak { path: path.to_owned(), line: text::line_at(added_text, range.start), kind })
 }
 
@@ -158,9 +164,9 @@ pub fn is_secret_file(path: &str) -> bool {
         || path.ends_with("/.aws/credentials")
 }
 
-/// Replaces every secret, and the GitHub tokens of pmb's own environment whatever their shape.
+/// Replaces every secret.
 pub fn redact(text: &str) -> String {
-    Redactor::new().replace(text).into_owned()
+    replace(text).into_owned()
 }
 
 /// The variables of pmb's environment that hold a GitHub token, with their values.
@@ -174,28 +180,14 @@ fn names_github_token(name: &str) -> bool {
 }
 
 /// Redacts output that comes line by line, where a private key spans many lines.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Redactor {
-    literals: Vec<String>,
     in_key: bool,
-}
-
-impl Default for Redactor {
-    fn default() -> Self {
-        Self::new()
-    }
 }
 
 impl Redactor {
     pub fn new() -> Self {
-        static LITERALS: OnceLock<Vec<String>> = OnceLock::new();
-        // A short value is a stand-in or a flag, and would match ordinary words.
-        let values = || {
-            github_variables()
-                .filter_map(|(_, value)| value.into_string().ok())
-                .filter(|v| v.len() >= 12)
-        };
-        Self { literals: LITERALS.get_or_init(|| values().collect()).clone(), in_key: false }
+        Self::default()
     }
 
     pub fn line<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
@@ -214,37 +206,33 @@ impl Redactor {
         self.in_key |= line.contains("PRIVATE KEY")
             && line.contains("-----BEGIN")
             && !line.contains("-----END");
-        self.replace(line)
+        replace(line)
     }
+}
 
-    /// In the order of their starts.
-    fn find(&self, text: &str) -> Vec<(Range<usize>, &'static str)> {
-        let shaped = RULES.iter().filter(|_| text.len() >= 20);
-        let mut found: Vec<_> =
-            shaped.flat_map(|rule| rule.find(text).map(|range| (range, rule.kind))).collect();
-        for literal in &self.literals {
-            found.extend(
-                text.match_indices(literal).map(|(at, _)| (at..at + literal.len(), "GitHub token")),
-            );
-        }
-        found.sort_by_key(|(range, _)| range.start);
-        found
-    }
+/// In the order of their starts.
+fn find(text: &str) -> Vec<(Range<usize>, &'static str)> {
+    let shaped = RULES.iter().filter(|_| text.len() >= 20);
+    let mut found: Vec<_> =
+        shaped.flat_map(|rule| rule.find(text).map(|range| (range, rule.kind))).collect();
+    found.extend(known::find(text));
+    found.sort_by_key(|(range, _)| range.start);
+    found
+}
 
-    fn replace<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.find(text);
-        if found.is_empty() {
-            return text.into();
-        }
-        let (mut clean, mut done) = (String::new(), 0);
-        for (range, _) in found {
-            if let Some(kept) = text.get(done..range.start) {
-                clean.extend([kept, REDACTED]);
-            }
-            done = done.max(range.end);
-        }
-        (clean + text.get(done..).unwrap_or_default()).into()
+fn replace(text: &str) -> Cow<'_, str> {
+    let found = find(text);
+    if found.is_empty() {
+        return text.into();
     }
+    let (mut clean, mut done) = (String::new(), 0);
+    for (range, _) in found {
+        if let Some(kept) = text.get(done..range.start) {
+            clean.extend([kept, REDACTED]);
+        }
+        done = done.max(range.end);
+    }
+    (clean + text.get(done..).unwrap_or_default()).into()
 }
 
 #[cfg(test)]
@@ -299,7 +287,8 @@ pub(crate) mod tests {
             redact(&event),
             r#"{"output":"a\n[redacted]\n[redacted]\n-----END RSA PRIVATE KEY-----"}"#
         );
-        let mut redactor = Redactor { literals: vec!["an-odd-token".into()], in_key: false };
+        learn_file(".env", "A=an-odd-token");
+        let mut redactor = Redactor::new();
         let lines: Vec<String> = (key("\n") + "\nafter\nan-odd-token!")
             .lines()
             .map(|l| redactor.line(l).into())
