@@ -77,6 +77,16 @@ impl Error {
         }
     }
 
+    /// Whether another clone has taken over what this one held.
+    pub fn is_lost_lease(&self) -> bool {
+        self.code == "lease-lost"
+    }
+
+    /// Whether the remote did not answer.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.code == "fetch-failed"
+    }
+
     /// Says what to do next.
     pub fn hint(mut self, hint: impl Display) -> Self {
         self.hint = Some(hint.to_string());

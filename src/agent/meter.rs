@@ -125,7 +125,8 @@ impl Meter {
         } else {
             (None, false)
         };
-        Usage { input_tokens: tokens.input, output_tokens: tokens.output, cost, estimated }
+        let turns = u32::try_from(self.calls.len()).ok().filter(|turns| *turns > 0);
+        Usage { input_tokens: tokens.input, output_tokens: tokens.output, cost, estimated, turns }
     }
 
     fn dearest_call(&self, price: &Price) -> Option<f64> {

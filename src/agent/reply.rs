@@ -33,6 +33,9 @@ pub struct Usage {
     /// Whether pmb worked out the cost, or a part of it, since the agent did not report it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub estimated: bool,
+    /// How many requests it made to the model, if it tells of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turns: Option<u32>,
 }
 
 impl Usage {
@@ -42,6 +45,8 @@ impl Usage {
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         self.cost = more.cost.map(|cost| cost + self.cost.unwrap_or(0.0)).or(self.cost);
         self.estimated |= more.estimated;
+        self.turns =
+            more.turns.map(|turns| turns.saturating_add(self.turns.unwrap_or(0))).or(self.turns);
     }
 }
 

@@ -48,6 +48,9 @@ pub struct Report {
     /// Work that the milestone turned out to need.
     #[serde(default, deserialize_with = "objects")]
     pub new_tasks: Vec<NewTask>,
+    /// Paths outside the task's scope that it has to change.
+    #[serde(default, deserialize_with = "lines")]
+    pub more_scope: Vec<String>,
 }
 
 impl Report {
@@ -67,6 +70,7 @@ impl Report {
             open_questions: Vec::new(),
             findings: Vec::new(),
             new_tasks: Vec::new(),
+            more_scope: Vec::new(),
         }
     }
 }
@@ -150,6 +154,9 @@ pub struct Verdict {
     pub verdict: Ruling,
     #[serde(default, deserialize_with = "objects")]
     pub criteria: Vec<Criterion>,
+    /// Work without which the milestone is not done.
+    #[serde(default, deserialize_with = "objects")]
+    pub new_tasks: Vec<NewTask>,
     #[serde(default, deserialize_with = "objects")]
     pub findings: Vec<Finding>,
 }

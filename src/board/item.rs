@@ -268,36 +268,14 @@ impl Item {
         Evidence::parse(self.latest_text(heading::EVIDENCE, &[heading::REOPENED])?)
     }
 
-    /// Whether its last answer is a yes and nothing else. "Yes, but not today" is none.
-    pub fn is_approved(&self) -> bool {
-        const YES: [&str; 14] = [
-            "yes",
-            "y",
-            "ok",
-            "okay",
-            "approve",
-            "approved",
-            "confirm",
-            "confirmed",
-            "proceed",
-            "go",
-            "go ahead",
-            "do it",
-            "run it",
-            "ship it",
-        ];
-        const POLITE: [&str; 3] = ["please", "thanks", "thank you"];
-        let answer = self.answer().unwrap_or_default().to_lowercase();
-        let mut words = format!(" {} ", text::one_line(&answer.replace([',', '.', '!'], " ")));
-        let mut has_yes = false;
-        for phrase in YES.iter().rev().chain(&POLITE) {
-            let phrase_in_words = format!(" {phrase} ");
-            while words.contains(&phrase_in_words) {
-                words = words.replace(&phrase_in_words, " ");
-                has_yes |= YES.contains(phrase);
-            }
-        }
-        has_yes && words.trim().is_empty()
+    /// Where the sections start that pmb has appended to what the item asks for.
+    pub fn history_start(&self) -> usize {
+        let is_history = |section: &&Section| {
+            section.level == 2 && heading::HISTORY.iter().any(|name| section.is(name))
+        };
+        let sections = self.sections();
+        let appended = sections.iter().rev().filter(|it| it.level <= 2).take_while(is_history);
+        appended.last().map_or(self.text.len(), |section| section.start)
     }
 
     /// The ids that it had before it was moved or renumbered, oldest first. A task that moved with its milestone has none of its own.
@@ -312,7 +290,7 @@ impl Item {
 }
 
 /// An entry of an item's history, without the date in front.
-pub(super) fn undated(entry: String) -> String {
+pub fn undated(entry: String) -> String {
     match entry.split_once(": ") {
         Some((date, said)) if date.parse::<jiff::civil::Date>().is_ok() => said.to_owned(),
         _ => entry,

@@ -1,5 +1,6 @@
 //! The board: a lazy view of a tree. Nothing is read until it is asked for, so cost follows open work, not history.
 
+mod approval;
 mod closing;
 mod criteria;
 mod cycles;
@@ -18,19 +19,20 @@ mod slips;
 mod status;
 pub mod table;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Mutex, OnceLock};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
+pub use approval::Approval;
 pub use criteria::Criterion;
 pub use cycles::{Edges, cycle_text};
 pub use evidence::{Evidence, Findings, Grade, Passed};
 pub use facts::{CLOSEOUT, Facts, KEYS, TaskType, known_key, misspelt_key};
 pub use id::{Dependency, Id, Kind};
-pub use item::{Item, heading};
+pub use item::{Item, heading, undated};
 pub use milestone::Milestone;
 pub use not_before::NotBefore;
 pub use place::{Place, README, Shelf};
@@ -47,10 +49,23 @@ pub const ANTI_GOALS: &str = "DO_NOT_DO.md";
 /// The mark of an item that `pmb adopt` brought in from another tool.
 pub const ADOPTED_MARK: &str = "adopted";
 
+/// The files in which a repository tells agents its conventions.
+pub const CONVENTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+
 /// The shelves of work that is not closed.
 pub const UNFINISHED: &[Shelf] = &[Shelf::Open, Shelf::Blocked];
 
+/// What runs have done to a board's items, beyond what their files say.
+#[derive(Debug, Clone, Default)]
+pub struct Flight {
+    /// Done on a milestone's branch only.
+    pub unshipped: BTreeSet<Id>,
+    /// In the hands of a run.
+    pub running: BTreeSet<Id>,
+}
+
 pub struct Board<'a> {
+    flight: Flight,
     tree: &'a dyn Tree,
     today: OnceLock<Date>,
     closed_issues: HashSet<String>,
@@ -63,6 +78,7 @@ impl<'a> Board<'a> {
     pub fn new(tree: &'a dyn Tree) -> Self {
         Self {
             tree,
+            flight: Flight::default(),
             today: OnceLock::new(),
             closed_issues: HashSet::new(),
             statuses: Mutex::default(),
@@ -81,6 +97,25 @@ impl<'a> Board<'a> {
             closed_issues: issues.into_iter().map(|issue| issue.as_ref().to_lowercase()).collect(),
             ..self
         }
+    }
+
+    pub fn with_flight(self, flight: Flight) -> Self {
+        Self { flight, ..self }
+    }
+
+    /// Whether an item is done on its milestone's branch only.
+    pub fn is_unshipped(&self, id: Id) -> bool {
+        self.flight.unshipped.contains(&id)
+    }
+
+    pub fn is_running(&self, id: Id) -> bool {
+        self.flight.running.contains(&id)
+    }
+
+    /// What is closed and has not shipped still counts among the open work.
+    fn lies_on(&self, item: &Item, shelves: &[Shelf]) -> bool {
+        shelves.contains(&item.place.shelf)
+            || (shelves.contains(&Shelf::Open) && self.is_unshipped(item.id))
     }
 
     pub fn tree(&self) -> &'a dyn Tree {
@@ -111,6 +146,9 @@ impl<'a> Board<'a> {
                     if entry.node == Node::Folder { Kind::Milestone } else { Kind::Note },
                 ));
             }
+        }
+        if shelves.contains(&Shelf::Open) {
+            ids.extend(self.flight.unshipped.iter().filter(|id| id.parent() == Some(workstream)));
         }
         ids.sort_unstable();
         ids.dedup();
@@ -144,7 +182,7 @@ impl<'a> Board<'a> {
     ) -> Result<Vec<T>> {
         filter_map(&self.ids(Kind::Milestone, within, shelves)?, |id| {
             self.milestone(*id)?
-                .filter(|milestone| shelves.contains(&milestone.shelf()))
+                .filter(|milestone| self.lies_on(&milestone.readme, shelves))
                 .map(&look)
                 .transpose()
         })
@@ -158,10 +196,7 @@ impl<'a> Board<'a> {
         look: impl Fn(Item) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         filter_map(&self.ids(Kind::Note, within, shelves)?, |id| {
-            self.file(*id)?
-                .filter(|note| shelves.contains(&note.place.shelf))
-                .map(&look)
-                .transpose()
+            self.file(*id)?.filter(|note| self.lies_on(note, shelves)).map(&look).transpose()
         })
     }
 
@@ -252,6 +287,10 @@ impl<'a> Board<'a> {
         }
         Ok(status)
     }
+}
+
+pub fn local_now() -> jiff::ZonedDateTime {
+    jiff::Timestamp::now().to_zoned_datetime(local_zone())
 }
 
 /// Asked for the system's zone, jiff first lists the whole zone database to learn its name, which a date does not need.

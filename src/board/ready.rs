@@ -15,7 +15,11 @@ pub enum Wait {
     Milestone(Status),
     /// A dependency is not done. No status means that it is not on the board.
     For(Dependency, Option<Status>),
+    /// A dependency is done on another milestone's branch, whose code is not on the base yet.
+    Unshipped(Id),
     Until(NotBefore),
+    /// A run has it in hand.
+    Running,
 }
 
 impl fmt::Display for Wait {
@@ -33,6 +37,8 @@ impl fmt::Display for Wait {
             Self::For(dependency, Some(status)) => {
                 write!(f, "waits for {dependency}, which is {status}")
             }
+            Self::Unshipped(id) => write!(f, "waits for {id}, which has not shipped"),
+            Self::Running => f.write_str("is running"),
             Self::Until(date) => write!(f, "waits until {date}"),
         }
     }
@@ -53,6 +59,9 @@ impl Board<'_> {
     pub fn waits(&self, milestone: Option<&Milestone>, item: &Item) -> Result<Vec<Wait>> {
         let mut waits = Vec::new();
         waits.extend((item.status != Status::Todo).then_some(Wait::Status(item.status)));
+        if item.status == Status::Todo && self.is_running(item.id) {
+            waits.push(Wait::Running);
+        }
         let readme = milestone.map(|milestone| &milestone.readme);
         waits.extend(
             readme
@@ -78,6 +87,12 @@ impl Board<'_> {
                     .then_some(Status::Done),
                 Dependency::Unknown(_) => None,
             };
+            if let Some(id) = dependency.id()
+                && id.unit() != item.id.unit()
+                && self.is_unshipped(id)
+            {
+                waits.push(Wait::Unshipped(id));
+            }
             let ignored = status == Some(Status::Dropped) && item.facts.closing.is_some();
             waits.extend(
                 (status != Some(Status::Done) && !ignored)

@@ -7,18 +7,19 @@ use serde_json::json;
 use super::likeness::{Corpus, Words};
 use super::survey::{Survey, Work};
 use super::{Session, Wish};
-use crate::board::{ANTI_GOALS, Board, Id, Kind};
+use crate::board::{ANTI_GOALS, Board, CONVENTIONS, Id, Kind};
 use crate::error::Result;
-use crate::tree::{Node, shown};
+use crate::tree::{Folder, Node, Tree, shown};
 use crate::{markdown, template, text};
 
 // Bytes. With the template they stay within 64 KiB.
 const GOALS: usize = 6 << 10;
-const ANTI: usize = 10 << 10;
+const RULES: usize = 6 << 10;
+const ANTI: usize = 8 << 10;
 const NAMED: usize = 10 << 10;
 const QUEUES: usize = 5 << 10;
-const OPEN: usize = 12 << 10;
-const FINISHED: usize = 10 << 10;
+const OPEN: usize = 11 << 10;
+const FINISHED: usize = 7 << 10;
 const GATES: usize = 1 << 10;
 
 /// The most items whose text a topic brings in.
@@ -63,6 +64,7 @@ pub fn write(session: &Session, board: &Board) -> Result<String> {
         "promoting": session.promoted_notes(),
         "revising": session.revising.as_ref().map(|proposal| proposal.to_yaml()).transpose()?,
         "goals": goals(board)?,
+        "conventions": conventions(session)?,
         "anti_goals": excerpt(&survey.anti_goals, ANTI_GOALS, ANTI),
         "queues": list(queues, QUEUES),
         "open": list(open.iter().map(|work| line(work)), OPEN),
@@ -86,6 +88,23 @@ fn ranked<'a>(survey: &'a Survey, corpus: &Corpus, wish: &Wish, topic: &Words) -
     };
     scored.sort_by(|(a, one), (b, other)| b.total_cmp(a).then_with(|| rank(other).cmp(&rank(one))));
     scored.into_iter().map(|(_, work)| work).collect()
+}
+
+/// What the repository tells every agent. A scope has to leave room for what that demands.
+fn conventions(session: &Session) -> Result<String> {
+    let project = session.project;
+    let top = project.repo()?.map(|repo| &repo.root);
+    let mut texts: Vec<String> = Vec::new();
+    for folder in [&project.dir].into_iter().chain(top).map(Folder::new) {
+        let found = CONVENTIONS.iter().filter_map(|name| folder.text(name).ok().flatten());
+        for text in found.map(|text| text::without_bom(&text).trim().to_owned()) {
+            if !texts.contains(&text) {
+                texts.push(text);
+            }
+        }
+    }
+    let all = texts.join("\n\n");
+    Ok(all[..all.floor_char_boundary(RULES)].to_owned())
 }
 
 /// The Markdown files at the top of the board, such as README.md and GOAL.md.

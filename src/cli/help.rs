@@ -5,9 +5,13 @@ use clap::{Command, CommandFactory};
 use super::Cli;
 
 /// Each group's heading and commands. A command that none names is listed under `Other`.
-const GROUPS: [(&str, &[&str]); 5] = [
-    ("Every day", &["status", "next", "add", "brainstorm", "pm", "loop-worker", "show"]),
+const GROUPS: [(&str, &[&str]); 6] = [
+    (
+        "Every day",
+        &["status", "next", "add", "do", "brainstorm", "pm", "loop-worker", "report", "show"],
+    ),
     ("Getting started", &["demo", "init", "adopt", "doctor"]),
+    ("Stepping in", &["stop", "takeover", "revert"]),
     ("Looking at the board", &["list", "search", "graph", "watch", "serve", "stats"]),
     (
         "Checking and shipping",

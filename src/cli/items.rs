@@ -19,7 +19,7 @@ pub struct Next {
 impl Next {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         const MOST_REASONS: usize = 20;
-        let next = ui.project()?.read(|board| view::next(board, self.id))?;
+        let next = ui.project()?.current(|board| view::next(board, self.id))?;
         next.broken.iter().for_each(|flaw| ui.warn(flaw));
         ui.show(&next, |text, next| {
             let width = id_width(&next.items);
@@ -76,7 +76,7 @@ impl List {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         let filter =
             Filter { within: self.id, all: self.all, status: self.status, kind: self.kind };
-        let list = ui.project()?.read(|board| view::list(board, filter))?;
+        let list = ui.project()?.current(|board| view::list(board, filter))?;
         if list.items.is_empty() && !ui.json {
             ui.say(|text| {
                 text.line(if self.all {
@@ -101,6 +101,8 @@ pub fn rows(text: &mut Text, items: &[Summary]) {
         text.cell(NAME, item.id, width);
         match item.kind {
             Kind::Workstream => text.cell(DIM, "workstream", 11),
+            _ if item.unshipped => text.cell(GOOD, "not shipped", 11),
+            _ if item.running => text.cell(WARN, "running", 11),
             _ if item.ready => text.cell(GOOD, "ready", 11),
             _ => text.cell(style_of(item.status), item.status, 11),
         };
@@ -136,7 +138,8 @@ impl Show {
                 .unwrap_or_default();
             text.cell(DIM, "status", 8)
                 .styled(style_of(item.status), item.status)
-                .line(if item.ready { ", ready" } else { &grade });
+                .plain(if item.ready { ", ready" } else { &grade })
+                .line(if item.unshipped { ", not shipped" } else { "" });
             let facts = [
                 ("path", item.path.clone()),
                 ("estimate", item.estimate.clone().unwrap_or_default()),
@@ -144,6 +147,7 @@ impl Show {
                 ("scope", commas(&shown.scope)),
                 ("run", shown.run.clone().unwrap_or_default()),
                 ("shipped", shown.commit.clone().unwrap_or_default()),
+                ("attempt", shown.attempt.clone().unwrap_or_default()),
             ];
             let repeated = shown
                 .verify
@@ -166,6 +170,12 @@ impl Show {
                 text.styled(DIM, caveat).end();
             }
             text.end().line(&shown.body);
+            if shown.output.is_some() {
+                text.end().styled(BOLD, "What its check last printed").end();
+                super::report::output(text, shown.output.as_deref(), usize::MAX);
+                text.styled(NAME, format!("pmb takeover {}", item.id))
+                    .line(" puts its last attempt into a folder of your own.");
+            }
         })
     }
 }

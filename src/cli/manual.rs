@@ -90,7 +90,7 @@ fn kinds_taken(command: &str, arg: &Arg) -> &'static [Kind] {
         // It takes only closed items, and the archive stays unread.
         ("reopen", _) => &[],
         _ if !takes_id => &[],
-        (_, "workstream") | ("status", _) => &[Workstream],
+        (_, "workstream" | "workstreams") | ("status", _) => &[Workstream],
         (_, "milestone") | ("ship", _) => &[Milestone],
         (_, "notes") => &[Note],
         (_, "to") | ("next", _) => &[Workstream, Milestone],
@@ -107,7 +107,7 @@ fn open_ids(typed: &str, kinds: &[Kind]) -> Result<Vec<CompletionCandidate>> {
         if kinds == [Kind::Workstream] {
             let readmes =
                 board.workstreams()?.into_iter().filter_map(|id| board.file(id).transpose());
-            return readmes.map(|readme| Ok(view::Summary::new(&readme?))).collect();
+            return readmes.map(|readme| Ok(view::Summary::new(board, &readme?))).collect();
         }
         Ok(view::list(board, Filter { within, ..Filter::default() })?.items)
     })?;

@@ -14,7 +14,9 @@ mod overview;
 mod pm;
 mod progress;
 mod prove;
+mod report;
 mod search;
+mod steer;
 mod ui;
 mod worker;
 
@@ -58,7 +60,12 @@ enum Command {
     Add(pm::Add),
     #[command(visible_alias = "run")]
     LoopWorker(worker::LoopWorker),
+    Do(steer::Do),
     Status(overview::Status),
+    Report(report::Report),
+    Stop(steer::Stop),
+    Takeover(steer::Takeover),
+    Revert(steer::Revert),
     Next(items::Next),
     List(items::List),
     Show(items::Show),
@@ -96,7 +103,13 @@ impl Command {
             Self::Pm(command) => command.run(ui),
             Self::Add(command) => command.run(ui),
             Self::LoopWorker(command) => command.run(ui),
+            Self::Do(command) => command.run(ui),
             Self::Status(command) => command.run(ui),
+            Self::Report(command) => command.run(ui),
+            Self::Stop(command) => command.run(ui),
+            Self::Takeover(command) => command.run(ui),
+            Self::Revert(command) => command.run(ui),
+
             Self::Next(command) => command.run(ui),
             Self::List(command) => command.run(ui),
             Self::Show(command) => command.run(ui),

@@ -108,6 +108,9 @@ enum Command {
         /// What to say
         #[arg(allow_hyphen_values = true)]
         text: String,
+        /// Have a running agent start again on its files, with this in its brief
+        #[arg(long)]
+        now: bool,
     },
     /// Mark a task as in progress; the loop leaves it to you
     #[command(after_help = "Example:\n  pmb pm claim w1/m2/t001")]
@@ -166,10 +169,16 @@ enum Command {
         #[arg(allow_hyphen_values = true)]
         text: String,
     },
+    /// Say yes to what an item waits to be allowed: to run, to ship, or to change more files
+    #[command(after_help = "Example:\n  pmb pm approve w1/m2/t004")]
+    Approve {
+        /// The item that waits
+        id: Id,
+    },
     /// Archive an item that will not be done
     #[command(after_help = "Example:\n  pmb pm drop w1/005 --reason \"the vendor fixed it\"")]
     Drop(WithReason),
-    /// Open a done or dropped item again
+    /// Open a done or dropped item again, or send back a task that has not shipped
     #[command(
         after_help = "Example:\n  pmb pm reopen w1/m2/t001 --reason \"it fails on empty files\""
     )]
@@ -300,7 +309,8 @@ impl Pm {
                 }
             }
             Command::Set { id, key, value } => Operation::Set { id, key, value },
-            Command::Comment { id, text } => Operation::Comment { id, text },
+            Command::Comment { id, text, now } => Operation::Comment { id, text, now },
+            Command::Approve { id } => Operation::Approve { id },
             Command::Claim { id } => Operation::Claim { id },
             Command::Unclaim { id } => Operation::Unclaim { id },
             Command::Split { id, from } => Operation::Split {
@@ -341,6 +351,7 @@ fn past_tense(operation: &Operation) -> &'static str {
         Operation::Block { .. } => "blocked",
         Operation::Unblock { .. } => "unblocked",
         Operation::Answer { .. } => "answered",
+        Operation::Approve { .. } => "approved",
         Operation::Drop { .. } => "dropped",
         Operation::Reopen { .. } => "reopened",
         Operation::Move { .. } => "moved to",

@@ -24,6 +24,9 @@ pub fn destination(mode: ShipMode, base: &str) -> String {
     match mode {
         ShipMode::Push => format!("push to {base}"),
         ShipMode::Pr => format!("open pull requests against {base}"),
+        ShipMode::Hold => {
+            format!("hold each finished milestone on its branch, for `pmb ship` to send to {base}")
+        }
         ShipMode::Local => format!("commit to the local {base} and push nothing"),
     }
 }
@@ -60,7 +63,17 @@ pub fn phase_words(phase: Phase) -> &'static str {
 
 fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
     match event {
-        Event::Started { workstream, agent, reviewer, tasks, agent_runs, jobs, ship, base } => {
+        Event::Started {
+            workstreams,
+            agent,
+            reviewer,
+            tasks,
+            agent_runs,
+            jobs,
+            ship,
+            base,
+            ..
+        } => {
             let reviewed = reviewer
                 .as_ref()
                 .filter(|reviewer| Some(*reviewer) != agent.as_ref())
@@ -68,7 +81,11 @@ fn draw_progress<'t>(text: &'t mut Text, event: &Event) -> &'t mut Text {
                 .unwrap_or_default();
             text.styled(
                 BOLD,
-                format!("{workstream}: {}, up to {jobs} at a time", count(*tasks, "task")),
+                format!(
+                    "{}: {}, up to {jobs} at a time",
+                    commas(workstreams),
+                    count(*tasks, "task")
+                ),
             )
             .end();
             text.line(format!(

@@ -31,7 +31,7 @@ impl Search {
         let phrase = self.text.join(" ");
         let found = ui
             .project()?
-            .read(|board| search::search(board, &phrase, self.within, self.context))?;
+            .current(|board| search::search(board, &phrase, self.within, self.context))?;
         ui.show(&found, |text, found| {
             for hit in &found.items {
                 let item = &hit.summary;
@@ -81,7 +81,7 @@ enum Format {
 
 impl Graph {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        ui.show(&ui.project()?.read(|board| graph::graph(board, self.id))?, |text, graph| {
+        ui.show(&ui.project()?.current(|board| graph::graph(board, self.id))?, |text, graph| {
             text.plain(match self.format {
                 Format::Mermaid => graph.mermaid(),
                 Format::Dot => graph.dot(),

@@ -14,14 +14,18 @@ use crate::worker::preview::{self, Preview};
 use crate::worker::upkeep;
 use crate::worker::{self, Options, demo};
 
-/// Have agents work through a workstream; prove each task, and ship each milestone
+/// Have agents work through workstreams; prove each task, and ship each milestone
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  pmb loop-worker w1 --dry-run\n  pmb loop-worker w1 --milestones 1 --ship local\n  pmb loop-worker w1 --keep-going --wait"
+    after_help = "Example:\n  pmb loop-worker w1 --dry-run\n  pmb loop-worker w1 --milestones 1 --ship local\n  pmb loop-worker --all --keep-going --wait"
 )]
 pub struct LoopWorker {
-    /// The workstream, such as w1
-    workstream: Id,
+    /// The workstreams, such as w1; several are worked side by side
+    #[arg(value_name = "WORKSTREAM", required_unless_present = "all", conflicts_with = "all")]
+    workstreams: Vec<Id>,
+    /// Work on every workstream
+    #[arg(long)]
+    all: bool,
     /// Work only on these milestones, tasks or notes
     #[arg(long, value_name = "ID", num_args = 1.., value_delimiter = ',')]
     only: Vec<Id>,
@@ -43,6 +47,9 @@ pub struct LoopWorker {
     /// Sleep until a usage limit resets or another clone's lease ends
     #[arg(long)]
     wait: bool,
+    /// When there is nothing to do, sleep until there is: new work, an answer, a date, a change on the remote
+    #[arg(long)]
+    watch: bool,
     /// Show the order, the agents and the commands, and do nothing
     #[arg(long)]
     dry_run: bool,
@@ -50,19 +57,19 @@ pub struct LoopWorker {
 
 impl LoopWorker {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let Self { workstream, only, jobs, milestones, ship, keep_going, notes, wait, dry_run } =
-            self;
         let options = Options {
-            only,
-            jobs: jobs.map(usize::from),
-            milestones: milestones.map(usize::from),
-            ship,
-            keep_going,
-            notes,
-            wait,
-            ..Options::new(workstream)
+            workstreams: self.workstreams,
+            only: self.only,
+            jobs: self.jobs.map(usize::from),
+            milestones: self.milestones.map(usize::from),
+            ship: self.ship,
+            keep_going: self.keep_going,
+            notes: self.notes,
+            wait: self.wait,
+            watch: self.watch,
+            ..Options::default()
         };
-        if dry_run {
+        if self.dry_run {
             return ui.show(&preview::preview(&ui.project()?, &options)?, draw_preview);
         }
         Ok(worker::run(&ui.project()?, &options, &|event| progress::show(ui, event))?.exit)
@@ -92,7 +99,14 @@ fn draw_preview(text: &mut Text, preview: &Preview) {
             let beside = if task.beside.is_empty() {
                 String::new()
             } else {
-                format!(", beside {}", commas(task.beside.iter().map(|id| id.name())))
+                format!(
+                    ", beside {}",
+                    commas(task.beside.iter().map(|id| if id.unit() == milestone.id {
+                        id.name()
+                    } else {
+                        id.to_string()
+                    }))
+                )
             };
             let by = format!(
                 "{}{}{beside}",
@@ -119,11 +133,11 @@ fn draw_preview(text: &mut Text, preview: &Preview) {
         }
     }
     if preview.milestones.is_empty() {
-        text.line(format!("{} has no open milestone.", preview.workstream));
+        text.line(format!("There is no open milestone in {}.", commas(&preview.workstreams)));
     }
 }
 
-/// Close out and ship a milestone whose tasks are all done
+/// Ship a milestone that is held, or close out and ship one whose tasks are all done
 #[derive(Args)]
 #[command(after_help = "Example:\n  pmb ship w1/m2\n  pmb ship w1/m2 --ship pr")]
 pub struct Ship {

@@ -75,7 +75,7 @@ pub struct Config {
     pub ship: ShipMode,
     /// Refuse to run from any other branch.
     pub base: Option<String>,
-    /// The subject of a shipped commit. It can use `id`, `title` and `subject`.
+    /// The subject of a shipped commit. It can use `id`, `type`, `title` and `subject`.
     pub commit_template: String,
     pub numbering: Numbering,
     pub limits: Limits,
@@ -106,7 +106,7 @@ impl Default for Config {
             check_jobs: None,
             ship: ShipMode::Push,
             base: None,
-            commit_template: "feat({{ id }}): {{ subject }}".into(),
+            commit_template: "{{ type }}({{ id }}): {{ subject }}".into(),
             numbering: Numbering::Auto,
             limits: Limits::default(),
             notify: None,
@@ -147,6 +147,8 @@ pub enum ShipMode {
     Pr,
     /// Onto the local base; nothing leaves the machine.
     Local,
+    /// Nowhere yet: it is closed out and kept on its branch, until `pmb ship` sends it.
+    Hold,
 }
 
 /// Where milestone numbers are unique.

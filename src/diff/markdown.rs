@@ -58,7 +58,7 @@ impl BoardDiff {
     }
 }
 
-fn said(text: &str) -> String {
+pub fn said(text: &str) -> String {
     escape(&text::shorten(&text::one_line(text), 500))
 }
 

@@ -15,6 +15,8 @@ use serde::Serialize;
 pub use flags::flag;
 pub use words::{Edit, Run, Words};
 
+pub use markdown::said;
+
 use crate::board::index::index_lines;
 use crate::board::{Board, Grade, Id, Kind, Place, Shelf};
 use crate::check::Problem;

@@ -38,6 +38,9 @@ pub const SHIP_TRAILER: &str = "Pmb-Milestone";
 /// The trailer by which a commit on a milestone's branch names the task that it does.
 pub const TASK_TRAILER: &str = "Pmb-Task";
 
+/// The trailer that names the commit whose code a commit undoes.
+pub const REVERT_TRAILER: &str = "Pmb-Reverts";
+
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
         Self::refused("git", format!("git: {}", cause.message()))

@@ -150,6 +150,15 @@ impl Repo {
         Ok(commits)
     }
 
+    /// From where to where a ref last moved, newest first, as far as git has logged that.
+    pub fn moves_of(&self, reference: &str) -> Result<Vec<(CommitId, CommitId)>> {
+        const MOST: usize = 200;
+        let raw = self.raw();
+        let log = raw.reflog(reference)?;
+        let moves = log.iter().take(MOST).filter(|entry| !entry.id_old().is_zero());
+        Ok(moves.map(|entry| (CommitId(entry.id_old()), CommitId(entry.id_new()))).collect())
+    }
+
     /// The top of every working tree, this one included.
     pub fn worktrees(&self) -> Result<Vec<PathBuf>> {
         let repository = self.raw();

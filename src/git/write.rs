@@ -255,6 +255,12 @@ impl Repo {
         }
     }
 
+    /// `onto` without the change that `commit` makes to its first parent.
+    pub fn reverted(&self, commit: CommitId, onto: CommitId) -> Result<MergedTree> {
+        let before = self.first_parent(commit)?.unwrap_or(commit);
+        self.reapplied(self.private_commit(before, &[commit], "A change undone")?, onto)
+    }
+
     /// The change that `commit` makes to its parent, made to `onto` instead.
     pub fn reapplied(&self, commit: CommitId, onto: CommitId) -> Result<MergedTree> {
         let change = self.commit(commit)?;

@@ -168,6 +168,29 @@ pub fn fenced(source: &str) -> String {
     format!("{fence}text\n{}\n{fence}", source.trim_end())
 }
 
+/// What each code block holds.
+pub fn code_blocks(source: &str) -> Vec<String> {
+    let (mut blocks, mut is_inside) = (Vec::<String>::new(), false);
+    for event in Parser::new(source) {
+        match (event, blocks.last_mut()) {
+            (Event::Start(Tag::CodeBlock(_)), _) => {
+                blocks.push(String::new());
+                is_inside = true;
+            }
+            (Event::End(TagEnd::CodeBlock), _) => is_inside = false,
+            (Event::Text(text), Some(block)) if is_inside => block.push_str(&text),
+            _ => {}
+        }
+    }
+    blocks
+}
+
+/// The lines outside fenced blocks, each as a paragraph.
+pub fn without_code_blocks(source: &str) -> String {
+    let lines = super::prose_lines(source, 0).map(|line| line.text);
+    lines.filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
 /// The values of the comments `<!-- pmb:NAME VALUE -->`, oldest first. Renderers show none of them.
 pub fn marks<'a>(source: &'a str, name: &str) -> Vec<&'a str> {
     let opening = format!("\n<!-- pmb:{name} ");

@@ -12,8 +12,8 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 pub use blocks::{
-    Section, append_block, bullet, closed, contained, fenced, list_items, marks, paragraphs, prose,
-    quoted, sections, with_mark,
+    Section, append_block, bullet, closed, code_blocks, contained, fenced, list_items, marks,
+    paragraphs, prose, quoted, sections, with_mark, without_code_blocks,
 };
 pub use columns::{cells, is_table_rule, padded, repadded};
 pub use inline::{cell, code, escape, plain, title};

@@ -146,7 +146,7 @@ impl Tool for Next {
     const EFFECT: Effect = Effect::Reads;
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let within = within(self.id)?;
-        let mut next = project.read(|board| view::next(board, within))?;
+        let mut next = project.current(|board| view::next(board, within))?;
         let items = take(&mut next.items);
         Ok(with_page(json!(next), "items", &items, 0))
     }
@@ -187,7 +187,7 @@ impl Tool for List {
         Ok(with_page(
             json!({}),
             "items",
-            &project.read(|board| view::list(board, filter))?.items,
+            &project.current(|board| view::list(board, filter))?.items,
             self.offset.unwrap_or(0),
         ))
     }
@@ -224,7 +224,7 @@ impl Tool for Search {
     const EFFECT: Effect = Effect::Reads;
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let within = within(self.id)?;
-        let found = project.read(|board| view::search::search(board, &self.text, within, 1))?;
+        let found = project.current(|board| view::search::search(board, &self.text, within, 1))?;
         Ok(with_page(json!({}), "items", &found.items, self.offset.unwrap_or(0)))
     }
 }
@@ -398,7 +398,7 @@ impl Tool for Update {
         let operation = match self.action {
             Action::Claim => Operation::Claim { id },
             Action::Unclaim => Operation::Unclaim { id },
-            Action::Comment => Operation::Comment { id, text: text? },
+            Action::Comment => Operation::Comment { id, text: text?, now: false },
             Action::Set => {
                 Operation::Set { id, key: self.key.ok_or_else(|| missing("key"))?, value: text? }
             }

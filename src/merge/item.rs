@@ -4,7 +4,7 @@ use super::Three;
 use super::entries::{self, Slotted};
 use super::lines::{self, Additions, SLOT, Text};
 use super::state::Winner;
-use crate::board::heading::HISTORY;
+
 use crate::board::{Id, Item, Kind, heading, readme};
 use crate::markdown::{self, Splice, front};
 use crate::text;
@@ -23,16 +23,7 @@ struct Parts {
 
 impl Parts {
     fn of(item: &Item) -> Self {
-        let is_history = |section: &markdown::Section| {
-            section.level == 2 && HISTORY.iter().any(|name| section.is(name))
-        };
-        let sections = item.sections();
-        let appended = sections
-            .iter()
-            .rev()
-            .filter(|section| section.level <= 2)
-            .take_while(|last| is_history(last));
-        let start = appended.last().map_or(item.text.len(), |section| section.start);
+        let start = item.history_start();
         let tidy = |text: &str| {
             let text = text::without_bom(text).replace("\r\n", "\n");
             let mut kept = String::new();

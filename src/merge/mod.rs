@@ -111,7 +111,30 @@ pub fn merge(
     }
     let changed_there = tree::changed(ancestor, upstream)?;
     let focus = Focus::on(changed_here.iter().chain(&changed_there));
-    let whole = Three { ancestor, upstream, local };
+    merge_within(&focus, Three { ancestor, upstream, local }, config, elsewhere)
+}
+
+/// As [`merge`], but only the milestones and notes that `local` has changed are looked at. So
+/// `upstream` can be a folder, whose other files stay unread.
+pub fn merge_onto(
+    ancestor: &dyn Tree,
+    upstream: &dyn Tree,
+    local: &dyn Tree,
+    config: &Config,
+) -> Result<Merged> {
+    let changed = tree::changed(ancestor, local)?;
+    if changed.is_empty() {
+        return Ok(Merged::default());
+    }
+    merge_within(&Focus::on(&changed), Three { ancestor, upstream, local }, config, &[])
+}
+
+fn merge_within(
+    focus: &Focus,
+    whole: Three<&dyn Tree>,
+    config: &Config,
+    elsewhere: &[&dyn Tree],
+) -> Result<Merged> {
     let focused = whole.map(|tree| focus.of(tree));
     let mut drafts = focused.each().map(|tree| Draft::new(tree));
 
@@ -121,7 +144,7 @@ pub fn merge(
     let items = drafts.each().try_map(all_items)?;
     let conflicts = files::merge(&mut drafts, &items)?;
 
-    let mut editor = Editor::new(upstream, config, drafts.upstream.board().today());
+    let mut editor = Editor::new(whole.upstream, config, drafts.upstream.board().today());
     editor.draft = drafts.upstream;
     let mut merged =
         Merged { conflicts, renumbered: aligned.renumbered.clone(), ..Merged::default() };

@@ -26,7 +26,7 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
     let logs =
         Three { ancestor, upstream: Some(upstream), local: Some(local) }.map(|item| log(item, LOG));
     let saw_all = |one: &[&str], other: &[&str]| {
-        other != logs.ancestor && one != other && one.starts_with(other)
+        other != logs.ancestor && one != other && holds_in_order(one, other)
     };
     if !has_moved(ancestor, local) || saw_all(&logs.upstream, &logs.local) {
         return Winner::Upstream;
@@ -46,11 +46,28 @@ pub fn winner(ancestor: Option<&Item>, upstream: &Item, local: &Item) -> Winner 
         Status::InProgress => 1,
         Status::Todo => 0,
     };
+    // It reopened what it never had as done, so it knew of the other side's work.
+    let sent_back = |item: &Item| {
+        let evidence = |item| log(item, &[heading::EVIDENCE]);
+        reopened(item)
+            && ancestor.is_none_or(|old| !old.status.is_closed())
+            && evidence(Some(item)) == evidence(ancestor)
+    };
     match (upstream.status, local.status) {
+        (Status::Done, Status::Dropped | Status::Blocked) if sent_back(local) => Winner::Local,
+        (Status::Dropped | Status::Blocked, Status::Done) if sent_back(upstream) => {
+            Winner::Upstream
+        }
         (Status::Done, Status::Dropped | Status::Blocked)
         | (Status::Dropped | Status::Blocked, Status::Done) => Winner::Neither,
         _ => local_if(weight(local) > weight(upstream)),
     }
+}
+
+/// Whether `all` has each line of `some`, in the same order.
+fn holds_in_order(all: &[&str], some: &[&str]) -> bool {
+    let mut rest = all.iter();
+    some.iter().all(|line| rest.any(|other| other == line))
 }
 
 /// Whether a side changed the item's state, even if it has come back to where it was.

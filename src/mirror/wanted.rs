@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use jiff::Timestamp;
-
 use super::card::{self, Card, Cards, Remark};
 use super::labels::State;
 use super::ledger::Ledger;
@@ -13,7 +11,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
 use crate::project::Project;
-use crate::{markdown, ship, text};
+use crate::{markdown, text};
 
 /// How many commits are searched for an item's earlier titles.
 const HISTORY: usize = 500;
@@ -189,15 +187,14 @@ impl Wishes {
     }
 
     fn add_flights(&mut self, project: &Project, config: &Config) -> Result<()> {
-        for branch in ship::branches(project)? {
+        for branch in project.branches()? {
             if self.items.get(&branch.id).is_none_or(|unit| unit.card.state.closed_as().is_some()) {
                 continue;
             }
             cards_at(project, branch.tip, &[branch.id])?
                 .into_values()
                 .for_each(|card| self.add_from_branch(card));
-            let is_live = Timestamp::now().duration_since(branch.renewed).unsigned_abs()
-                < config.limits.lease.0;
+            let is_live = !branch.is_silent(config.limits.lease.0);
             if let Some((holder, unit)) =
                 branch.holder.filter(|_| is_live).zip(self.items.get_mut(&branch.id))
             {
@@ -211,12 +208,7 @@ impl Wishes {
             }
         }
         for run in project.runs()?.in_flight() {
-            // A stage such as "verifying" means that the run has the item in hand.
-            let in_hand =
-                run.stages.iter().filter(|(_, stage)| stage.ends_with("ing")).map(|(item, _)| item);
-            let running = run.running.iter().map(|attempt| &attempt.item);
-            for id in
-                in_hand.chain(running).chain(&run.milestone).filter_map(|item| Id::parse(item))
+            for id in run.in_hand().into_iter().chain(run.milestone.as_deref().and_then(Id::parse))
             {
                 self.items.get_mut(&id).into_iter().for_each(Wanted::dispatch);
             }

@@ -93,7 +93,7 @@ fn list(key: &str, value: &str) -> Result<Vec<String>> {
         .map_err(|flaw| Error::input("bad-value", flaw.message).hint("write a list as [a, b]"))
 }
 
-pub(super) fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
+pub fn set_list(editor: &mut Editor, id: Id, key: &str, values: &[String]) -> Result<()> {
     let values: &Vec<String> = &match key {
         "scope" | "protect" => values.iter().flat_map(|value| typed::globs(value)).collect(),
         "verify" => values.iter().map(|value| typed::command(value)).collect(),
@@ -133,4 +133,14 @@ pub fn comment(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
         None => editor.draft.log(id, heading::COMMENTS, &entry)?,
     }
     Ok(id)
+}
+
+/// The mark that [`restart`] leaves. An agent starts again when its item gains one.
+pub const RESTART: &str = "restart";
+
+/// Has the agents that are at work on an item start again on their files, with a new brief.
+pub fn restart(editor: &mut Editor, id: Id) -> Result<()> {
+    editor.draft.edit(id, |item| {
+        Ok(markdown::with_mark(&item.text, RESTART, &crate::text::digest(&item.text)))
+    })
 }

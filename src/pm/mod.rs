@@ -1,8 +1,10 @@
 //! The operations on a board. Each one changes facts in a draft and does no I/O of its own.
 
+mod answers;
 mod apply;
 mod closing;
 mod create;
+mod current;
 mod fields;
 mod numbers;
 mod operation;
@@ -15,16 +17,17 @@ use std::collections::HashSet;
 
 use jiff::civil::Date;
 
+pub use answers::{answer, approve, ask, widen_scope};
 pub use apply::{apply, new_milestone, promote};
 pub use closing::closing_template;
 pub use create::{add_note, add_task, new_workstream};
-pub use fields::{comment, set};
+pub use fields::{RESTART, comment, restart, set, set_list};
 pub use numbers::{next_number, numbering_of};
 pub use operation::Operation;
 pub use reshape::{move_item, split};
 pub use states::{
-    add_findings, answer, ask, block, claim, done, done_in_place, drop_item, must_be_open, reopen,
-    unblock, unclaim,
+    add_findings, block, claim, done, done_in_place, drop_item, must_be_open, reopen, unblock,
+    unclaim,
 };
 
 use crate::board::{self, Board, Edges, Id, Item};

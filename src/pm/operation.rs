@@ -37,9 +37,11 @@ pub enum Operation {
         key: String,
         value: String,
     },
+    /// With `now`, the agents that are at work on the item start again.
     Comment {
         id: Id,
         text: String,
+        now: bool,
     },
     Claim {
         id: Id,
@@ -67,6 +69,9 @@ pub enum Operation {
     Answer {
         id: Id,
         text: String,
+    },
+    Approve {
+        id: Id,
     },
     Drop {
         id: Id,
@@ -100,7 +105,13 @@ impl Operation {
                 .unwrap_or(Id::new_workstream(1))),
             Self::AddTask { milestone, task } => super::add_task(editor, *milestone, task),
             Self::Set { id, key, value } => super::set(editor, *id, key, value),
-            Self::Comment { id, text } => super::comment(editor, *id, text),
+            Self::Comment { id, text, now } => {
+                super::comment(editor, *id, text)?;
+                if *now {
+                    super::restart(editor, *id)?;
+                }
+                Ok(*id)
+            }
             Self::Claim { id } => super::claim(editor, *id),
             Self::Unclaim { id } => super::unclaim(editor, *id),
             Self::Split { id, parts } => super::split(editor, *id, parts),
@@ -113,9 +124,35 @@ impl Operation {
             Self::Block { id, reason } => super::block(editor, *id, reason),
             Self::Unblock { id } => super::unblock(editor, *id),
             Self::Answer { id, text } => super::answer(editor, *id, text),
+            Self::Approve { id } => super::approve(editor, *id),
             Self::Drop { id, reason } => super::drop_item(editor, *id, reason),
             Self::Reopen { id, reason } => super::reopen(editor, *id, reason),
             Self::Move { id, to } => super::move_item(editor, *id, *to),
+        }
+    }
+
+    /// The existing item that it changes. One that only adds to a workstream has none.
+    pub fn subject(&self) -> Option<Id> {
+        match self {
+            Self::NewWorkstream { .. }
+            | Self::Add { .. }
+            | Self::NewMilestone { .. }
+            | Self::Promote { .. }
+            | Self::Apply { .. } => None,
+            Self::AddTask { milestone: id, .. }
+            | Self::Set { id, .. }
+            | Self::Comment { id, .. }
+            | Self::Claim { id }
+            | Self::Unclaim { id }
+            | Self::Split { id, .. }
+            | Self::Done { id, .. }
+            | Self::Block { id, .. }
+            | Self::Unblock { id }
+            | Self::Answer { id, .. }
+            | Self::Approve { id }
+            | Self::Drop { id, .. }
+            | Self::Reopen { id, .. }
+            | Self::Move { id, .. } => Some(*id),
         }
     }
 
@@ -137,6 +174,7 @@ impl Operation {
             Self::Block { .. } => "block",
             Self::Unblock { .. } => "unblock",
             Self::Answer { .. } => "answer",
+            Self::Approve { .. } => "approve",
             Self::Drop { .. } => "drop",
             Self::Reopen { .. } => "reopen",
             Self::Move { .. } => "move",

@@ -2,13 +2,12 @@
 
 use super::{Editor, closing};
 use crate::board::{
-    self, Board, Dependency, Evidence, Findings, Id, Item, Kind, Milestone, Shelf, Status,
-    TaskType, Wait, heading, readme,
+    self, Dependency, Evidence, Findings, Id, Item, Kind, Milestone, Shelf, Status, Wait, heading,
+    readme,
 };
 use crate::error::{Error, Result};
 use crate::markdown;
 use crate::text;
-use crate::tree::Tree;
 
 const WORK: &[Kind] = &[Kind::Task, Kind::Milestone, Kind::Note];
 const WITH_MILESTONE: &str = "dropped with its milestone";
@@ -70,37 +69,13 @@ pub fn block(editor: &mut Editor, id: Id, reason: &str) -> Result<Id> {
     editor.set_status(id, Status::Blocked).map(|()| id)
 }
 
-/// Blocks an item on a question, given as Markdown.
-pub fn ask(editor: &mut Editor, id: Id, question: &str) -> Result<Id> {
-    must_be_open(&editor.work(id)?)?;
-    editor.draft.log(id, heading::DECISION, &markdown::contained(question))?;
-    editor.set_status(id, Status::Blocked).map(|()| id)
-}
-
 pub fn unblock(editor: &mut Editor, id: Id) -> Result<Id> {
-    editor.adopt_if_blocked_elsewhere(id)?;
     let item = editor.work(id)?;
-    if !editor.is_blocked(&item)? {
+    if item.status != Status::Blocked {
         return Err(Error::refused("not-blocked", format!("{id} is {}, not blocked", item.status))
             .hint("`pmb status` lists what is blocked"));
     }
     editor.log(id, heading::UNBLOCKED, "back in the queue")?;
-    editor.set_status(id, Status::Todo).map(|()| id)
-}
-
-/// Answers what a blocked or dangerous item waits for, and puts it back in the queue.
-pub fn answer(editor: &mut Editor, id: Id, said: &str) -> Result<Id> {
-    editor.adopt_if_blocked_elsewhere(id)?;
-    let item = editor.work(id)?;
-    must_be_open(&item)?;
-    if item.facts.task_type != TaskType::Dangerous && !editor.is_blocked(&item)? {
-        return Err(Error::refused(
-            "no-question",
-            format!("{id} is {} and waits for no answer", item.status),
-        )
-        .hint(format!("`pmb pm comment {id} TEXT` also reaches its next brief")));
-    }
-    editor.log(id, heading::ANSWER, super::required("answer", said)?)?;
     editor.set_status(id, Status::Todo).map(|()| id)
 }
 
@@ -227,36 +202,8 @@ fn with_status_word(file: &Item, status: Status) -> String {
 }
 
 impl Editor<'_> {
-    /// Copies in a task that a run added on its milestone's branch, so that a person can reach it here.
-    pub fn adopt(&mut self, task: &Item) -> Result<()> {
-        let shelf = self.board().milestone_of(task.id)?.shelf();
-        self.draft.create(board::Place::new(task.id, shelf), &task.text)
-    }
-
-    fn adopt_if_blocked_elsewhere(&mut self, id: Id) -> Result<()> {
-        if id.kind() != Kind::Task || self.board().file(id)?.is_some() {
-            return Ok(());
-        }
-        let copies = (self.elsewhere)()?;
-        let blocked = copies
-            .iter()
-            .filter_map(|tree| Board::new(tree.as_ref()).file(id).ok()?)
-            .find(|task| task.status == Status::Blocked);
-        blocked.map_or(Ok(()), |task| self.adopt(&task))
-    }
-
-    fn work(&self, id: Id) -> Result<Item> {
+    pub(super) fn work(&self, id: Id) -> Result<Item> {
         self.item(board::expect_kind(id, WORK)?)
-    }
-
-    /// A block may be on a pull request's branch, or upstream while this checkout is behind. The loop merges the answer over.
-    fn is_blocked(&self, item: &Item) -> Result<bool> {
-        if item.status != Status::Todo {
-            return Ok(item.status == Status::Blocked);
-        }
-        let is_blocked_in =
-            |tree: &dyn Tree| Board::new(tree).status(item.id) == Ok(Some(Status::Blocked));
-        Ok((self.elsewhere)()?.iter().any(|tree| is_blocked_in(tree.as_ref())))
     }
 
     /// A task's status is in its front matter; a note's or milestone's is its folder.

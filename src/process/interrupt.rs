@@ -50,6 +50,11 @@ fn ignores_hangups() -> bool {
     Spawn::shell("kill -HUP $$").capture().is_ok_and(|output| output.end.success())
 }
 
+/// Stops all of pmb as a first Ctrl-C does.
+pub fn interrupt() {
+    INTERRUPTED.store(true, Ordering::SeqCst);
+}
+
 /// Whether a signal has asked pmb to stop.
 pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::SeqCst)
@@ -62,20 +67,29 @@ pub fn sleep(duration: Duration) -> Result<()> {
 
 /// Stops the children that were given it or one of its clones.
 #[derive(Debug, Clone, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct Cancel {
+    own: Arc<AtomicBool>,
+    parent: Option<Arc<Cancel>>,
+}
 
 impl Cancel {
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// One that can be cancelled by itself, and is when this one is.
+    pub fn child(&self) -> Self {
+        Self { own: Arc::default(), parent: Some(Arc::new(self.clone())) }
+    }
+
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::SeqCst);
+        self.own.store(true, Ordering::SeqCst);
     }
 
     /// Whether it was cancelled, or all of pmb was interrupted.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::SeqCst) || interrupted()
+        self.own.load(Ordering::SeqCst)
+            || self.parent.as_ref().map_or_else(interrupted, |parent| parent.is_cancelled())
     }
 
     /// Sleeps, and fails as soon as [`Self::is_cancelled`].

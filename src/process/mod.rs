@@ -25,7 +25,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 pub use dialogue::Peer;
-pub use interrupt::{Cancel, interrupted, sleep, watch_interrupts};
+pub use interrupt::{Cancel, interrupt, interrupted, sleep, watch_interrupts};
 pub use launcher::{Environment, Launcher, Purpose};
 pub use ledger::Ledger;
 pub use lock::FileLock;

@@ -74,8 +74,10 @@ impl Project {
     /// the checks of all of them run, on a cold checkout.
     pub fn done(&self, request: &Done, mode: Mode, listener: Listener) -> Result<Changed> {
         let (id, config) = (board::expect_kind(request.id, WORK)?, self.config()?);
-        let (item, mut checks) = self.read(|board| checks_of(board, id, &config, false))?;
-        let earlier_tasks = self.read(|board| tasks_before_last(board, id))?;
+        let ((item, mut checks), earlier_tasks) = self.now(|now| {
+            // Its own last task is the one that closes a milestone here, whatever a branch has done.
+            Ok((checks_of(&now.board, id, &config, false)?, tasks_before_last(&now.checkout, id)?))
+        })?;
         for task in earlier_tasks.iter().flatten() {
             checks.extend(Check::own(task.id, &task.facts.verify));
         }
@@ -179,7 +181,7 @@ impl Project {
     pub fn verify(&self, id: Id, listener: Listener) -> Result<Verified> {
         let config = self.config()?;
         let (_, checks) =
-            self.read(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
+            self.current(|board| checks_of(board, board::expect_kind(id, WORK)?, &config, true))?;
         if checks.is_empty() {
             return Err(Error::refused(
                 "no-check",

@@ -1,16 +1,19 @@
 //! A project: the folder that holds a board, and the one transaction by which that board changes.
 
+mod branches;
 mod done;
 pub mod gates;
 pub mod github;
 mod history;
 mod init;
+mod now;
 pub mod proposals;
 mod prove;
 pub mod recheck;
 pub mod resolve;
 pub mod review;
 pub mod skills;
+mod steering;
 pub mod workflows;
 mod workspaces;
 
@@ -19,10 +22,13 @@ use std::sync::OnceLock;
 
 use serde::Serialize;
 
+pub use branches::{LEASE_TRAILER, MilestoneBranch, RELEASED};
 pub use done::{Done, Trust, Verified};
 
 pub use init::Installed;
+pub use now::Now;
 pub use prove::Proved;
+pub use steering::{Exclusion, Instruction, Steering};
 pub use workspaces::Tool;
 
 use crate::board::{Board, Id, Place};
@@ -115,7 +121,7 @@ impl Project {
         Config::load(board.text(config::FILE)?.as_deref())
     }
 
-    /// Looks at the board while no operation is half done. Writers wait meanwhile, so run no command in `look`.
+    /// Looks at the checkout's files alone, while no operation is half done. Writers wait meanwhile, so run no command in `look`.
     pub fn read<T>(&self, mut look: impl FnMut(&Board) -> Result<T>) -> Result<T> {
         self.store.read(|tree| look(&self.board(tree)))
     }
@@ -164,26 +170,86 @@ impl Project {
         mode: Mode,
         mut edit: impl FnMut(&mut Editor) -> Result<T>,
     ) -> Result<Transacted<T>> {
+        self.transact_on(purpose, mode, None, |_, editor| edit(editor))
+    }
+
+    /// `edit` also gets the files as they were. `finished` is the item that it closes as done.
+    fn transact_on<T>(
+        &self,
+        purpose: &str,
+        mode: Mode,
+        finished: Option<Id>,
+        mut edit: impl FnMut(&dyn Tree, &mut Editor) -> Result<T>,
+    ) -> Result<Transacted<T>> {
         let (config, elsewhere) = (self.config()?, || self.other_copies());
+        let mut plan = |tree: &dyn Tree| {
+            self.plan_beside(tree, &elsewhere, &config, |editor| edit(tree, editor))
+        };
         if mode == Mode::DryRun {
-            return self.store.read(|tree| self.plan_beside(tree, &elsewhere, &config, &mut edit));
+            return self.store.read(plan);
         }
-        let writer = self.store.write(purpose)?;
-        let planned = self.plan_beside(writer.tree(), &elsewhere, &config, edit)?;
-        writer.commit(&planned.changes)?;
+        let planned = if self.runs().is_ok_and(|runs| runs.any_in_flight()) {
+            self.write_and_steer(purpose, finished, plan)?
+        } else {
+            let writer = self.store.write(purpose)?;
+            let planned = plan(writer.tree())?;
+            writer.commit(&planned.changes)?;
+            planned
+        };
         self.announce(&config, &items_in(&planned.changes));
         Ok(planned)
     }
 
-    pub fn perform(&self, operation: &Operation, mode: Mode) -> Result<Changed> {
-        if matches!(operation, Operation::Add { .. } | Operation::AddTask { .. }) {
-            // A new number needs the repository. It is opened before the lock is taken, so that others do not wait for that.
-            let _ = self.repo();
+    /// Writes while a loop runs. If the loop is just finishing what the change is about, this
+    /// waits for that and plans again.
+    fn write_and_steer<T>(
+        &self,
+        purpose: &str,
+        finished: Option<Id>,
+        mut plan: impl FnMut(&dyn Tree) -> Result<Transacted<T>>,
+    ) -> Result<Transacted<T>> {
+        let steering = self.steering()?;
+        let mut awaited: Option<Id> = None;
+        loop {
+            let _turn = awaited.map(|id| steering.lock_named(&id.to_string())).transpose()?;
+            let _queue = steering.lock()?;
+            let writer = self.store.write(purpose)?;
+            let mut planned = plan(writer.tree())?;
+            awaited = steering.excluded(&planned.changes, awaited);
+            if awaited.is_some() {
+                continue;
+            }
+            if !planned.changes.is_empty() {
+                let warning = steering.commit(self, writer, &planned.changes, finished)?;
+                planned.warnings.extend(warning);
+            }
+            return Ok(planned);
         }
+    }
+
+    /// Carries out an operation, as judged by the board as it stands now.
+    pub fn perform(&self, operation: &Operation, mode: Mode) -> Result<Changed> {
+        self.perform_if(operation, mode, |_| Ok(true))
+    }
+
+    /// As [`Self::perform`], if `is_due` says so of the board under the lock.
+    pub fn perform_if(
+        &self,
+        operation: &Operation,
+        mode: Mode,
+        is_due: impl Fn(&Board) -> Result<bool>,
+    ) -> Result<Changed> {
+        // The repository is opened before the lock is taken, so that others do not wait for that.
+        let _ = self.repo();
+        let finished = operation.subject().filter(|_| matches!(operation, Operation::Done { .. }));
+        let plan = |files: &dyn Tree, editor: &mut Editor| match operation.subject() {
+            Some(id) => self.now_over(files, |now| {
+                if is_due(&now.board)? { operation.plan_on(editor, &now.board) } else { Ok(id) }
+            }),
+            None => operation.plan(editor),
+        };
         let Transacted { value: id, changes, created, warnings } =
-            self.transact(&format!("pmb pm {}", operation.name()), mode, |editor| {
-                operation.plan(editor)
-            })?;
+            self.transact_on(&format!("pmb pm {}", operation.name()), mode, finished, plan)?;
         let changed = changes.paths().into_iter().map(tree::shown).collect();
         Ok(Changed {
             id,

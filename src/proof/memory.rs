@@ -45,6 +45,11 @@ impl Memory {
         before == Some(!outcome.passed) && self.flaky.insert(check.key())
     }
 
+    /// Forgets all but which checks are flaky.
+    pub fn clear(&mut self) {
+        *self = Self { flaky: std::mem::take(&mut self.flaky), ..Self::default() };
+    }
+
     pub fn is_flaky(&self, check: &Check) -> bool {
         self.flaky.contains(&check.key())
     }

@@ -55,6 +55,11 @@ impl<'a> Prover<'a> {
         self.workspaces.take(self.kind, item)
     }
 
+    /// Forgets the results of checks, so that a long run does not grow.
+    pub fn forget(&self) {
+        self.memory().clear();
+    }
+
     fn memory(&self) -> std::sync::MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }

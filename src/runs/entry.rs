@@ -5,10 +5,21 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::{Stage, Verdict};
 use crate::agent::Usage;
+use crate::board::Id;
 
 /// It rises only when an entry changes its meaning. Readers skip entries and fields that they do not know.
 const FORMAT: u32 = 1;
+
+/// Something that only a person can do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Need {
+    pub id: Id,
+    pub why: String,
+    /// The command that gets it going again.
+    pub command: Option<String>,
+}
 
 /// Something that happened in a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,14 +34,21 @@ pub enum Entry {
     RunStarted {
         agent: Option<String>,
     },
+    /// The ref of the branch that it ships to.
+    Base {
+        reference: String,
+    },
     MilestoneTaken {
         milestone: String,
     },
+    MilestoneReleased,
     AttemptStarted {
         item: String,
         role: String,
         attempt: u32,
         agent: String,
+        #[serde(default)]
+        model: Option<String>,
         transcript: PathBuf,
     },
     AttemptEnded {
@@ -41,10 +59,36 @@ pub enum Entry {
         seconds: f64,
         failure: Option<String>,
     },
-    /// `stage` is a word such as `verifying`, `reviewing`, `verified` or `blocked`.
+    /// Whether the files of an item's last turn kept to its scope and the guards.
+    Collected {
+        item: String,
+        scope_kept: bool,
+    },
+    /// What came of the last turn of this role at an item.
+    Judged {
+        item: String,
+        role: String,
+        verdict: Verdict,
+    },
     Stage {
         item: String,
-        stage: String,
+        stage: Stage,
+    },
+    /// Something that an agent noticed.
+    Found {
+        item: Id,
+        title: String,
+        why: String,
+    },
+    /// An item is blocked, for this reason in Markdown, with what its checks printed.
+    Failed {
+        item: Id,
+        reason: String,
+    },
+    /// All that it waits for now, and the items among them whose need the board shows by itself.
+    Needs {
+        needs: Vec<Need>,
+        on_board: Vec<Id>,
     },
     Shipped {
         milestone: String,

@@ -5,10 +5,12 @@
 //! latest/w1                the id of the last run on w1, locked while it lasts; readers probe this one
 //! runs/ID/record.jsonl     what happened, one entry a line
 //! runs/ID/*.log            transcripts
-//! failures/w1-m1-t001.md   why a task last failed, with its output
+//! runs/ID/stop             there once somebody has asked the run to stop
 //! ```
 
 mod entry;
+mod retries;
+mod stage;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -23,13 +25,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use entry::Entry;
-pub use state::{Attempt, RunState, Shipped};
+pub use entry::{Entry, Need};
+pub use retries::{Retries, Takeover};
+pub use stage::{Stage, Verdict};
+pub use state::{Attempt, Failure, Finding, RunState, Shipped};
 
 use crate::error::{Error, IoContext, Result};
 use crate::process::{self, FileLock};
 
 const RECORD: &str = "record.jsonl";
+const STOP: &str = "stop";
 
 /// The records in one folder. Reading them writes nothing, and a missing folder has none.
 #[derive(Debug, Clone)]
@@ -44,8 +49,12 @@ impl Runs {
 
     /// Begins a run, which is the only one on `workstream` until the log is dropped or pmb dies.
     pub fn start(&self, workstream: &str) -> Result<RunLog> {
+        self.start_with(workstream, self.reserve(workstream)?)
+    }
+
+    /// As [`Self::start`], with the lock that [`Self::reserve`] gave.
+    pub fn start_with(&self, workstream: &str, lock: FileLock) -> Result<RunLog> {
         let name = file_name(workstream);
-        let lock = self.reserve(workstream)?;
         let id = format!(
             "{}-{name}-{:.4}",
             Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"),
@@ -90,12 +99,27 @@ impl Runs {
             .map(|run| format!(" (pid {}, since {:.0})", run.pid, run.started))
             .unwrap_or_default();
         Error::busy("loop-running", format!("a loop is already working on {workstream}{holder}"))
-            .hint("follow it with `pmb watch`, or stop it and run this again")
+            .hint("follow it with `pmb watch`, or end it with `pmb stop` and run this again")
     }
 
     /// The runs that are going on now, oldest first.
     pub fn in_flight(&self) -> Vec<RunState> {
         self.read(self.live_ids())
+    }
+
+    pub fn any_in_flight(&self) -> bool {
+        !self.live_ids().is_empty()
+    }
+
+    /// Whether the run with this id is going on now.
+    pub fn is_in_flight(&self, id: &str) -> bool {
+        self.live_ids().iter().any(|live| live == id)
+    }
+
+    /// Has a run end its agents, save their work and stop.
+    pub fn ask_to_stop(&self, id: &str) -> Result<()> {
+        let file = self.dir.join("runs").join(id).join(STOP);
+        fs::write(&file, "").or_cannot("write", &file)
     }
 
     /// The last run of each workstream, oldest first.
@@ -118,10 +142,8 @@ impl Runs {
         attempts.filter(|attempt| attempt.item == item).collect()
     }
 
-    /// Why `item` last failed in this clone, with what its checks printed, as Markdown.
-    pub fn failure(&self, item: &str) -> Option<String> {
-        let file = self.dir.join("failures").join(format!("{}.md", item.replace('/', "-")));
-        fs::read_to_string(file).ok()
+    pub fn retries(&self) -> Retries {
+        Retries { dir: self.dir.clone() }
     }
 
     /// The folders of the runs that have been over for `older_than`.
@@ -186,6 +208,10 @@ impl RunLog {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.dir.join(STOP).exists()
     }
 
     /// Appends `entry` with the time. A log that cannot be written is no reason to stop the work.

@@ -8,6 +8,7 @@ fn begin(log: &RunLog, item: &str) -> PathBuf {
     let transcript = log.transcript(item, "implement", 1);
     let (item, role) = (item.into(), "implement".into());
     log.record(Entry::AttemptStarted {
+        model: None,
         item,
         role,
         attempt: 1,
@@ -63,8 +64,8 @@ fn the_record_adds_up() {
     log.record(Entry::MilestoneTaken { milestone: "w1/m1".into() });
     let first = begin(&log, "w1/m1/t001");
     end(&log, "w1/m1/t001", Some(0.25));
-    log.record(Entry::Stage { item: "w1/m1/t001".into(), stage: "verifying".into() });
-    assert_eq!(runs.in_flight()[0].stages["w1/m1/t001"], "verifying");
+    log.record(Entry::Stage { item: "w1/m1/t001".into(), stage: Stage::Verifying });
+    assert_eq!(runs.in_flight()[0].stages["w1/m1/t001"], Stage::Verifying);
     let second = begin(&log, "w1/m1/t001");
     assert_ne!(first, second);
 
@@ -73,7 +74,8 @@ fn the_record_adds_up() {
         (run.milestone.as_deref(), run.cost, run.cost_unknown, run.agent_runs),
         (Some("w1/m1"), 0.25, false, 2)
     );
-    assert_eq!((run.running.len(), &run.running[0].transcript, run.stages.len()), (1, &second, 0));
+    assert_eq!((run.running.len(), &run.running[0].transcript), (1, &second));
+    assert_eq!(run.stages["w1/m1/t001"], Stage::Implementing);
 
     log.record(Entry::Shipped { milestone: "w1/m1".into(), commit: "abc".into() });
     let foreign = r#"{"format":1,"time":"2027-01-01T00:00:00Z","entry":"novel"}

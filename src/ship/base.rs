@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Checkout, outgoing};
+use crate::board::Id;
 use crate::config::{Config, ShipMode};
 use crate::error::{Error, Result};
 use crate::git::{self, CommitId, Repo, Upstream};
@@ -12,12 +13,15 @@ use crate::verify::secrets::redact;
 const NETWORK_DEADLINE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Base<'a> {
-    pub(super) project: &'a Project,
-    pub(super) repo: &'a Repo,
+    pub project: &'a Project,
+    pub repo: &'a Repo,
     pub checkout: Checkout<'a>,
     /// `None` when nothing leaves the machine.
     pub upstream: Option<Upstream>,
+    /// How commits reach it. It is never `Hold`, which only says when.
     pub mode: ShipMode,
+    /// Whether a finished milestone waits on its branch for `pmb ship`.
+    pub holds: bool,
 }
 
 /// What came of putting a commit on the base.
@@ -40,7 +44,9 @@ pub(super) struct Fenced<'a> {
 impl<'a> Base<'a> {
     /// The checked-out branch, and where it pushes to. `mode` wins over the configuration's.
     pub fn open(project: &'a Project, config: &Config, mode: Option<ShipMode>) -> Result<Self> {
-        let mode = mode.unwrap_or(config.ship);
+        let asked = mode.unwrap_or(config.ship);
+        let holds = asked == ShipMode::Hold;
+        let mode = if holds { ShipMode::Push } else { asked };
         let repo = project.require_repo()?;
         let branch = repo.branch()?.ok_or_else(|| {
             Error::input("no-base", "no branch is checked out")
@@ -75,7 +81,14 @@ impl<'a> Base<'a> {
             .hint("set one with `git push -u REMOTE`, or use --ship local"));
         }
         let mode = if upstream.is_some() { mode } else { ShipMode::Local };
-        Ok(Self { project, repo, checkout: Checkout::new(project, repo, branch), upstream, mode })
+        Ok(Self {
+            project,
+            repo,
+            checkout: Checkout::new(project, repo, branch),
+            upstream,
+            mode,
+            holds,
+        })
     }
 
     /// Such as `origin/main`.
@@ -86,13 +99,43 @@ impl<'a> Base<'a> {
         )
     }
 
-    /// Its commit as of the last fetch.
-    pub fn tip(&self) -> Result<CommitId> {
-        let name = self.upstream.as_ref().map_or_else(
+    /// The ref that holds it as of the last fetch.
+    pub fn reference(&self) -> String {
+        self.upstream.as_ref().map_or_else(
             || self.checkout.reference(),
             |upstream| upstream.tracking(&upstream.branch),
-        );
-        self.repo.tip(&name)?.ok_or_else(|| self.missing())
+        )
+    }
+
+    /// Its commit as of the last fetch.
+    pub fn tip(&self) -> Result<CommitId> {
+        self.repo.tip(&self.reference())?.ok_or_else(|| self.missing())
+    }
+
+    /// The last of its commits that a branch has.
+    pub fn fork(&self, tip: CommitId) -> Result<CommitId> {
+        Ok(self.repo.merge_base(self.tip()?, tip)?.unwrap_or(tip))
+    }
+
+    /// The name of a milestone's or a note's branch.
+    pub fn branch_of(&self, id: Id) -> String {
+        format!("{}{id}", self.project.branch_prefix())
+    }
+
+    /// The commits that it once stood at and no longer has, as far as this clone has seen: a force push took them off.
+    pub fn removed_tips(&self) -> Result<Vec<CommitId>> {
+        let tip = self.tip()?;
+        let mut removed = Vec::new();
+        for (old, new) in self.repo.moves_of(&self.reference())? {
+            if self.repo.find(&old.to_string())?.is_some()
+                && self.repo.find(&new.to_string())?.is_some()
+                && !self.repo.contains(new, old)?
+                && !self.repo.contains(tip, old)?
+            {
+                removed.push(old);
+            }
+        }
+        Ok(removed)
     }
 
     fn missing(&self) -> Error {

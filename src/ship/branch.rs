@@ -7,16 +7,15 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
 use super::base::Fenced;
 use super::local::Local;
-use super::survey::{LEASE_TRAILER, RELEASED};
-use super::{Advanced, Base, MilestoneBranch};
+
+use super::{Advanced, Base};
 use crate::board::Id;
 use crate::config::ShipMode;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Commit, CommitId, Treeish};
+use crate::project::{LEASE_TRAILER, MilestoneBranch, RELEASED};
 use crate::workspace::Saved;
 use crate::{process, text};
 
@@ -45,7 +44,7 @@ pub enum Taken<'a> {
 impl<'a> Branch<'a> {
     /// Takes the lease on a milestone or note as of the last fetch. A new branch starts at `start`.
     pub fn take(base: &'a Base<'a>, id: Id, start: CommitId, lease: Duration) -> Result<Taken<'a>> {
-        let (name, token) = (name_of(base, id), own_token(base)?);
+        let (name, token) = (base.branch_of(id), own_token(base)?);
         let pushed = base.remote_tip(&name)?;
         if let Some(holder) = Self::holder(base, id, lease)? {
             return Ok(Taken::Held(holder));
@@ -85,7 +84,7 @@ impl<'a> Branch<'a> {
 
     /// The commit that work on `id` would go on from, if there is a branch for it.
     pub fn latest(base: &Base, id: Id) -> Result<Option<CommitId>> {
-        let remote = base.remote_tip(&name_of(base, id))?;
+        let remote = base.remote_tip(&base.branch_of(id))?;
         Ok(match (Local::of(base, id)?.latest()?, remote) {
             (Some(local), Some(remote)) if !base.repo.contains(local, remote)? => Some(remote),
             (local, remote) => local.or(remote),
@@ -94,7 +93,7 @@ impl<'a> Branch<'a> {
 
     /// Removes the branch of something that is done on the base, after saving its commits. Another clone's live lease stays.
     pub fn retire(base: &Base, id: Id, lease: Duration) -> Result<()> {
-        let name = name_of(base, id);
+        let name = base.branch_of(id);
         if Self::holder(base, id, lease)?.is_some() {
             return Ok(());
         }
@@ -112,12 +111,10 @@ impl<'a> Branch<'a> {
 
     /// Who else holds the lease, unless it has gone silent.
     fn holder(base: &Base, id: Id, lease: Duration) -> Result<Option<String>> {
-        let name = name_of(base, id);
+        let name = base.branch_of(id);
         let Some(tip) = base.remote_tip(&name)? else { return Ok(None) };
         let (theirs, token) = (MilestoneBranch::at(base.repo, id, name, tip)?, own_token(base)?);
-        // Commit times are whole seconds.
-        let silent = Timestamp::now().duration_since(theirs.renewed).as_secs_f64()
-            > lease.as_secs_f64() + 1.0;
+        let silent = theirs.is_silent(lease);
         Ok(theirs.holder.filter(|_| theirs.token != Some(token) && !silent))
     }
 
@@ -283,10 +280,6 @@ impl<'a> Branch<'a> {
         own.retain(|commit| commit.trailer(trailer).is_some());
         Ok(own)
     }
-}
-
-pub(super) fn name_of(base: &Base, id: Id) -> String {
-    format!("{}{id}", base.project.branch_prefix())
 }
 
 /// Random, and the same for every run of this clone, so that it resumes its own lease at once. A copied clone gets another.

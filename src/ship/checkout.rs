@@ -1,34 +1,24 @@
-//! The user's checkout. Only edits to board items are taken from it, and none of its files is lost.
+//! Moving the user's checkout along with the base. None of its files is lost.
 
 use std::time::Duration;
 
-use crate::board::{ANTI_GOALS, Board, Id, Item, Kind, Place, Status};
-use crate::config::{self, Config};
-use crate::error::{Error, IoContext, Result};
-use crate::git::{self, CommitId, Repo, RepoPath, TreeId};
+use crate::board::Id;
+use crate::config::Config;
+use crate::error::{IoContext, Result};
+use crate::git::{self, CommitId, Repo, RepoPath};
+use crate::merge;
 use crate::project::Project;
 use crate::store::{ChangeSet, Lock, PARENT};
 use crate::tree::{self, Overlay, Tree, path};
-use crate::workspace::Saved;
-use crate::{merge, text};
 
 /// The file that names the commit that the checkout is being moved to.
 const FOLLOWING: &str = "pmb-following";
 
 pub struct Checkout<'a> {
-    project: &'a Project,
-    repo: &'a Repo,
+    pub(super) project: &'a Project,
+    pub(super) repo: &'a Repo,
     /// The branch that was checked out when the run began.
     pub branch: String,
-}
-
-/// Uncommitted edits to board items.
-#[derive(Debug, Default)]
-pub struct BoardEdits {
-    /// From the top of the repository.
-    pub paths: Vec<RepoPath>,
-    /// What is done here and not at HEAD.
-    pub newly_done: Vec<Id>,
 }
 
 impl<'a> Checkout<'a> {
@@ -125,114 +115,10 @@ impl<'a> Checkout<'a> {
         Ok(self.repo.branch()?.as_ref() == Some(&self.branch))
     }
 
-    pub fn board_edits(&self) -> Result<BoardEdits> {
-        self.project.read(|board| self.edits_of(board))
-    }
-
-    fn edits_of(&self, now: &Board) -> Result<BoardEdits> {
-        let folder = self.project.board_path();
-        let dirty = self.repo.uncommitted(&folder)?;
-        let committed = self.project.tree_at(self.head()?)?;
-        let before = Board::new(&committed);
-        let files: Vec<&str> = dirty
-            .iter()
-            .filter_map(|file| path::below(file.as_path().to_str()?, &folder)?.strip_prefix('/'))
-            .collect();
-        let gone = |file: &str| now.tree().node(file).is_ok_and(|node| node.is_none());
-        let within_milestone = |file: &str| {
-            let place = Place::around(file).filter(|place| place.id.kind() == Kind::Milestone)?;
-            Some(path::below(file, &place.folder())?.to_owned())
-        };
-        // A milestone's side files go along when it moves, but a new one may be anything, so it is the user's to commit.
-        let moved = |file: &str| {
-            within_milestone(file).is_some_and(|rest| {
-                files.iter().any(|other| {
-                    gone(other) != gone(file) && within_milestone(other).as_ref() == Some(&rest)
-                })
-            })
-        };
-        let first_commit = committed.list("")?.is_empty();
-        let mut edits = BoardEdits::default();
-        for &file in &files {
-            let place = Place::of(file);
-            let belongs = place.is_some()
-                || moved(file)
-                || (first_commit && [config::FILE, ANTI_GOALS].contains(&file));
-            if belongs && (!gone(file) || committed.node(file)?.is_some()) {
-                edits.paths.push(RepoPath::new(path::join(&folder, file)));
-            }
-            if let Some(item) = place
-                .and_then(|place| Item::read(now.tree(), place))
-                .map(Item::intact)
-                .transpose()?
-                && !first_commit
-                && is_newly_done(&item, now, &before)?
-            {
-                edits.newly_done.push(item.id);
-            }
-        }
-        edits.paths.sort();
-        edits.paths.dedup();
-        Ok(edits)
-    }
-
-    /// Commits the edits to board items, and nothing else, with the user's hooks. Gives how many files they touched.
-    pub fn commit_board_edits(&self) -> Result<usize> {
-        let _one_at_a_time = self.lock()?;
-        let edits = self.board_edits()?;
-        edits.refuse_newly_done()?;
-        if edits.paths.is_empty() || !self.is_current()? {
-            return Ok(0);
-        }
-        let git = self.repo.git().may_prompt();
-        let pathspecs: Vec<RepoPath> = edits.paths.iter().map(RepoPath::pathspec).collect();
-        git.stage(&edits.paths)?;
-        let commit = [
-            "commit",
-            "--quiet",
-            "--only",
-            "--message",
-            "chore(pm): update the board",
-            "--pathspec-from-file=-",
-            "--pathspec-file-nul",
-        ];
-        let mut output = git.input(RepoPath::list(&pathspecs)).attempt(&commit)?;
-        if !output.end.success() {
-            // A hook may have fixed the files, and then refused.
-            output = git.input(RepoPath::list(&pathspecs)).attempt(&commit)?;
-        }
-        // Git leaves the index as it was before the hooks, so what they formatted would show as staged.
-        git.stage(&edits.paths)?;
-        if !output.end.success() && !self.board_edits()?.paths.is_empty() {
-            let message = format!(
-                "the uncommitted board edits could not be committed:\n{}",
-                git::complaint(&output)
-            );
-            return Err(Error::person("commit-refused", message)
-                .hint("commit them yourself, then run the same command"));
-        }
-        Ok(edits.paths.len())
-    }
-
-    /// HEAD's tree with the uncommitted edits to one workstream's items. The checkout is left as it is.
-    pub fn snapshot(&self, workstream: Id) -> Result<TreeId> {
-        let mut edits = self.board_edits()?;
-        edits.refuse_newly_done()?;
-        let folder = self.project.board_path();
-        let place =
-            |file: &RepoPath| Place::around(path::below(&file.text(), &folder)?.strip_prefix('/')?);
-        edits.paths.retain(|file| place(file).is_none_or(|place| workstream.contains(place.id)));
-        self.repo.with_paths_from(
-            self.head()?,
-            self.repo.with_uncommitted(&edits.paths)?,
-            &edits.paths,
-        )
-    }
-
     /// Brings the checkout up to `commit`, which has the board edits that went out in the pull request for `id`.
     /// Edits made since then stay uncommitted.
     pub fn catch_up(&self, config: &Config, id: Id, commit: CommitId) -> Result<Option<String>> {
-        let saved = Saved::of(&self.project.source()?);
+        let saved = self.saved()?;
         let (reference, is_current) = (saved.sent(id), self.is_current()?);
         let head = self.head()?;
         let Some(sent) = self.repo.tip(&reference)?.filter(|_| is_current) else {
@@ -279,43 +165,4 @@ impl<'a> Checkout<'a> {
         let complaint = self.fast_forward_locked(commit)?;
         self.repo.delete_ref(&reference).map(|()| complaint)
     }
-}
-
-impl BoardEdits {
-    pub fn refuse_newly_done(&self) -> Result<()> {
-        if self.newly_done.is_empty() {
-            return Ok(());
-        }
-        let message = format!(
-            "{} moved to done, and that is not committed; the code may not be either",
-            text::commas(&self.newly_done)
-        );
-        Err(Error::person("uncommitted-done", message)
-            .hint("commit the code and the board together, then run the same command"))
-    }
-}
-
-fn is_newly_done(item: &Item, now: &Board, before: &Board) -> Result<bool> {
-    let promoted = || {
-        item.evidence()
-            .and_then(|evidence| evidence.summary)
-            .is_some_and(|summary| summary.starts_with("Promoted to "))
-    };
-    if item.status != Status::Done
-        || item.id.kind() == Kind::Milestone
-        || (item.id.kind() == Kind::Note && promoted())
-    {
-        return Ok(false);
-    }
-    let milestone = item.id.milestone().map(|id| now.file(id)).transpose()?.flatten();
-    let with_milestone = milestone
-        .iter()
-        .flat_map(Item::former_ids)
-        .map(|former| former.child(Kind::Task, item.id.number()));
-    for id in [item.id].into_iter().chain(item.former_ids()).chain(with_milestone) {
-        if before.status(id)? == Some(Status::Done) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

@@ -3,7 +3,7 @@
 use crate::board::{Board, Id, Item, Place, Status, heading};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::{CommitId, MergedTree, RepoPath, TreeId, Treeish};
+use crate::git::{CommitId, MergedTree, Repo, RepoPath, TreeId, Treeish};
 use crate::merge::{self, Conflict};
 use crate::pm::Editor;
 use crate::project::Project;
@@ -41,10 +41,7 @@ pub fn combine(
     local: CommitId,
 ) -> Result<Combined> {
     let (repo, board) = (project.require_repo()?, project.board_path());
-    let ancestor = match repo.merge_base(upstream, local)? {
-        Some(fork) => repo.tree_id(fork)?,
-        None => repo.empty_tree()?,
-    };
+    let ancestor = ancestor_of(repo, upstream, local)?;
     let unchanged = repo.without(ancestor, &board)?;
     let only = |side| {
         Ok::<_, crate::error::Error>(MergedTree {
@@ -60,10 +57,39 @@ pub fn combine(
         repo.merge_tree(upstream, local)?
     };
     conflicts.retain(|file| !file.is_within(&board));
+    let combined = with_merged_board(project, config, tree, [upstream, local])?;
+    Ok(Combined { code_conflicts: conflicts, ..combined })
+}
+
+/// As [`combine`], but the code stays as `local` has it. This runs no command.
+pub fn combine_boards(
+    project: &Project,
+    config: &Config,
+    upstream: CommitId,
+    local: CommitId,
+) -> Result<Combined> {
+    with_merged_board(project, config, project.require_repo()?.tree_id(local)?, [upstream, local])
+}
+
+fn ancestor_of(repo: &Repo, one: CommitId, other: CommitId) -> Result<TreeId> {
+    match repo.merge_base(one, other)? {
+        Some(fork) => repo.tree_id(fork),
+        None => repo.empty_tree(),
+    }
+}
+
+fn with_merged_board(
+    project: &Project,
+    config: &Config,
+    tree: TreeId,
+    [upstream, local]: [CommitId; 2],
+) -> Result<Combined> {
+    let (repo, board) = (project.require_repo()?, project.board_path());
+    let ancestor = ancestor_of(repo, upstream, local)?;
     let with_board_of = |side: CommitId| repo.with_paths_from(tree, side, &[&board]);
     let combined = |tree| Combined {
         tree,
-        code_conflicts: conflicts.clone(),
+        code_conflicts: Vec::new(),
         board_conflicts: Vec::new(),
         renumbered: Vec::new(),
     };

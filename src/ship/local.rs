@@ -1,7 +1,7 @@
 //! The local ref of a milestone's branch, which the user may check out and commit to at any time.
 
 use super::Base;
-use super::branch::name_of;
+
 use crate::board::Id;
 use crate::error::Result;
 use crate::git::{CommitId, Repo};
@@ -18,7 +18,7 @@ pub(super) struct Local<'a> {
 impl<'a> Local<'a> {
     pub fn of(base: &Base<'a>, id: Id) -> Result<Self> {
         let saved = Saved::of(&base.project.source()?);
-        Ok(Self { repo: base.repo, saved, id, name: name_of(base, id), notices: Vec::new() })
+        Ok(Self { repo: base.repo, saved, id, name: base.branch_of(id), notices: Vec::new() })
     }
 
     fn reference(&self) -> String {

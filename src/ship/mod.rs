@@ -4,15 +4,13 @@ mod base;
 mod branch;
 mod checkout;
 mod combine;
+mod edits;
 mod local;
 mod outgoing;
 
-mod survey;
-
 pub use base::{Advanced, Base};
 pub use branch::{Branch, Taken};
-pub use checkout::{BoardEdits, Checkout};
-pub use combine::{Combined, combine, edit_board};
+pub use checkout::Checkout;
+pub use combine::{Combined, combine, combine_boards, edit_board};
+pub use edits::{BoardEdits, Snapshot, Unfit};
 pub use outgoing::leak_in;
-
-pub use survey::{MilestoneBranch, branches, unshipped};

@@ -64,6 +64,19 @@ impl ChangeSet {
         Ok(changes)
     }
 
+    /// Makes the changes in memory.
+    pub fn apply_to(self, overlay: &mut Overlay) {
+        for Move { from, to } in &self.moves {
+            overlay.rename(from, to);
+        }
+        for Write { path, after, .. } in self.writes {
+            match after {
+                Some(bytes) => overlay.write(&path, bytes),
+                None => overlay.remove(&path),
+            }
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.moves.is_empty() && self.writes.is_empty()
     }

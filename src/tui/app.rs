@@ -144,7 +144,7 @@ impl App {
     }
 
     fn look(&mut self) {
-        self.shown = self.selected().map(|id| self.overview.show(&self.project, id));
+        self.shown = self.selected().map(|id| view::show(&self.project, id));
     }
 
     pub fn handle(&mut self, event: Event) -> Option<Request> {

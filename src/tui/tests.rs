@@ -79,6 +79,7 @@ fn a_running_agent_shows_its_cost_and_the_end_of_its_output() {
     )
     .unwrap();
     let start = |attempt| Entry::AttemptStarted {
+        model: None,
         item: item(),
         role: role(),
         attempt,

@@ -1,7 +1,7 @@
 //! Answering from a view, which may show a question that is no longer the one asked.
 
 use super::status;
-use crate::board::{Id, Item};
+use crate::board::{Board, Id, Item};
 use crate::error::{Error, Result};
 use crate::markdown;
 use crate::pm::Operation;
@@ -11,25 +11,26 @@ use crate::project::{Mode, Project};
 ///
 /// Sending the same answer twice records it once.
 pub fn answer(project: &Project, id: Id, asked: Option<&str>, said: &str) -> Result<()> {
-    let seen = project.read(|board| board.file(id))?;
+    let seen = project.current(|board| board.file(id))?;
     let overview = status::overview(project, id.milestone())?;
     let need = overview.need(id).filter(|need| need.kind.takes_answer());
     if need.is_none() && has_answer(seen.as_ref(), said) {
         return Ok(());
     }
-    let operation = Operation::Answer { id, text: said.to_owned() };
+
     let is_current = asked.is_none_or(|asked| need.is_some_and(|need| need.asked == asked));
-    let answered = project.transact("pmb pm answer", Mode::Apply, |editor| {
-        let now = editor.board().file(id)?.map(Item::intact).transpose()?;
+    let operation = Operation::Answer { id, text: said.to_owned() };
+    let is_due = |board: &Board| {
+        let now = board.file(id)?.map(Item::intact).transpose()?;
         if now != seen && has_answer(now.as_ref(), said) {
-            return Ok(());
+            return Ok(false);
         }
         if now != seen || !is_current {
             return Err(changed(id, need.is_some()));
         }
-        operation.plan(editor).map(drop)
-    });
-    answered.map(drop)
+        Ok(true)
+    };
+    project.perform_if(&operation, Mode::Apply, is_due).map(drop)
 }
 
 /// Whether this is the item's last answer. That is read back as plain text, from a list item that starts with a date.

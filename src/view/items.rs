@@ -19,13 +19,19 @@ pub struct Summary {
     pub path: String,
     pub depends_on: Vec<Dependency>,
     pub ready: bool,
+    /// Done on its milestone's branch, and not on the base yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unshipped: bool,
+    /// In the hands of a run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub running: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<String>,
 }
 
 impl Summary {
     /// An item that is not a ready task.
-    pub fn new(item: &Item) -> Self {
+    pub fn new(board: &Board, item: &Item) -> Self {
         Self {
             id: item.id,
             kind: item.id.kind(),
@@ -34,12 +40,14 @@ impl Summary {
             path: shown(&item.path()),
             depends_on: item.facts.depends_on.clone(),
             ready: false,
+            unshipped: board.is_unshipped(item.id),
+            running: item.status == Status::Todo && board.is_running(item.id),
             estimate: item.facts.estimate.clone(),
         }
     }
 
     pub fn of_task(board: &Board, milestone: &Milestone, task: &Item) -> Result<Self> {
-        Ok(Self { ready: board.is_ready(milestone, task)?, ..Self::new(task) })
+        Ok(Self { ready: board.is_ready(milestone, task)?, ..Self::new(board, task) })
     }
 }
 
@@ -65,16 +73,17 @@ pub fn list(board: &Board, filter: Filter) -> Result<Items> {
         || within.is_some_and(|item| item.status.is_closed() || item.place.shelf == Shelf::Done);
     let shelves = if all { &Shelf::ALL } else { UNFINISHED };
     let of_kind = |kind| filter.kind.is_none_or(|wanted| wanted == kind);
+    let is_open = |item: &Item| !item.status.is_closed() || board.is_unshipped(item.id);
     let wanted = |item: &&Item| {
         of_kind(item.id.kind())
             && filter.within.is_none_or(|id| id.contains(item.id))
-            && filter.status.map_or(all || !item.status.is_closed(), |status| status == item.status)
+            && filter.status.map_or(all || is_open(item), |status| status == item.status)
     };
     let mut items = Vec::new();
     for scope in filter.within.map_or_else(|| board.workstreams(), |id| Ok(vec![id]))? {
         if scope.kind() == Kind::Workstream && of_kind(Kind::Workstream) && filter.status.is_none()
         {
-            items.extend(board.file(scope)?.as_ref().map(Summary::new));
+            items.extend(board.file(scope)?.map(|item| Summary::new(board, &item)));
         }
         if of_kind(Kind::Milestone) || of_kind(Kind::Task) {
             let milestones = board.map_milestones(Some(scope), shelves, |milestone| {
@@ -85,7 +94,7 @@ pub fn list(board: &Board, filter: Filter) -> Result<Items> {
                     .map(|task| Summary::of_task(board, &milestone, task));
                 Some(&milestone.readme)
                     .filter(wanted)
-                    .map(|readme| Ok(Summary::new(readme)))
+                    .map(|readme| Ok(Summary::new(board, readme)))
                     .into_iter()
                     .chain(tasks)
                     .collect::<Result<Vec<_>>>()
@@ -96,7 +105,7 @@ pub fn list(board: &Board, filter: Filter) -> Result<Items> {
             items.extend(
                 board
                     .map_notes(Some(scope), shelves, |note| {
-                        Ok(Some(&note).filter(wanted).map(Summary::new))
+                        Ok(Some(&note).filter(wanted).map(|note| Summary::new(board, note)))
                     })?
                     .into_iter()
                     .flatten(),
@@ -153,7 +162,7 @@ pub fn next(board: &Board, within: Option<Id>) -> Result<Next> {
         let mut ready = Vec::new();
         for task in &milestone.tasks {
             if board.is_ready(&milestone, task)? {
-                ready.push(Summary { ready: true, ..Summary::new(task) });
+                ready.push(Summary { ready: true, ..Summary::new(board, task) });
             }
         }
         let flaw = |item: &Item| {
@@ -176,7 +185,11 @@ pub fn next(board: &Board, within: Option<Id>) -> Result<Next> {
                     .open_tasks()
                     .filter_map(|task| Waiting::of(board, Some(&milestone), task).transpose())
                     .collect(),
-                _ => Waiting::of(board, None, &milestone.readme).map(Vec::from_iter),
+                Shelf::Done => Ok(vec![Waiting {
+                    id: milestone.id(),
+                    why: "is closed out, and has not shipped".into(),
+                }]),
+                Shelf::Blocked => Waiting::of(board, None, &milestone.readme).map(Vec::from_iter),
             })?;
         next.waiting = reasons.concat();
     }

@@ -6,6 +6,7 @@ pub mod graph;
 mod items;
 pub mod live;
 mod prose;
+pub mod report;
 pub mod revision;
 pub mod search;
 mod shipping;

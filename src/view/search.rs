@@ -57,7 +57,7 @@ pub fn search(board: &Board, phrase: &str, within: Option<Id>, context: usize) -
     for readme in
         workstreams.into_iter().filter_map(|id| search.matching(Place::new(id, Shelf::Open)))
     {
-        items.extend(search.hit(&readme, Summary::new(&readme), &found));
+        items.extend(search.hit(&readme, Summary::new(board, &readme), &found));
     }
     // A file need not spell its own id.
     if let Some(id) = Id::parse(phrase.trim()).filter(|id| within.is_none_or(|it| it.contains(*id)))
@@ -116,10 +116,10 @@ impl Search<'_> {
     }
 
     fn summary(&self, item: &Item, milestone: Option<&Milestone>) -> Result<Summary> {
-        let Some(milestone) = milestone else { return Ok(Summary::new(item)) };
+        let Some(milestone) = milestone else { return Ok(Summary::new(self.board, item)) };
         match milestone.task(item.id) {
             Some(task) => Summary::of_task(self.board, milestone, task),
-            None => Ok(Summary::new(&milestone.readme)),
+            None => Ok(Summary::new(self.board, &milestone.readme)),
         }
     }
 

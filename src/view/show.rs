@@ -6,6 +6,8 @@ use super::{Summary, shipping};
 use crate::board::{self, Board, Criterion, Evidence, Id, Item, Kind};
 use crate::error::Result;
 use crate::project::Project;
+use crate::tree::Empty;
+use crate::workspace::Saved;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Shown {
@@ -24,6 +26,11 @@ pub struct Shown {
     pub stale_evidence: bool,
     /// The commit that archived it as done, if this clone has that commit.
     pub commit: Option<String>,
+    /// What its failing check last printed, and the ref of its last attempt, in the clone that ran it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<String>,
     /// A milestone's tasks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tasks: Vec<Summary>,
@@ -35,11 +42,23 @@ pub struct Shown {
 }
 
 pub fn show(project: &Project, id: Id) -> Result<Shown> {
-    project.read(|board| {
+    let mut shown = project.current(|board| {
         // An item can be read though git's history cannot.
         let commit = shipping::commit(project, board.tree(), id).unwrap_or_default();
         Ok(Shown { commit: commit.map(|commit| commit.to_string()), ..Shown::on(board, id)? })
-    })
+    })?;
+    if !shown.summary.status.is_closed()
+        && let Ok(runs) = project.runs()
+    {
+        shown.output = runs.retries().failure(id).and_then(|it| super::status::split_output(&it).1);
+    }
+    if shown.summary.status != board::Status::Done
+        && let Ok(source) = project.source()
+    {
+        shown.attempt =
+            Saved::of(&source).last_attempt(id).unwrap_or_default().map(|(name, _)| name);
+    }
+    Ok(shown)
 }
 
 impl Shown {
@@ -51,7 +70,7 @@ impl Shown {
             None => board.file(id)?,
         };
         let item = item.ok_or_else(|| board::not_found(id))?.intact()?;
-        let mut shown = Self::of(&item);
+        let mut shown = Self { summary: Summary::new(board, &item), ..Self::of(&item) };
         if matches!(id.kind(), Kind::Task | Kind::Note) && !item.status.is_closed() {
             let waits = board.waits(milestone.as_ref(), &item)?;
             shown.summary.ready = id.kind() == Kind::Task && waits.is_empty();
@@ -71,7 +90,7 @@ impl Shown {
         let evidence = item.evidence();
         let recorded = evidence.as_ref().and_then(|evidence| evidence.contract.as_ref());
         Self {
-            summary: Summary::new(item),
+            summary: Summary::new(&Board::new(&Empty), item),
             waits: Vec::new(),
             verify: item.facts.verify.clone(),
             scope: item.facts.scope.clone(),
@@ -82,6 +101,8 @@ impl Shown {
             stale_evidence: recorded.is_some_and(|recorded| !item.has_contract(recorded)),
             evidence,
             commit: None,
+            output: None,
+            attempt: None,
             tasks: Vec::new(),
             source: item.text.clone(),
             body: crate::text::without_bom(&item.text[item.body..]).trim().replace("\r\n", "\n"),

@@ -9,8 +9,8 @@ use crate::board::{Board, Id, Kind, Place, Shelf};
 use crate::error::Result;
 use crate::project::Project;
 use crate::runs::Attempt;
-use crate::tree::{BOARD, Overlay, path};
-use crate::view::graph::Graph;
+use crate::tree::{BOARD, path};
+
 use crate::view::revision::Revision;
 use crate::view::status::{self, Overview, Row, State};
 use crate::view::{self, Shown};
@@ -31,7 +31,7 @@ impl Source<'_> {
     fn read<T>(&self, mut look: impl FnMut(&Board) -> Result<T>) -> Result<T> {
         match self.revision {
             Some(revision) => look(&revision.board(self.project)),
-            None => self.project.read(look),
+            None => self.project.current(look),
         }
     }
 
@@ -39,7 +39,7 @@ impl Source<'_> {
         match self.revision {
             // No form asks its question, so that stays in its text.
             Some(_) => Ok(Shown { question: None, ..self.read(|board| Shown::on(board, id))? }),
-            None => self.overview.show(self.project, id),
+            None => view::show(self.project, id),
         }
     }
 
@@ -69,8 +69,9 @@ fn page_of(source: &Source, id: Id, page: usize) -> Result<Page> {
     let item = &shown.summary;
     let file = path::below(&item.path, BOARD).unwrap_or_default();
     let origin = html::Origin { file, revision: commit.as_deref() };
-    let of_milestone =
-        |board: &Board| Ok((graph_of(board, overview, id)?, board.item(id)?.labelled("Goal")));
+    let of_milestone = |board: &Board| {
+        Ok((view::graph::graph(board, Some(id))?, board.item(id)?.labelled("Goal")))
+    };
     let (graph, goal) =
         (id.kind() == Kind::Milestone).then(|| source.read(of_milestone)).transpose()?.unzip();
     let graph = graph.filter(|graph| !graph.nodes.is_empty());
@@ -109,8 +110,9 @@ fn workstream(source: &Source, id: Id, readme: Result<Shown>, page: usize) -> Re
     values["archive"] = source.read(|board| {
         let mut archived = board.children(id, &[Shelf::Done])?;
         archived.sort_by_key(|id| (id.kind() != Kind::Milestone, std::cmp::Reverse(*id)));
-        let row =
-            |id: Id| board.file(id).ok().flatten().map(|item| pages::row(&Row::new(&item, false)));
+        let row = |id: Id| {
+            board.file(id).ok().flatten().map(|item| pages::row(&Row::new(board, &item, false)))
+        };
         Ok(pages::paged(archived.into_iter(), ARCHIVE_ROWS, page, |id| json!(row(id))))
     })?;
     let (file, commit) = (Place::new(id, Shelf::Open).path(), source.commit());
@@ -122,17 +124,6 @@ fn workstream(source: &Source, id: Id, readme: Result<Shown>, page: usize) -> Re
         Err(error) => json!({ "title": "", "error": error }),
     };
     Ok(Page::new("workstream.html", id, values))
-}
-
-/// With the tasks that were added or done on the milestone's branch, so the critical path is the work that is left.
-fn graph_of(board: &Board, overview: &Overview, id: Id) -> Result<Graph> {
-    let (mut ahead, shelf) = (Overlay::new(board.tree()), board.item(id)?.place.shelf);
-    let rows = overview.milestone(id).into_iter().flat_map(|milestone| &milestone.tasks);
-    for there in rows.filter_map(|row| row.on_branch.as_deref()) {
-        let place = board.file(there.id)?.map_or(Place::new(there.id, shelf), |here| here.place);
-        ahead.write(&place.path(), there.text.clone());
-    }
-    view::graph::graph(&Board::new(&ahead), Some(id))
 }
 
 fn attempt(attempt: &Attempt, is_live: bool) -> Value {

@@ -15,7 +15,7 @@ const HITS: usize = 100;
 /// The item that the phrase names comes first, and then the open ones.
 pub fn page(project: &Project, overview: &Overview, phrase: &str, number: usize) -> Result<Page> {
     let phrase = phrase.trim();
-    let values = project.read(|board| {
+    let values = project.current(|board| {
         let mut hits = match phrase {
             "" => Vec::new(),
             phrase => search::search(board, phrase, None, 0)?.items,

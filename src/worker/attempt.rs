@@ -1,22 +1,27 @@
 //! Working on one task, attempt after attempt, until it is proven or needs a person.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::Event;
+use super::agents::Turn;
 use super::brief::Progress;
-use super::crew::{Bill, Turn};
-use super::jobs::Parcel;
+use super::budget::Bill;
+use super::catch_up::refresh;
 use super::judge::Accepted;
-use super::session::Session;
-use crate::agent::{self, Failure, Outcome, Question, Report, Role};
-use crate::board::{Id, Item, TaskType};
+use super::lease::Lease;
+use super::tools::Tools;
+use super::unit::Unit;
+use super::{Event, Halt, earlier, locked};
+use crate::agent::{self, Failure, Outcome, Question, Report, Role, Session};
+use crate::board::{Approval, Id, Item, Status, TaskType};
 use crate::config::{Review, Step};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{CommitId, RepoPath, TreeId};
-use crate::process::Purpose;
+use crate::process::{self, Purpose};
+use crate::runs::{Stage, Verdict};
+use crate::scope::Scope;
 use crate::verify::Runner;
-use crate::workspace::{Kind, Setup, Workspace};
+use crate::workspace::{Kind, Setup, Source, Workspace};
 use crate::{markdown, proof, scope, text};
 
 /// How often a task may report `partial` with new work and spend no rework.
@@ -31,8 +36,6 @@ pub struct History {
     pub partials: u32,
     retried_alone: bool,
     pub bill: Bill,
-    /// The conversation of its last attempt.
-    pub conversation: Option<agent::Session>,
     /// Why the last attempt did not count, as Markdown.
     pub feedback: Vec<String>,
     /// A commit whose change from its parent is the work so far.
@@ -46,6 +49,8 @@ pub struct History {
     pub fixed_by_hooks: BTreeSet<RepoPath>,
     /// The files that it wrote and git ignores.
     pub ignored: BTreeSet<RepoPath>,
+    /// The conversation that the last attempt had, and its agent.
+    session: Option<(String, Session)>,
 }
 
 /// Why a task needs a person.
@@ -63,6 +68,8 @@ pub enum Attempted {
     Accepted(Box<Accepted>),
     Stuck(Stuck),
     OutOfMemory,
+    /// The plan changed before it began.
+    NotReady,
 }
 
 /// What came of one attempt.
@@ -78,6 +85,18 @@ impl Round {
     pub fn rejected(reason: impl Into<String>) -> Self {
         Self::Rejected(vec![reason.into()])
     }
+
+    fn verdict(&self) -> Option<Verdict> {
+        match self {
+            Self::Over(Attempted::Accepted(_)) => Some(Verdict::Accepted),
+            Self::Over(Attempted::Stuck(Stuck::Asks(_))) => Some(Verdict::Asked),
+            Self::Over(Attempted::Stuck(Stuck::Blocked { .. })) => Some(Verdict::Blocked),
+            Self::Over(Attempted::OutOfMemory | Attempted::NotReady) => Some(Verdict::Stopped),
+            Self::Continued(_) => Some(Verdict::Continued),
+            // The event for the refusal records that.
+            Self::Rejected(_) => None,
+        }
+    }
 }
 
 /// How an agent's or a script's turn ended.
@@ -91,83 +110,145 @@ enum Acted {
 
 /// One task at work in one workspace.
 pub struct TaskRun<'b> {
-    pub session: &'b Session<'b>,
-    pub parcel: &'b Parcel,
+    pub tools: Tools<'b>,
+    /// The board as it stands now, with what the user has said since the start.
+    sight: &'b dyn Fn() -> Result<TreeId, Halt>,
+    pub unit: &'b Unit,
     pub task: &'b Item,
     pub workspace: Workspace<'b>,
     pub start: CommitId,
     /// The work so far.
     pub tree: TreeId,
     pub history: &'b mut History,
+    /// The files that the gates write and git does not ignore.
+    pub litter: &'b [RepoPath],
+    /// Whether the work so far is a person's, and waits to be judged.
+    is_handed_back: bool,
 }
 
-impl Session<'_> {
-    /// Works on a task from `start`. Whatever the result, what it made is then in a ref.
-    pub fn attempt(&self, id: Id, start: CommitId, history: &mut History) -> Result<Attempted> {
-        let parcel = self.parcel(start, id)?;
-        let task = parcel.task(id)?;
-        if task.facts.task_type == TaskType::Dangerous && !task.is_approved() {
-            let background = Some(format!(
-                "Answer yes to let it start. If it should not run, use `pmb pm drop {id} --reason …`."
-            ));
-            let question = Question {
-                question: format!("This task is marked dangerous: {}. May it run?", task.title),
-                background,
-                ..Question::default()
-            };
-            return Ok(Attempted::Stuck(Stuck::Asks(vec![question])));
-        }
-        self.stage(id, "starting");
-        if history.attempts == 0 {
-            history.feedback.extend(self.earlier_failure(id));
-        }
-        let workspaces = &self.prover.workspaces;
-        workspaces.need(self.places_of(task));
-        let tree = self.resumed_tree(task, start, history)?;
-        let workspace = workspaces.take(Kind::Agent, Some(id))?;
-        let mut run =
-            TaskRun { session: self, parcel: &parcel, task, workspace, start, tree, history };
-        let attempted = run.work();
-        match &attempted {
-            Ok(Attempted::Stuck(Stuck::Blocked { failed: true, .. })) => run.give_up()?,
-            Ok(_) => drop(run.save_work()?),
-            // If this fails too, the files stay where they are, and the next run saves them.
-            Err(_) => drop(run.save_after_error()),
-        }
-        attempted
+/// Works on a task from the branch's tip. Whatever the result, what it made is then in a ref.
+pub fn work_on(lease: &Lease, id: Id) -> Result<Attempted, Halt> {
+    let tools = lease.tools;
+    let litter = tools.rehearsed.litter(tools)?;
+    refresh(lease)?;
+    let facts = lease.unit()?.task(id).map(|task| task.facts.clone()).unwrap_or_default();
+    if facts.closing.as_deref() == Some("coverage") && facts.scope.is_empty() {
+        earlier::record_probes(lease)?;
     }
+    let start = lease.tip();
+    let unit = tools.boards.unit(start, lease.id)?;
+    let is_ready = lease.plan()?.jobs.iter().any(|job| job.id == id && job.ready);
+    let Some(task) = unit.task(id).ok().filter(|task| is_ready && task.status == Status::Todo)
+    else {
+        process::sleep(Duration::from_millis(50))?;
+        return Ok(Attempted::NotReady);
+    };
+    if !task.may_run() {
+        return Ok(Attempted::Stuck(Stuck::Asks(vec![may_it_run(task)])));
+    }
+    tools.reporter.stage(id, Stage::Starting);
+    let mut history = locked(&lease.histories).remove(&id).unwrap_or_default();
+    let sight = || Ok(lease.sight()?.tree);
+    let attempted = attempt(tools, &sight, &unit, task, (start, litter), &mut history);
+    locked(&lease.histories).insert(id, history);
+    Ok(attempted?)
+}
 
-    /// The files and folders with which a task's scope starts.
-    pub fn places_of(&self, task: &Item) -> Vec<RepoPath> {
-        let places =
-            task.facts.scope.iter().map(|glob| self.source().resolve(scope::fixed_part(glob)));
-        places.filter(|place| !place.is_empty()).map(RepoPath::new).collect()
+fn attempt(
+    tools: Tools,
+    sight: &dyn Fn() -> Result<TreeId, Halt>,
+    unit: &Unit,
+    task: &Item,
+    (start, litter): (CommitId, &[RepoPath]),
+    history: &mut History,
+) -> Result<Attempted> {
+    let (lane, id) = (tools.lane, task.id);
+    if history.attempts == 0
+        && let Some(reason) = lane.retries.failure(id)
+    {
+        history.feedback.push(format!(
+            "From before; look at `git status` for what is left of that work: {reason}"
+        ));
     }
+    let handed_back = tools.repo.tip(&lane.saved.handed_back(id))?;
+    if handed_back.is_some() {
+        *history = History { work: handed_back, bill: history.bill, ..History::default() };
+    }
+    let is_handed_back = handed_back.is_some();
+    lane.prover.workspaces.need(places_of(&lane.source, task));
+    // A script always starts afresh.
+    let tree = match task.facts.run.is_none() || is_handed_back {
+        true => resumed_tree(tools, task, start, history)?,
+        false => tools.repo.tree_id(start)?,
+    };
+    let workspace = lane.prover.workspaces.take(Kind::Agent, Some(id))?;
+    let mut run = TaskRun {
+        tools,
+        sight,
+        unit,
+        task,
+        workspace,
+        start,
+        tree,
+        history,
+        litter,
+        is_handed_back,
+    };
+    let attempted = run.work();
+    match &attempted {
+        Ok(Attempted::Stuck(Stuck::Blocked { failed: true, .. })) => run.give_up()?,
+        Ok(_) => drop(run.save_work()?),
+        // If this fails too, the files stay where they are, and the next user of the workspace saves them.
+        Err(_) => drop(run.save_after_error()),
+    }
+    if is_handed_back && !run.is_handed_back {
+        tools.repo.delete_ref(&lane.saved.handed_back(id))?;
+    }
+    attempted
+}
 
-    /// Earlier work on a task, brought onto `start`. A script always starts afresh.
-    fn resumed_tree(&self, task: &Item, start: CommitId, history: &mut History) -> Result<TreeId> {
-        let earlier = history.work.or(self.repo.tip(&self.saved.unfinished(task.id))?);
-        let Some(earlier) = earlier.filter(|_| task.facts.run.is_none()) else {
-            return self.repo.tree_id(start);
-        };
-        self.saved.keep(task.id, earlier)?;
-        let merged = self.repo.reapplied(earlier, start)?;
-        let tree = self.repo.with_paths_from(merged.tree, start, &[self.project.board_path()])?;
-        self.prover.workspaces.need(self.repo.changed_paths(start, tree)?);
-        if task.facts.separate_tests && history.attempts == 0 {
-            // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
-            let test_paths = scope::Scope::new(&self.config.test_paths)?;
-            let tests = self
-                .repo
-                .changed_paths(start, tree)?
-                .into_iter()
-                .filter(|file| proof::is_test(&test_paths, &self.source().relative(file)));
-            history.tests = Some((tree, tests.collect()));
-            history.test_doubts =
-                vec!["It was resumed, so its tests may not have been written apart.".into()];
-        }
-        Ok(tree)
+fn may_it_run(task: &Item) -> Question {
+    let id = task.id;
+    Question {
+        question: format!("{}: {}. May it run?", Approval::RUN, task.title),
+        background: Some(format!(
+            "`pmb pm approve {id}` lets it start. If it should not run, use `pmb pm drop {id} --reason …`."
+        )),
+        ..Question::default()
     }
+}
+
+/// The files and folders with which a task's scope starts.
+pub fn places_of(source: &Source, task: &Item) -> Vec<RepoPath> {
+    let places = task.facts.scope.iter().map(|glob| source.resolve(scope::fixed_part(glob)));
+    places.filter(|place| !place.is_empty()).map(RepoPath::new).collect()
+}
+
+/// Earlier work on a task, brought onto `start`.
+fn resumed_tree(
+    tools: Tools,
+    task: &Item,
+    start: CommitId,
+    history: &mut History,
+) -> Result<TreeId> {
+    let (repo, lane) = (tools.repo, tools.lane);
+    let Some(earlier) = history.work.or(repo.tip(&lane.saved.unfinished(task.id))?) else {
+        return repo.tree_id(start);
+    };
+    lane.saved.keep(task.id, earlier)?;
+    let merged = repo.reapplied(earlier, start)?;
+    let tree = repo.with_paths_from(merged.tree, start, &[tools.project.board_path()])?;
+    let mut changed = repo.changed_paths(start, tree)?;
+    lane.prover.workspaces.need(changed.clone());
+    if task.facts.separate_tests && history.attempts == 0 {
+        // Which run wrote what is no longer known, so the tests that are there count as written, and a reviewer judges.
+        let test_paths = Scope::new(&tools.config.test_paths)?;
+        changed.retain(|file| proof::is_test(&test_paths, &lane.source.relative(file)));
+        history.tests = Some((tree, changed));
+        history.test_doubts =
+            vec!["It was resumed, so its tests may not have been written apart.".into()];
+    }
+    Ok(tree)
 }
 
 impl TaskRun<'_> {
@@ -175,9 +256,20 @@ impl TaskRun<'_> {
         self.task.facts.run.is_some()
     }
 
+    /// The tree whose board a brief tells of. If the milestone has been withdrawn, the work ends here.
+    pub fn board(&self) -> Result<TreeId> {
+        (self.sight)().map_err(|halt| match halt {
+            Halt::Error(error) => error,
+            _ => {
+                self.workspace.cancel.cancel();
+                Error::interrupted()
+            }
+        })
+    }
+
     fn work(&mut self) -> Result<Attempted> {
-        let (session, id) = (self.session, self.task.id);
-        let reworks = if self.is_scripted() { 0 } else { session.config.limits.reworks };
+        let (tools, id) = (self.tools, self.task.id);
+        let reworks = if self.is_scripted() { 0 } else { tools.config.limits.reworks };
 
         loop {
             if self.history.failures > reworks {
@@ -192,16 +284,21 @@ impl TaskRun<'_> {
                 return Ok(Attempted::Stuck(Stuck::Blocked { reason, failed: true }));
             }
             if let Some(earlier) = self.history.work.filter(|_| self.history.attempts > 0) {
-                session.saved.keep(id, earlier)?;
+                tools.lane.saved.keep(id, earlier)?;
             }
             // Work that breaks the setup is the agent's to fix; it hears of that from the checks.
             self.workspace.prepare(self.start, self.tree, self.start, Setup::IfDue)?;
             self.history.attempts += 1;
-            match self.round(reworks - self.history.failures)? {
+            let round = self.round(reworks - self.history.failures)?;
+            let was_handed_back = std::mem::take(&mut self.is_handed_back);
+            if let Some(verdict) = round.verdict().filter(|_| !was_handed_back) {
+                tools.reporter.judged(id, Role::Implement, verdict);
+            }
+            match round {
                 Round::Over(attempted) => return Ok(attempted),
                 Round::Continued(feedback) => self.history.feedback = feedback,
                 Round::Rejected(reasons) => {
-                    session.emit(Event::Rejected {
+                    tools.reporter.emit(Event::Rejected {
                         id,
                         attempt: self.history.attempts,
                         reasons: reasons.clone(),
@@ -215,13 +312,14 @@ impl TaskRun<'_> {
 
     /// Keeps a failed task's work to look at. Its next attempt starts afresh.
     fn give_up(&mut self) -> Result<()> {
-        let (session, id) = (self.session, self.task.id);
+        let (tools, id) = (self.tools, self.task.id);
         let work = self.save_work()?;
         if work != self.start {
-            let name = session.saved.keep(id, work)?;
-            session.notice(format!("the last attempt at {id} is kept in {name}"));
+            let name = tools.lane.saved.keep(id, work)?;
+            tools.repo.set_ref(&tools.lane.saved.failed(id), work)?;
+            tools.reporter.notice(format!("the last attempt at {id} is kept in {name}"));
         }
-        session.repo.delete_ref(&session.saved.unfinished(id))
+        tools.repo.delete_ref(&tools.lane.saved.unfinished(id))
     }
 
     /// An error or an interruption can leave files that no round has collected.
@@ -231,7 +329,7 @@ impl TaskRun<'_> {
         }
         let work = self.save_work()?;
         if self.is_scripted() && work != self.start {
-            self.session.saved.keep(self.task.id, work)?;
+            self.tools.lane.saved.keep(self.task.id, work)?;
         }
         Ok(())
     }
@@ -240,6 +338,9 @@ impl TaskRun<'_> {
         let before = self.tree;
         self.workspace.occupy(self.task.id, self.start)?;
         let acted = match &self.task.facts.run {
+            _ if self.is_handed_back => {
+                Acted::Reported(None, Box::new(Report::done("Finished by hand.".into())))
+            }
             Some(command) => self.run_script(command)?,
             None => self.run_agent(attempts_left)?,
         };
@@ -264,13 +365,18 @@ impl TaskRun<'_> {
                 .cloned()
                 .collect::<Vec<_>>(),
         );
+        if agent.is_some() {
+            self.tools.lane.retries.keep_report(self.task.id, &retold(&report))?;
+        }
         let summary = markdown::escape(&text::one_line(&report.summary));
+        let wanted = self.scope_asked_for(&report, !violations.is_empty())?;
         let stuck = |stuck| Ok(Round::Over(Attempted::Stuck(stuck)));
         match report.outcome {
             _ if !report.premise_still_valid => stuck(Stuck::Blocked {
                 reason: format!("its premise no longer holds: {summary}"),
                 failed: false,
             }),
+            _ if !wanted.is_empty() => stuck(Stuck::Asks(vec![more_scope(&wanted, &report)])),
             Outcome::NeedsDecision | Outcome::Blocked if !report.open_questions.is_empty() => {
                 stuck(Stuck::Asks(report.open_questions))
             }
@@ -280,7 +386,7 @@ impl TaskRun<'_> {
             }])),
             _ if !report.test_disputes.is_empty()
                 && self.history.tests.is_some()
-                && self.session.config.review != Review::Never =>
+                && self.tools.config.review != Review::Never =>
             {
                 self.settle_dispute(&report)
             }
@@ -306,6 +412,24 @@ impl TaskRun<'_> {
         }
     }
 
+    /// The paths under `more_scope` that the task may not change yet.
+    fn scope_asked_for(&self, report: &Report, has_violations: bool) -> Result<Vec<String>> {
+        const MOST: usize = 20;
+        let scope = Scope::new(&self.task.facts.scope)?;
+        let mut paths: Vec<String> =
+            report.more_scope.iter().map(|it| text::one_line(it).replace('`', "")).collect();
+        paths.retain(|path| {
+            Scope::new(std::slice::from_ref(path)).is_ok()
+                && !path.is_empty()
+                && !scope.spells_out(path)
+        });
+        if report.outcome == Outcome::Done && !has_violations {
+            paths.retain(|path| !scope.is_empty() && !scope.matches(path));
+        }
+        paths.truncate(MOST);
+        Ok(paths)
+    }
+
     fn writes_tests(&self) -> bool {
         self.task.facts.separate_tests
             && self.history.tests.is_none()
@@ -314,9 +438,9 @@ impl TaskRun<'_> {
     }
 
     fn run_script(&mut self, command: &str) -> Result<Acted> {
-        let (session, id, began) = (self.session, self.task.id, Instant::now());
-        session.stage(id, "running");
-        session.emit(Event::Attempt {
+        let (tools, id, began) = (self.tools, self.task.id, Instant::now());
+        tools.reporter.stage(id, Stage::Running);
+        tools.reporter.emit(Event::Attempt {
             id,
             title: self.task.title.clone(),
             role: Role::Implement.to_string(),
@@ -327,7 +451,7 @@ impl TaskRun<'_> {
         launcher.environment.set("PMB_TASK", id.to_string());
         launcher.environment.set("PMB_ROLE", Role::Implement.to_string());
         launcher.environment.set("PMB_ATTEMPT", "1");
-        let runner = Runner { launcher, deadline: session.config.limits.task_time.0, slots: None };
+        let runner = Runner { launcher, deadline: tools.config.limits.task_time.0, slots: None };
         let outcome = runner.run_once(Purpose::Script, &Step::new(command))?;
         self.history.bill.time += began.elapsed();
         let summary =
@@ -340,21 +464,26 @@ impl TaskRun<'_> {
     }
 
     fn run_agent(&mut self, attempts_left: u32) -> Result<Acted> {
-        let (session, history) = (self.session, &*self.history);
+        let (tools, history) = (self.tools, &*self.history);
         let progress = Progress {
             attempt: history.attempts,
             attempts_left,
             feedback: history.feedback.clone(),
-            resumed: self.tree != session.repo.tree_id(self.start)? && history.tests.is_none(),
+            last_report: tools.lane.retries.report(self.task.id),
+            resumed: self.tree != tools.repo.tree_id(self.start)? && history.tests.is_none(),
             writes_tests: self.writes_tests(),
             frozen: history
                 .tests
                 .iter()
-                .flat_map(|(_, files)| files.iter().map(|file| session.source().relative(file)))
+                .flat_map(|(_, files)| files.iter().map(|file| tools.lane.source.relative(file)))
                 .collect(),
         };
-        let brief = session
-            .with_sources(self.start, |sources| sources.brief(self.parcel, self.task, &progress))?;
+        let commits = [self.start, tools.base.tip()?];
+        let brief =
+            tools.briefs.write(self.task.id, self.board()?, commits, |sources, unit, task| {
+                sources.brief(unit, task, &progress)
+            })?;
+        let resume = history.session.clone();
         let in_its_folder = |gate: &Step| {
             gate.dir
                 .as_ref()
@@ -366,9 +495,8 @@ impl TaskRun<'_> {
             .verify
             .iter()
             .cloned()
-            .chain(session.config.gates.iter().map(in_its_folder))
+            .chain(tools.config.gates.iter().map(in_its_folder))
             .collect();
-        let conversation = history.conversation.clone();
         let turn = Turn {
             item: self.task,
             role: Role::Implement,
@@ -378,11 +506,12 @@ impl TaskRun<'_> {
             brief: &brief,
             launcher: &self.workspace.launcher()?,
             checks: &checks,
-            resume: conversation.as_ref(),
+            resume: resume.as_ref(),
         };
-        let (name, reply) = session.call(&turn, &mut self.history.bill)?;
+        let (name, reply) = tools.agents.call(&turn, &mut self.history.bill)?;
         // Whoever writes separate tests does not go on to write the code.
-        self.history.conversation = reply.session.filter(|_| !progress.writes_tests);
+        let session = reply.session.filter(|_| !progress.writes_tests);
+        self.history.session = session.map(|session| (name.clone(), session));
         Ok(match (reply.failure, agent::answer(&reply.message)) {
             (Some(Failure::OutOfMemory), _) => Acted::OutOfMemory,
             (Some(failure), _) => Acted::Failed(as_markdown(&failure.to_string())),
@@ -400,4 +529,23 @@ fn as_markdown(said: &str) -> String {
         Some((first, rest)) => format!("{}\n\n{}", markdown::escape(first), markdown::fenced(rest)),
         None => markdown::escape(said),
     }
+}
+
+fn more_scope(paths: &[String], report: &Report) -> Question {
+    let paths = text::commas(paths.iter().map(|path| format!("`{path}`")));
+    Question {
+        question: format!("{} {paths}. May it change these?", Approval::SCOPE),
+        background: Some(report.summary.clone()),
+        ..Question::default()
+    }
+}
+
+/// A report as the next attempt is told of it.
+fn retold(report: &Report) -> String {
+    let mut lines =
+        vec![format!("Outcome: {}", serde_json::json!(report.outcome)), report.summary.clone()];
+    lines.extend(report.remaining.iter().map(|left| format!("Left to do: {left}")));
+    lines.extend(report.evidence.iter().map(|ran| format!("Ran: {ran}")));
+    lines.extend(report.decisions.iter().map(|decision| format!("Decided: {decision}")));
+    text::shorten(&text::printable(&lines.join("\n")), 8000)
 }

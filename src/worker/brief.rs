@@ -1,22 +1,65 @@
 //! What an agent is told. A brief stands alone.
 
+use std::sync::OnceLock;
+
 use serde_json::{Value, json};
 
-use super::jobs::Parcel;
+use super::remarks;
+use super::unit::Unit;
 use crate::board::{
-    self, ANTI_GOALS, Board, Dependency, Id, Item, Kind, Status, TaskType, heading,
+    self, ANTI_GOALS, Board, CONVENTIONS, Dependency, Id, Item, Kind, Status, TaskType, heading,
 };
 use crate::config::{Config, Rigor};
 use crate::error::Result;
-use crate::git::{CommitId, Repo, RepoPath, TASK_TRAILER};
+use crate::git::{CommitId, Repo, RepoPath, TASK_TRAILER, TreeId};
 use crate::project::Project;
 use crate::scope::fixed_part;
 use crate::tree::{Folder, Tree, path, shown};
 use crate::{markdown, template, text};
 
-const CONVENTIONS: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// The most characters of one quoted file or deliverable.
 const LONGEST_QUOTE: usize = 24_000;
+
+/// Writes the briefs of a run.
+pub struct Briefs<'a> {
+    project: &'a Project,
+    config: &'a Config,
+    /// The paths of the repository's conventions files.
+    conventions: OnceLock<Vec<RepoPath>>,
+}
+
+impl<'a> Briefs<'a> {
+    pub fn new(project: &'a Project, config: &'a Config) -> Self {
+        Self { project, config, conventions: OnceLock::new() }
+    }
+
+    /// Hands `write` what a brief for `id` is made from: the board of `tree`, and the code of `start` on top of `base`.
+    pub fn write(
+        &self,
+        id: Id,
+        tree: TreeId,
+        [start, base]: [CommitId; 2],
+        write: impl FnOnce(&Sources, &Unit, &Item) -> Result<String>,
+    ) -> Result<String> {
+        let (project, config) = (self.project, self.config);
+        let conventions = match self.conventions.get() {
+            Some(known) => known,
+            None => {
+                let found = conventions_in(project.require_repo()?, start)?;
+                self.conventions.get_or_init(|| found)
+            }
+        };
+        let tree = project.tree_at(tree)?;
+        let board = &project.board(&tree);
+        let unit = Unit::read(board, id)?;
+        let item = if id == unit.id() { &unit.item } else { unit.task(id)? };
+        write(
+            &Sources { project, config, board, commits: Some((start, base)), conventions },
+            &unit,
+            item,
+        )
+    }
+}
 
 /// Where a brief's facts come from.
 pub struct Sources<'s> {
@@ -36,13 +79,15 @@ pub struct Progress {
     pub attempts_left: u32,
     /// Why the last attempt did not count, as Markdown.
     pub feedback: Vec<String>,
+    /// What its agent reported.
+    pub last_report: Option<String>,
     pub resumed: bool,
     pub writes_tests: bool,
     /// Tests that may not be edited.
     pub frozen: Vec<String>,
 }
 
-/// What the agent would be sent for a task or note, as the checkout has it.
+/// What the agent would be sent for a task or note, as it stands now.
 pub fn brief_of(project: &Project, id: Id) -> Result<String> {
     let (config, repo) = (project.config()?, project.repo()?);
     let head = project.head()?;
@@ -50,9 +95,10 @@ pub fn brief_of(project: &Project, id: Id) -> Result<String> {
         Some((repo, head)) => conventions_in(repo, head)?,
         None => CONVENTIONS.map(RepoPath::new).into(),
     };
-    project.read(|board| {
-        let parcel = Parcel::read(board, board::expect_kind(id, &[Kind::Task, Kind::Note])?)?;
-        let task = parcel.task(id)?.clone().intact()?;
+    let last_report = project.runs()?.retries().report(id);
+    project.current(|board| {
+        let unit = Unit::read(board, board::expect_kind(id, &[Kind::Task, Kind::Note])?)?;
+        let task = unit.task(id)?.clone().intact()?;
         let sources = Sources {
             project,
             config: &config,
@@ -61,10 +107,11 @@ pub fn brief_of(project: &Project, id: Id) -> Result<String> {
             conventions: &conventions,
         };
         sources.brief(
-            &parcel,
+            &unit,
             &task,
             &Progress {
                 attempt: 1,
+                last_report: last_report.clone(),
                 attempts_left: config.limits.reworks,
                 writes_tests: task.facts.separate_tests,
                 ..Progress::default()
@@ -81,7 +128,7 @@ pub fn conventions_in(repo: &Repo, commit: CommitId) -> Result<Vec<RepoPath>> {
 }
 
 impl Sources<'_> {
-    pub fn brief(&self, parcel: &Parcel, task: &Item, progress: &Progress) -> Result<String> {
+    pub fn brief(&self, unit: &Unit, task: &Item, progress: &Progress) -> Result<String> {
         let phase = match task.facts.task_type {
             TaskType::Research => "research",
             _ if progress.writes_tests => "tests",
@@ -89,24 +136,25 @@ impl Sources<'_> {
         };
         let limits = &self.config.limits;
         let more = json!({
-            "phase": phase, "attempt": progress.attempt, "strict": self.config.rigor == Rigor::Strict, "feedback": progress.feedback, "resumed": progress.resumed, "frozen": progress.frozen,
+            "phase": phase, "attempt": progress.attempt, "strict": self.config.rigor == Rigor::Strict, "feedback": progress.feedback,
+            "last_report": progress.last_report, "resumed": progress.resumed, "frozen": progress.frozen,
             "limits": {"changed_files": limits.changed_files, "task_time": text::duration(limits.task_time.0), "attempts_left": progress.attempts_left},
         });
-        self.render(template!("brief.md"), parcel, task, more)
+        self.render(template!("brief.md"), unit, task, more)
     }
 
     /// Fills in a template with all that is known about a task, and `more`. The part that briefs and reviews share is its `context`.
     pub fn render(
         &self,
         template: crate::template::Template,
-        parcel: &Parcel,
+        unit: &Unit,
         task: &Item,
         more: Value,
     ) -> Result<String> {
         // The checkout's templates and anti-goals count, so that a change to them needs no commit.
         let own = Folder::new(self.project.store().root());
-        let milestone = parcel.milestone.as_ref().map(|milestone| &milestone.readme).map(|readme| {
-            let remarks: Vec<&str> = readme.sections().iter().filter(|section| section.is(heading::COMMENTS) || section.is(heading::ANSWER)).map(|section| &readme.text[section.body.clone()]).collect();
+        let milestone = unit.milestone.as_ref().map(|milestone| &milestone.readme).map(|readme| {
+            let remarks = remarks::said_of(readme);
             json!({"id": readme.id, "title": readme.title, "goal": readme.labelled("Goal"), "request": readme.section("Request"), "done_when": readme.done_when(), "remarks": remarks})
         });
         let places = self.places(task);
@@ -119,9 +167,10 @@ impl Sources<'_> {
                 "criteria": task.criteria(), "verify": task.facts.verify, "scope": task.facts.scope,
             },
             "milestone": milestone,
+            "others": remarks::of_others(unit, task.id),
             "gates": self.config.gates.iter().map(|gate| json!({"run": gate.run, "dir": gate.dir, "when": gate.when})).collect::<Vec<_>>(),
-            "protect": self.config.protect.iter().chain(&parcel.item.facts.protect).collect::<Vec<_>>(),
-            "delivered": self.delivered(parcel, task)?,
+            "protect": self.config.protect.iter().chain(&unit.item.facts.protect).collect::<Vec<_>>(),
+            "delivered": self.delivered(unit, task)?,
             "commits": self.recent_commits(&places)?,
             "anti_goals": anti_goals.map(|text| text::shorten(text::without_bom(&text), LONGEST_QUOTE)),
             "conventions": self.conventions(&places)?,
@@ -149,7 +198,7 @@ impl Sources<'_> {
     }
 
     /// What its dependencies delivered. A closing task is about the whole milestone, so it hears of all its work.
-    fn delivered(&self, parcel: &Parcel, task: &Item) -> Result<Vec<Value>> {
+    fn delivered(&self, unit: &Unit, task: &Item) -> Result<Vec<Value>> {
         let mut ids: Vec<Id> = task
             .facts
             .depends_on
@@ -158,7 +207,7 @@ impl Sources<'_> {
             .filter_map(Dependency::id)
             .collect();
         if task.facts.closing.is_some() || task.id.kind() == Kind::Milestone {
-            ids = parcel.tasks().iter().map(|task| task.id).collect();
+            ids = unit.tasks().iter().map(|task| task.id).collect();
         }
         let repo = self.project.repo()?;
         let commits = repo

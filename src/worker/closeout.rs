@@ -1,32 +1,29 @@
-//! Closing a milestone out and shipping it. pmb does this itself, uncached, where no agent has worked.
+//! Closing a milestone out. pmb does this itself, uncached, where no agent has worked.
 
-use std::time::Duration;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::json;
 
+use super::agents::agent_for;
 use super::attempt::Stuck;
-
-use super::crew::{Bill, agent_for};
-use super::failures::without_output;
-use super::integrate::add_notes;
-use super::jobs::Parcel;
-use super::review::{Acceptance, Case, Judgement};
-use super::session::Session;
-use super::subject::{subject, title_in_commit};
-use super::unit::{Ended, Unit};
+use super::block::{block, keep_output_local, without_output};
+use super::budget::Bill;
+use super::catch_up::{catch_up, is_behind, open_again, refresh, reopened};
+use super::lease::Lease;
+use super::machine::Standing;
+use super::review::{Acceptance, Case, Judgement, Reviewer};
+use super::tools::Tools;
+use super::unit::Unit;
+use super::{Halt, earlier, found};
 use crate::agent::Role;
-use crate::board::{Evidence, Id, Status};
-use crate::config::ShipMode;
+use crate::board::{Evidence, Status};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, SHIP_TRAILER, TreeId, Treeish};
+use crate::git::{CommitId, SHIP_TRAILER, TreeId};
 use crate::pm::{self, proposal::NewTask};
 use crate::proof::{Check, CheckResult, Claim, Passes, Plan, Role as CheckRole, Start};
-use crate::ship::{self, Advanced};
+use crate::runs::Stage;
 use crate::workspace::{Kind, Setup};
-use crate::{markdown, process, text};
-
-/// How often a push may lose the race for the base.
-pub const MOST_RACES: u32 = 200;
+use crate::{markdown, ship, text};
 
 /// What a milestone's closeouts have come to so far in this run.
 #[derive(Default)]
@@ -34,7 +31,8 @@ pub struct Closing {
     /// The last cold run that passed: its code, its checks and their results.
     passed: Option<(TreeId, Vec<Check>, Passes)>,
     failures: u32,
-    races: u32,
+    /// How often its ship has lost the race for the base.
+    pub races: u32,
     reviews: u32,
     bill: Bill,
 }
@@ -44,414 +42,235 @@ pub fn start_after(races: u32) -> Start {
     if races < 3 { Start::Cold } else { Start::Warm }
 }
 
-impl Session<'_> {
-    /// Every done task's `verify`, the milestone's own, and the gates.
-    pub fn closing_checks(
-        &self,
-        parcel: &Parcel,
-        base: CommitId,
-        tip: CommitId,
-    ) -> Result<Vec<Check>> {
-        let items = parcel
-            .tasks()
-            .iter()
-            .filter(|task| task.status != Status::Dropped)
-            .chain([&parcel.item]);
-        let own = items.flat_map(|item| Check::own(item.id, &item.facts.verify));
-        Ok(own.chain(self.gates(&self.shipping_config()?, parcel.item.id, base, tip)?).collect())
-    }
-
-    /// Makes a commit for the base as a person would, with hooks and signing. Gives a hook's words if it refuses.
-    pub fn commit_with_hooks(
-        &self,
-        id: Id,
-        parent: CommitId,
-        tree: impl Into<Treeish>,
-        message: &str,
-    ) -> Result<Result<CommitId, String>> {
-        let tree = self.repo.tree_id(tree)?;
-        if !self.source().has_commit_hooks()? {
-            return self.repo.commit_tree(tree, &[parent], message).map(Ok);
-        }
-        let workspace = self.prover.workspace(Some(id))?;
-        if let Some(broken) = workspace.prepare(parent, tree, parent, Setup::IfDue)? {
-            return Ok(Err(broken.describe()));
-        }
-        let hooked = workspace.run_commit_hooks(parent, tree, message)?;
-        match hooked.refusal {
-            Some(refusal) => Ok(Err(refusal.tail)),
-            None => self.repo.commit_tree(hooked.tree, &[parent], &hooked.message).map(Ok),
-        }
-    }
-
-    /// A short random pause, so that clones that race for the base fall out of step.
-    pub fn back_off(&self, round: u32) -> Result<()> {
-        let random = u64::from(process::token().bytes().map(u32::from).sum::<u32>());
-        self.cancel.sleep(Duration::from_millis(random % 16 * u64::from(round.min(20)) * 4))
-    }
-
-    pub fn refused(&self, id: Id, words: &str) -> Error {
-        let base = self.base.name();
-        if self.base.mode == ShipMode::Local {
-            let message =
-                format!("{id} is finished, but your checkout of {base} cannot take it:\n{words}");
-            return Error::person("checkout-in-the-way", message)
-                .hint(format!("its work is kept on its branch; commit or move those files, then run `pmb ship {id}`"));
-        }
-        let hint = format!(
-            "its work is kept, and the next run ships it first; if {base} is protected, run `pmb ship {id} --ship pr`"
-        );
-        Error::person("push-refused", format!("{id} is finished, but {base} refused it:\n{words}"))
-            .hint(hint)
-    }
+pub struct Closeout<'c, 'a> {
+    pub lease: &'c Lease<'a>,
+    pub state: &'c mut Closing,
 }
 
-impl Unit<'_> {
-    /// One try at closing out and shipping. `None` means that the plan or the base has changed, and the loop goes round again.
-    pub fn close_out(&self, closing: &mut Closing) -> Result<Option<Ended>> {
-        let session = self.session;
-        if !self.catch_up()? {
-            return Ok(Some(Ended::Left));
+/// The checks that a milestone's code has passed on top of `base`.
+pub struct Checked {
+    pub base: CommitId,
+    pub checks: Vec<Check>,
+    passes: Passes,
+}
+
+impl Closeout<'_, '_> {
+    /// One try at closing out. Afterwards the plan says what is next: a ship, more work, or a person.
+    pub fn run(&mut self) -> Result<(), Halt> {
+        let (lease, tools) = (self.lease, self.lease.tools);
+        catch_up(lease)?;
+        let plan = lease.plan()?;
+        if plan.standing != Standing::Finished {
+            return Ok(());
         }
-        if !self.is_finished()? {
-            return Ok(None);
+        let Continue(checked) = self.check()? else { return Ok(()) };
+        let (tip, unit) = (lease.tip(), lease.unit()?);
+        if !unit.needs_closeout_review(tools.config) {
+            return self.archive(tip, &plan.terms, &checked.passes, None);
         }
-        let (tip, parcel) = (self.tip(), self.parcel()?);
-        let (base, closer, code) = (session.fork(tip)?, parcel.closer().id, session.code(tip)?);
-        session.stage(closer, "closing");
-        let checks = session.closing_checks(&parcel, base, tip)?;
-        let passes = match &closing.passed {
-            Some((same_code, same_checks, passes))
-                if (*same_code, same_checks) == (code, &checks) =>
-            {
-                passes.clone()
-            }
-            _ => {
-                let plan =
-                    Plan { commit: tip, base, checks: &checks, start: start_after(closing.races) };
-                match session.prover.check(plan)?.passes() {
-                    Ok(passes) => passes,
-                    Err(failures) => return self.mend_check(closing, &parcel, &failures[0]),
-                }
-            }
-        };
-        closing.passed = Some((code, checks.clone(), passes.clone()));
-        let claim = Claim { base, commit: tip, checks: &checks };
-        if let Some(question) = self.breaks_shipped_work(&parcel, claim)? {
-            return self.give_up(&parcel, &Stuck::Asks(vec![question]));
-        }
-        self.confirm_red_runs(&parcel, claim, &passes)?;
-        self.record_probes(session.probe_grace())?;
-        let (tip, parcel) = (self.tip(), self.parcel()?);
-        if parcel.item.status != Status::Done {
-            let mut acceptance = None;
-            if parcel.needs_closeout_review(&session.config) {
-                match self.review_whole(closing, &parcel, base, tip)? {
-                    Judgement::Accepted(accepted) => acceptance = Some(accepted),
-                    Judgement::Rework(reasons) => {
-                        return self.mend(closing, &parcel, &reasons.join("\n\n"), Vec::new());
+        match self.review(&unit, checked.base, tip)? {
+            Judgement::Accepted(accepted) => {
+                let asked =
+                    unit.milestone.iter().flat_map(|it| found::new_to(it, &accepted.new_tasks));
+                match Vec::from_iter(asked) {
+                    tasks if tasks.is_empty() => {
+                        self.archive(tip, &plan.terms, &checked.passes, Some(accepted))
                     }
-                    Judgement::Withheld(reason) => {
-                        return self.give_up(&parcel, &Stuck::Blocked { reason, failed: true });
-                    }
-                    Judgement::Escalated(question) => {
-                        return self.give_up(&parcel, &Stuck::Asks(vec![question]));
+                    tasks => {
+                        let titles =
+                            text::commas(tasks.iter().map(|it| markdown::escape(&it.title)));
+                        self.add_tasks(
+                            &unit,
+                            &format!("The reviewer asks for more: {titles}"),
+                            tasks,
+                        )
                     }
                 }
             }
-            self.archive(closing, &parcel, &passes, acceptance)?;
-        }
-        session.stage(closer, "verified");
-        if session.base.mode == ShipMode::Pr {
-            self.offer().map(Some)
-        } else {
-            self.ship(closing, base, &checks)
+            Judgement::Rework(reasons) => self.mend(&unit, &reasons.join("\n\n"), Vec::new()),
+            Judgement::Withheld(reason) => {
+                self.give_up(&unit, &Stuck::Blocked { reason, failed: true })
+            }
+            Judgement::Escalated(question) => self.give_up(&unit, &Stuck::Asks(vec![question])),
         }
     }
 
-    fn review_whole(
-        &self,
-        closing: &mut Closing,
-        parcel: &Parcel,
-        base: CommitId,
-        tip: CommitId,
-    ) -> Result<Judgement> {
-        let (session, closer) = (self.session, parcel.closer());
-        let workspace = session.prover.workspaces.take(Kind::Agent, Some(closer.id))?;
+    /// Runs every check on the branch's tip. If that breaks off, the board says why.
+    pub fn check(&mut self) -> Result<ControlFlow<(), Checked>, Halt> {
+        let (lease, tools) = (self.lease, self.lease.tools);
+        let (tip, unit) = (lease.tip(), lease.unit()?);
+        let (base, code) = (tools.base.fork(tip)?, tools.lane.source.code(tip)?);
+        tools.reporter.stage(unit.closer().id, Stage::Closing);
+        let checks = tools.checks().for_closeout(&unit, base, tip)?;
+        if let Some((same_code, same_checks, passes)) = &self.state.passed
+            && (*same_code, same_checks) == (code, &checks)
+        {
+            return Ok(Continue(Checked { base, checks, passes: passes.clone() }));
+        }
+        let plan =
+            Plan { commit: tip, base, checks: &checks, start: start_after(self.state.races) };
+        let passes = match tools.lane.prover.check(plan)?.passes() {
+            Ok(passes) => passes,
+            Err(failures) => return self.mend_check(&unit, &failures[0]).map(Break),
+        };
+        let claim = Claim { base, commit: tip, checks: &checks };
+        if let Some(question) = earlier::breaks_shipped_work(lease, &unit, claim)? {
+            return self.give_up(&unit, &Stuck::Asks(vec![question])).map(Break);
+        }
+        earlier::confirm_red_runs(lease, &unit, claim, &passes)?;
+        earlier::record_probes(lease)?;
+        self.state.passed = Some((code, checks.clone(), passes.clone()));
+        Ok(Continue(Checked { base, checks, passes }))
+    }
+
+    fn review(&mut self, unit: &Unit, base: CommitId, tip: CommitId) -> Result<Judgement, Halt> {
+        let (lease, tools, closer) = (self.lease, self.lease.tools, unit.closer());
+        let workspace = tools.lane.prover.workspaces.take(Kind::Agent, Some(closer.id))?;
         workspace.prepare(tip, tip, base, Setup::IfDue)?;
-        closing.reviews += 1;
+        self.state.reviews += 1;
         let case = Case {
-            parcel,
             task: closer,
+            board: lease.sight()?.tree,
             workspace: &workspace,
             start: base,
             commit: tip,
-            attempt: closing.reviews,
+            attempt: self.state.reviews,
             about: json!({"closeout": true}),
         };
-        let mut judgement = session.review(&case, &closer.criteria(), &mut closing.bill)?;
+        let reviewer = Reviewer::of(tools);
+        let mut judgement = reviewer.review(&case, &closer.criteria(), &mut self.state.bill)?;
         // One blind review is enough, even if the milestone has been reopened since.
         if let Judgement::Accepted(accepted) = &mut judgement
-            && self.branch().commits_with(SHIP_TRAILER)?.is_empty()
+            && lease.with_branch(|branch| branch.commits_with(SHIP_TRAILER))?.is_empty()
         {
-            accepted.findings.extend(session.blind_review(&case, &mut closing.bill)?);
+            accepted.findings.extend(reviewer.blind_review(&case, &mut self.state.bill)?);
         }
         Ok(judgement)
     }
 
+    /// Closes it on its branch, unless a person has changed what was judged at `judged` on `terms`.
     fn archive(
         &self,
-        closing: &Closing,
-        parcel: &Parcel,
+        judged: CommitId,
+        terms: &str,
         passes: &Passes,
         acceptance: Option<Acceptance>,
-    ) -> Result<()> {
-        let (session, closer) = (self.session, parcel.closer());
-        let work = parcel
-            .tasks()
-            .iter()
-            .filter(|task| task.status == Status::Done && task.facts.closing.is_none());
-        let grades: Vec<_> =
-            work.map(|task| task.evidence().map(|evidence| evidence.grade)).collect();
-        let (review, findings) = acceptance
-            .map(|accepted| (Some(accepted.review), accepted.findings))
-            .unwrap_or_default();
-        let evidence = Evidence {
-            summary: Some("pmb ran every task's checks and the gates again, on a clean checkout of the whole milestone.".into()),
-            cost: closing.bill.cost,
-            ..session.prover.closeout_evidence(passes, review, &grades)
-        };
-        let tree = session.edited(self.tip(), |editor| {
-            add_notes(editor, self.id, &findings)?;
-            // A Closeout that was done early has not seen the rest, so the evidence goes to the milestone itself.
-            pm::done(
-                editor,
-                if closer.status == Status::Done { self.id } else { closer.id },
-                evidence,
-            )
-            .map(drop)
-        })?;
-        self.commit(
-            tree,
-            None,
-            &format!("chore(pm): close out {}\n\n{SHIP_TRAILER}: {}", self.id, self.id),
-        )
-    }
-
-    fn ship(
-        &self,
-        closing: &mut Closing,
-        base: CommitId,
-        checks: &[Check],
-    ) -> Result<Option<Ended>> {
-        let (session, id, tip) = (self.session, self.id, self.tip());
-        let parcel = self.parcel()?;
-        let commit = session.commit_with_hooks(id, base, tip, &self.message(&parcel)?)?.map_err(|words| {
-            Error::person("commit-refused", format!("{id} is finished, but its commit was refused:\n{words}"))
-                .hint(format!("its work is kept; see `commit_template` and your hooks, then run `pmb ship {id}`"))
-        })?;
-        let advanced = session.saved.pinning(id, commit, || {
-            self.check_final_commit(closing, base, commit, checks)?;
-            self.branch().ship(base, commit)
-        })?;
-        match advanced {
-            Advanced::Done => {
-                session.follow()?;
-                return session.shipped(id, commit).map(|()| Some(Ended::Shipped));
+    ) -> Result<(), Halt> {
+        let (lease, tools, id) = (self.lease, self.lease.tools, self.lease.id);
+        let (review, findings) =
+            acceptance.map(|it| (Some(it.review), it.findings)).unwrap_or_default();
+        loop {
+            let pen = lease.pen();
+            let exclusion = tools.edits.steering.exclude(id)?;
+            if exclusion.is_none() || is_behind(lease)? {
+                drop((exclusion, pen));
+                refresh(lease)?;
+                continue;
             }
-            // Board edits made in the checkout during the run are in the way until they are committed.
-            Advanced::Refused(_)
-                if session.base.mode == ShipMode::Local
-                    && session.base.checkout.commit_board_edits()? > 0 => {}
-            Advanced::Refused(words) => return Err(session.refused(id, &words)),
-            Advanced::Moved => session.back_off(closing.races)?,
+            let (plan, unit, source) = (lease.plan()?, lease.unit()?, &tools.lane.source);
+            if (plan.standing, &*plan.terms) != (Standing::Finished, terms)
+                || source.code(lease.tip())? != source.code(judged)?
+            {
+                return Ok(());
+            }
+            let is_work = |task: &&crate::board::Item| {
+                task.status == Status::Done && task.facts.closing.is_none()
+            };
+            let work = unit.tasks().iter().filter(is_work);
+            let grades: Vec<_> = work.map(|task| task.evidence().map(|it| it.grade)).collect();
+            let evidence = Evidence {
+                summary: Some("pmb ran every task's checks and the gates again, on a clean checkout of the whole milestone.".into()),
+                cost: self.state.bill.cost,
+                ..tools.lane.prover.closeout_evidence(passes, review, &grades)
+            };
+            let closer = unit.closer();
+            let tree = tools.boards.edited(lease.tip(), |editor| {
+                found::add_notes(editor, id, &findings)?;
+                // A Closeout that was done early has not seen the rest, so the evidence goes to the milestone itself.
+                let holder = if closer.status == Status::Done { id } else { closer.id };
+                pm::done(editor, holder, evidence).map(drop)
+            })?;
+            pen.commit(tree, None, &format!("chore(pm): close out {id}\n\n{SHIP_TRAILER}: {id}"))?;
+            drop((exclusion, pen));
+            found::record(tools.reporter, id, &findings);
+            tools.reporter.stage(closer.id, Stage::Verified);
+            return Ok(lease.publish()?);
         }
-        closing.races += 1;
-        if closing.races > MOST_RACES {
-            return Err(Error::busy(
-                "base-busy",
-                format!("{} moved each time that {id} was about to ship", session.base.name()),
-            )
-            .hint("its work is kept; run the same command later"));
-        }
-        Ok(None)
-    }
-
-    /// A gate may read the board too, and a hook may have changed the code.
-    fn check_final_commit(
-        &self,
-        closing: &Closing,
-        base: CommitId,
-        commit: CommitId,
-        checks: &[Check],
-    ) -> Result<()> {
-        let (session, id) = (self.session, self.id);
-        let (checks, start) = if session.code(commit)? != session.code(self.tip())? {
-            (checks.to_vec(), start_after(closing.races))
-        } else if closing.races == 0 {
-            (session.gates(&session.shipping_config()?, id, base, commit)?, Start::Warm)
-        } else {
-            return Ok(());
-        };
-        let run = session.prover.check(Plan { commit, base, checks: &checks, start })?;
-        let Some(failure) = run.failures().next() else { return Ok(()) };
-        let message = format!(
-            "{id} is finished, but on its final commit, with the archived board, {}",
-            failure.outcome.describe()
-        );
-        Err(Error::person("commit-refused", message)
-            .hint(format!("its work is kept; have that check leave .pm out, or fix your hooks, then run `pmb ship {id}`")))
-    }
-
-    fn message(&self, parcel: &Parcel) -> Result<String> {
-        let done = parcel
-            .milestone
-            .iter()
-            .flat_map(|milestone| &milestone.tasks)
-            .filter(|task| task.status == Status::Done);
-        let lines: String = done
-            .map(|task| {
-                format!(
-                    "- {} {}{}\n",
-                    task.id.name(),
-                    title_in_commit(&self.session.config, &text::shorten(&task.title, 72)),
-                    task.evidence()
-                        .map(|evidence| format!(" ({})", evidence.grade))
-                        .unwrap_or_default()
-                )
-            })
-            .collect();
-        let parts = [
-            subject(&self.session.config, &parcel.item)?,
-            lines,
-            format!("{SHIP_TRAILER}: {}", self.id),
-        ];
-        Ok(parts
-            .iter()
-            .map(|part| part.trim_end())
-            .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n\n"))
     }
 
     /// A task whose check has been broken by later work is not done. Any other failure needs a task of its own.
-    fn mend_check(
-        &self,
-        closing: &mut Closing,
-        parcel: &Parcel,
-        failed: &CheckResult,
-    ) -> Result<Option<Ended>> {
-        let session = self.session;
-        let reason = format!(
-            "with all of {} together, on a clean checkout, {}",
-            self.id,
-            failed.outcome.describe()
-        );
-        if session.options.ship_only {
-            return Err(Error::refused("check-failed", reason)
-                .hint(format!("`pmb loop-worker {}` has it mended", self.id.workstream())));
+    fn mend_check(&mut self, unit: &Unit, failed: &CheckResult) -> Result<(), Halt> {
+        let (lease, tools) = (self.lease, self.lease.tools);
+        let (id, failure) = (lease.id, failed.outcome.describe());
+        let reason = format!("with all of {id} together, on a clean checkout, {failure}");
+        if tools.options.ship_only {
+            let hint = format!("`pmb loop-worker {}` has it mended", id.workstream());
+            return Err(Error::refused("check-failed", reason).hint(hint).into());
         }
-        let broken = failed
-            .check
-            .item
-            .filter(|_| failed.check.role == CheckRole::Own)
-            .and_then(|id| parcel.task(id).ok())
-            .filter(|task| task.status == Status::Done && !task.is_closeout());
-        match broken {
-            Some(task) if task.facts.run.is_none() && self.may_mend(closing, parcel) => {
-                closing.failures += 1;
-                self.commit(
-                    self.reopened(
-                        self.tip(),
-                        task.id,
-                        &session.keep_output_local(task.id, &reason)?,
-                    )?,
-                    None,
-                    &format!("chore(pm): reopen {}", task.id),
-                )
-                .map(|()| None)
-            }
-            _ => self.mend(
-                closing,
-                parcel,
+        let owner = failed.check.item.filter(|_| failed.check.role == CheckRole::Own);
+        let broken = owner.and_then(|id| unit.task(id).ok()).filter(|task| {
+            task.status == Status::Done && !task.is_closeout() && task.facts.run.is_none()
+        });
+        let Some(task) = broken.filter(|_| self.may_mend(unit)) else {
+            let command = &failed.outcome.command;
+            let is_own = unit.items().any(|item| item.facts.verify.contains(command));
+            return self.mend(
+                unit,
                 &reason,
-                vec![failed.outcome.command.clone()]
-                    .into_iter()
-                    .filter(|command| {
-                        parcel
-                            .tasks()
-                            .iter()
-                            .chain([&parcel.item])
-                            .any(|item| item.facts.verify.contains(command))
-                    })
-                    .collect(),
-            ),
-        }
+                if is_own { vec![command.clone()] } else { Vec::new() },
+            );
+        };
+        self.state.failures += 1;
+        let reason = keep_output_local(tools, task.id, &reason)?;
+        let message = format!("chore(pm): reopen {}", task.id);
+        Ok(lease.write(&message, |tip| reopened(lease, tip, task.id, &reason))?)
     }
 
-    fn may_mend(&self, closing: &Closing, parcel: &Parcel) -> bool {
-        let session = self.session;
-        closing.failures < session.config.limits.reworks
-            && !parcel.is_scripted()
-            && !session.options.ship_only
-            && agent_for(&session.config, &parcel.item, Role::Implement).is_ok()
+    fn may_mend(&self, unit: &Unit) -> bool {
+        let Tools { config, options, .. } = self.lease.tools;
+        self.state.failures < config.limits.reworks
+            && !unit.is_scripted()
+            && !options.ship_only
+            && agent_for(config, &unit.item, Role::Implement).is_ok()
     }
 
-    fn mend(
-        &self,
-        closing: &mut Closing,
-        parcel: &Parcel,
-        reason: &str,
-        verify: Vec<String>,
-    ) -> Result<Option<Ended>> {
-        if !self.may_mend(closing, parcel) || parcel.milestone.is_none() {
-            return self
-                .give_up(parcel, &Stuck::Blocked { reason: reason.to_owned(), failed: true });
-        }
-        closing.failures += 1;
-        let objective = format!(
-            "The closeout of this milestone failed. Mend the cause.\n\n{}",
-            markdown::quoted(&without_output(reason))
-        );
+    fn mend(&mut self, unit: &Unit, reason: &str, verify: Vec<String>) -> Result<(), Halt> {
+        let found = markdown::quoted(&without_output(reason));
         let task = NewTask {
             title: "Mend what the closeout found".into(),
-            objective: Some(objective),
+            objective: Some(format!(
+                "The closeout of this milestone failed. Mend the cause.\n\n{found}"
+            )),
             acceptance: vec!["What the closeout found no longer holds.".into()],
             verify,
             ..NewTask::default()
         };
-        let (session, open) = (self.session, self.open_again("its closeout failed")?);
-        let (tree, added) = ship::edit_board(session.project, &session.config, open, |editor| {
-            pm::add_task(editor, self.id, &task)
-        })?;
-        session.keep_output_local(added, reason)?;
-        self.commit(tree, None, &format!("chore(pm): add a task to {}", self.id)).map(|()| None)
+        self.add_tasks(unit, reason, vec![task])
     }
 
-    /// The branch's tree, with the milestone reopened if it is closed there.
-    pub fn open_again(&self, reason: &str) -> Result<TreeId> {
-        let tip = self.tip();
-        if self.session.status_at(tip, self.id)? == Some(Status::Done) {
-            self.reopened(tip, self.id, reason)
-        } else {
-            self.session.repo.tree_id(tip)
+    /// Within the limit on reworks; after that a person gets `reason`.
+    fn add_tasks(&mut self, unit: &Unit, reason: &str, tasks: Vec<NewTask>) -> Result<(), Halt> {
+        let (lease, tools) = (self.lease, self.lease.tools);
+        if !self.may_mend(unit) || unit.milestone.is_none() {
+            return self.give_up(unit, &Stuck::Blocked { reason: reason.to_owned(), failed: true });
         }
+        self.state.failures += 1;
+        Ok(lease.write(&format!("chore(pm): add a task to {}", lease.id), |tip| {
+            let mut tree = open_again(lease, tip, "its closeout failed")?;
+            for task in &tasks {
+                let add = |editor: &mut pm::Editor| pm::add_task(editor, lease.id, task);
+                let (with_task, id) = ship::edit_board(tools.project, tools.config, tree, add)?;
+                keep_output_local(tools, id, reason)?;
+                tree = with_task;
+            }
+            Ok(tree)
+        })?)
     }
 
-    fn give_up(&self, parcel: &Parcel, why: &Stuck) -> Result<Option<Ended>> {
-        let (tree, closer) = (self.open_again("its closeout failed")?, parcel.closer().id);
-        if tree != self.session.repo.tree_id(self.tip())? {
-            self.commit(tree, None, &format!("chore(pm): reopen {}", self.id))?;
-        }
-        self.block(closer, why)?;
-        if closer != self.id {
-            return Ok(None);
-        }
-        self.session.need(
-            closer,
-            "is blocked, because its closeout failed",
-            Some(format!("pmb pm unblock {closer}")),
-        );
-        Ok(Some(Ended::NeedsPerson))
+    fn give_up(&self, unit: &Unit, why: &Stuck) -> Result<(), Halt> {
+        let lease = self.lease;
+        let message = format!("chore(pm): reopen {}", lease.id);
+        lease.write(&message, |tip| open_again(lease, tip, "its closeout failed"))?;
+        block(lease, unit.closer().id, why)
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::crew::name_of;
-use super::jobs::Parcel;
+use super::agents::name_of;
 use super::rehearsal::{Rehearsal, require_tracked_board};
+use super::unit::Unit;
 use crate::agent::Agent;
 use crate::board::{Kind, Shelf};
 use crate::config::{Config, ShipMode};
@@ -100,15 +100,15 @@ fn rehearse(
     listener: Listener,
     found: &mut Diagnosis,
 ) -> Result<()> {
-    let parcels = project.read(|board| {
+    let units = project.read(|board| {
         let ids = board.ids(Kind::Milestone, None, &[Shelf::Open])?;
         // The board's own line tells of one that cannot be read.
-        Ok(ids.into_iter().filter_map(|id| Parcel::read(board, id).ok()).collect::<Vec<_>>())
+        Ok(ids.into_iter().filter_map(|id| Unit::read(board, id).ok()).collect::<Vec<_>>())
     })?;
     let prover = project.prover(Tool::Doctor, config, listener)?;
     let commit = project.commit_of_working_tree(&project.board_path())?;
     let rehearsal =
-        Rehearsal { base, prover: &prover, commit, parcels: &parcels, is_wanted: &|_| true };
+        Rehearsal { base, prover: &prover, commit, units: &units, is_wanted: &|_| true };
     let mut note = |name, result| {
         // A remote that is out of reach has been told of.
         if is_reached || name != "push" {

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use crate::board::{Grade, Id, Passed};
+use crate::board::{Evidence, Grade, Id, Passed};
 use crate::config::ShipMode;
 use crate::error::Exit;
+use crate::runs::Need;
 use crate::verify::Phase;
 
 #[derive(Debug, Clone, Serialize)]
@@ -12,7 +13,9 @@ use crate::verify::Phase;
 pub enum Event {
     /// Preflight is through. `agent` is absent if every task is scripted.
     Started {
+        /// The first of `workstreams`.
         workstream: Id,
+        workstreams: Vec<Id>,
         agent: Option<String>,
         reviewer: Option<String>,
         tasks: usize,
@@ -103,13 +106,12 @@ pub struct ShippedTask {
     pub decisions: Vec<String>,
 }
 
-/// Something that only a person can do.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Need {
-    pub id: Id,
-    pub why: String,
-    /// The command that gets it going again.
-    pub command: Option<String>,
+impl ShippedTask {
+    pub(super) fn new(id: Id, title: &str, evidence: Option<Evidence>) -> Self {
+        let (grade, checks, decisions) =
+            evidence.map(|it| (Some(it.grade), it.checks, it.decisions)).unwrap_or_default();
+        Self { id, title: title.to_owned(), grade, checks, decisions }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -118,9 +120,9 @@ pub struct Report {
     /// Tasks that this run verified and that wait on their branch.
     pub unshipped: Vec<ShippedTask>,
     pub needs: Vec<Need>,
-    /// The workstream's milestones that are not shipped.
+    /// The workstreams' milestones that are not shipped.
     pub remaining: Vec<Id>,
-    /// Its inbox, with the notes that this run added.
+    /// Their inboxes, with the notes that this run added.
     pub notes: Vec<Id>,
     pub agent_runs: u32,
     /// The known cost in US dollars; absent if no agent reported any.

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::attempt::{Attempted, FREE_PARTIALS, Round, Stuck, TaskRun};
 use super::rehearsal::subject_refused;
-use super::review::{Acceptance, Case, Judgement};
+use super::review::{Acceptance, Case, Judgement, Reviewer};
 use super::subject::subject;
 use crate::agent::{self, NewTask, Report};
 use crate::board::{Criterion, Evidence, TaskType};
@@ -14,6 +14,7 @@ use crate::config::{Review, Rigor};
 use crate::error::Result;
 use crate::git::{CommitId, RepoPath};
 use crate::proof::{self, Check, Citation, Cited, Claim, Finding, Plan, Proof, Start, Verdict};
+use crate::runs::Stage;
 use crate::scope::{self, Scope};
 use crate::workspace::Setup;
 use crate::{markdown, text};
@@ -22,7 +23,8 @@ use crate::{markdown, text};
 #[derive(Debug, Clone)]
 pub struct Accepted {
     pub proof: Proof,
-    pub contract: String,
+    /// What the task asked for when the work began.
+    pub terms: String,
     pub evidence: Evidence,
     pub deliverable: Option<String>,
     pub findings: Vec<agent::Finding>,
@@ -33,8 +35,8 @@ pub struct Accepted {
 impl TaskRun<'_> {
     /// The agent says that it is done.
     pub fn judge(&mut self, agent: Option<String>, report: Report) -> Result<Round> {
-        let (session, task) = (self.session, self.task);
-        session.stage(task.id, "verifying");
+        let (tools, task) = (self.tools, self.task);
+        tools.reporter.stage(task.id, Stage::Verifying);
         if self.is_research() && report.deliverable.is_none() {
             return Ok(Round::rejected("A research task needs a `deliverable` in its report."));
         }
@@ -44,7 +46,7 @@ impl TaskRun<'_> {
         // Once more, since a hook may have changed the work.
         let found = self.guards().inspect(self.start, self.tree)?;
         if !found.violations.is_empty() {
-            self.tree = session.repo.with_paths_from(self.tree, self.start, &found.forbidden)?;
+            self.tree = tools.repo.with_paths_from(self.tree, self.start, &found.forbidden)?;
             return Ok(Round::Rejected(found.violations));
         }
         let mut proof = match self.prove(&report)? {
@@ -52,7 +54,7 @@ impl TaskRun<'_> {
             Break(reasons) => return Ok(Round::Rejected(reasons)),
         };
         let cited = self.cited(&proof, &report)?;
-        if session.config.rigor == Rigor::Strict && !cited.untested.is_empty() {
+        if tools.config.rigor == Rigor::Strict && !cited.untested.is_empty() {
             return Ok(Round::rejected(format!(
                 "This project wants a test for each criterion, named under `tests` in your report. There is none for: {}.",
                 markdown::escape(&text::commas(&cited.untested))
@@ -62,12 +64,23 @@ impl TaskRun<'_> {
             Continue(acceptance) => acceptance,
             Break(round) => return Ok(round),
         };
-        if session.is_on_earlier_work(self.start)? {
+        let source = &tools.lane.source;
+        if source.code(tools.base.fork(self.start)?)? != source.code(self.start)? {
             proof.rests_on_earlier_work();
         }
-        let (review, findings) = acceptance
-            .map(|accepted| (Some(accepted.review), accepted.findings))
-            .unwrap_or_default();
+        let (review, findings, asked) =
+            acceptance.map(|it| (Some(it.review), it.findings, it.new_tasks)).unwrap_or_default();
+        let new_tasks = [report.new_tasks, asked].concat();
+        if self.unit.milestone.is_none() && !new_tasks.is_empty() {
+            // A note has no milestone that could take them.
+            let missing = new_tasks
+                .iter()
+                .map(|it| text::one_line(&format!("{}: {}", it.title, it.objective)));
+            let reason = |it: String| {
+                format!("It is not done without this, so do it too: {}", markdown::escape(&it))
+            };
+            return Ok(Round::Rejected(missing.map(reason).collect()));
+        }
         let mut evidence = Evidence {
             summary: Some(text::shorten(&text::printable(&report.summary), 2000))
                 .filter(|summary| !summary.is_empty()),
@@ -82,11 +95,11 @@ impl TaskRun<'_> {
         evidence.findings.untested = cited.untested;
         Ok(Round::Over(Attempted::Accepted(Box::new(Accepted {
             proof,
-            contract: task.contract(),
+            terms: self.unit.terms(task),
             evidence,
             deliverable: report.deliverable.filter(|_| self.is_research()),
             findings: [report.findings, findings].concat(),
-            new_tasks: report.new_tasks,
+            new_tasks,
             lines: found.lines,
         }))))
     }
@@ -97,12 +110,12 @@ impl TaskRun<'_> {
 
     /// The proof of the work so far, or why the work goes back.
     fn prove(&mut self, report: &Report) -> Result<ControlFlow<Vec<String>, Proof>> {
-        let (session, task) = (self.session, self.task);
+        let (tools, task) = (self.tools, self.task);
         let commit = self.save_work()?;
         let missed = self.missed_files()?;
-        let checks = session.checks_for(task, self.start, commit)?;
+        let checks = tools.checks().for_task(task, self.start, commit)?;
         let mut proof =
-            match session.prover.prove(Claim { base: self.start, commit, checks: &checks })? {
+            match tools.lane.prover.prove(Claim { base: self.start, commit, checks: &checks })? {
                 Verdict::Passed(proof) => *proof,
                 Verdict::Failed(failures) => {
                     let mut reasons: Vec<String> =
@@ -134,7 +147,7 @@ impl TaskRun<'_> {
     /// Whether the task or the report says that the work is on tests only.
     fn is_work_on_tests(&self, report: &Report) -> Result<bool> {
         let facts = &self.task.facts;
-        let test_paths = Scope::new(&self.session.config.test_paths)?;
+        let test_paths = Scope::new(&self.tools.config.test_paths)?;
         let names_tests = |glob: &String| {
             let within = format!("{}/-", scope::fixed_part(glob));
             [glob, &within].into_iter().any(|path| proof::is_test(&test_paths, path))
@@ -156,7 +169,7 @@ impl TaskRun<'_> {
             test: test.test.clone(),
         };
         let citations: Vec<Citation> = report.tests.iter().take(200).map(citation).collect();
-        proof.cite(self.session.source(), &self.task.criteria(), &citations)
+        proof.cite(&self.tools.lane.source, &self.task.criteria(), &citations)
     }
 
     /// Calls a reviewer where the proof leaves doubts, or where the project wants one anyway.
@@ -165,7 +178,7 @@ impl TaskRun<'_> {
         proof: &Proof,
         report: &Report,
     ) -> Result<ControlFlow<Round, Option<Acceptance>>> {
-        let (review, task) = (self.session.config.review, self.task);
+        let (review, task) = (self.tools.config.review, self.task);
         let may_change_nothing =
             self.is_research() || self.is_scripted() || task.facts.closing.is_some();
         if review == Review::Never && proof.commit() == self.start && !may_change_nothing {
@@ -198,23 +211,23 @@ impl TaskRun<'_> {
 
     /// The first half of `tests: separate` is through once there are tests, and they fail.
     pub fn freeze_tests(&mut self) -> Result<Round> {
-        let (session, repo) = (self.session, self.session.repo);
+        let (tools, repo) = (self.tools, self.tools.repo);
         let commit = self.save_work()?;
         if commit == self.start {
             return Ok(Round::rejected("No test was written."));
         }
         let own = Check::own(self.task.id, &self.task.facts.verify);
         let plan = Plan { commit, base: self.start, checks: &own, start: Start::Remembered };
-        if !own.is_empty() && session.prover.check(plan)?.passes().is_ok() {
+        if !own.is_empty() && tools.lane.prover.check(plan)?.passes().is_ok() {
             return Ok(Round::rejected(
                 "The tests pass before the work is done, so they prove nothing.",
             ));
         }
-        let test_paths = Scope::new(&session.config.test_paths)?;
+        let test_paths = Scope::new(&tools.config.test_paths)?;
         let mut frozen = Vec::<RepoPath>::new();
         self.history.test_doubts.clear();
         for file in repo.changed_paths(self.start, commit)? {
-            if proof::is_test(&test_paths, &session.source().relative(&file))
+            if proof::is_test(&test_paths, &tools.lane.source.relative(&file))
                 || repo.entry(self.start, &file)?.is_none()
             {
                 frozen.push(file);
@@ -263,32 +276,31 @@ impl TaskRun<'_> {
     ) -> Result<Judgement> {
         self.workspace.prepare(commit, commit, self.start, Setup::Kept)?;
         let case = Case {
-            parcel: self.parcel,
             task: self.task,
+            board: self.board()?,
             workspace: &self.workspace,
             start: self.start,
             commit,
             attempt: self.history.attempts,
             about,
         };
-        self.session.review(&case, criteria, &mut self.history.bill)
+        Reviewer::of(self.tools).review(&case, criteria, &mut self.history.bill)
     }
 
     /// Puts the work before the user's hooks, and keeps their fixes. Returns their refusal, as Markdown.
     fn run_hooks(&mut self) -> Result<Option<String>> {
-        let (session, repo) = (self.session, self.session.repo);
-        if self.tree == repo.tree_id(self.start)? || !session.source().has_commit_hooks()? {
+        let (tools, repo) = (self.tools, self.tools.repo);
+        if self.tree == repo.tree_id(self.start)? || !tools.lane.source.has_commit_hooks()? {
             return Ok(None);
         }
-        let workspace = session.prover.workspace(Some(self.task.id))?;
-        session.prover.workspaces.need(repo.changed_paths(self.start, self.tree)?);
+        let workspace = tools.lane.prover.workspace(Some(self.task.id))?;
+        tools.lane.prover.workspaces.need(repo.changed_paths(self.start, self.tree)?);
         if let Some(broken) = workspace.prepare(self.start, self.tree, self.start, Setup::IfDue)? {
             return Ok(Some(broken.describe()));
         }
-        let subject = subject(&session.config, self.task)?;
+        let subject = subject(tools.config, self.task)?;
         let hooked = workspace.run_commit_hooks(self.start, self.tree, &subject)?;
-        let fixed =
-            repo.with_paths_from(hooked.tree, self.start, &[session.project.board_path()])?;
+        let fixed = repo.with_paths_from(hooked.tree, self.start, &[tools.project.board_path()])?;
         self.history.fixed_by_hooks.extend(repo.changed_paths(self.tree, fixed)?);
         self.tree = fixed;
         let Some(refusal) = hooked.refusal else { return Ok(None) };

@@ -1,122 +1,78 @@
-//! The loop: agents work through a workstream, pmb proves each task, and milestones ship.
+//! The loop: agents work through the board, pmb proves each task, and milestones ship.
+//!
+//! [`machine`] decides, and `driver` carries that out with the other parts.
 
+mod agents;
 mod attempt;
+mod block;
+mod boards;
 mod brief;
+mod budget;
 mod catch_up;
-
+mod checks;
 mod closeout;
 mod collect;
-mod crew;
 pub mod demo;
 pub mod doctor;
-mod drive;
+mod driver;
 mod earlier;
+mod edits;
 mod event;
-mod failures;
+mod found;
 mod guards;
 mod integrate;
-mod jobs;
 mod judge;
+mod landing;
+mod lease;
+mod logs;
+pub mod machine;
+mod once;
+mod options;
+mod own_commits;
 mod preflight;
 pub mod preview;
 mod probing;
 mod pull;
+mod queue;
 mod rehearsal;
+mod remarks;
+mod reporter;
+pub mod revert;
 mod review;
-pub mod schedule;
-mod session;
+mod shipping;
 mod subject;
+pub mod takeover;
+mod tools;
 mod unit;
 pub mod upkeep;
+mod watch;
+mod withdrawal;
 
-use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use brief::brief_of;
-pub use event::{Event, Need, Report, Shipped, ShippedTask};
+pub use event::{Event, Report, Shipped, ShippedTask};
+pub use once::{Errand, run_errand};
+pub use options::Options;
 
-use crate::board::{self, Id, Kind, Shelf};
-use crate::config::ShipMode;
-use crate::error::{Error, Exit, Result};
+use crate::board::Id;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::process;
 use crate::project::Project;
-use crate::runs::Entry;
+use crate::runs::Need;
 use crate::ship::Base;
-use crate::workspace::Home;
-use crate::{process, text};
-use session::{Opening, Session};
-use unit::Ended;
-
-/// What a run is asked to do.
-#[derive(Debug, Clone)]
-pub struct Options {
-    pub workstream: Id,
-    /// If not empty, only these milestones, tasks and notes are worked on.
-    pub only: Vec<Id>,
-    pub jobs: Option<usize>,
-    /// Stop after shipping this many.
-    pub milestones: Option<usize>,
-    pub ship: Option<ShipMode>,
-    /// Go on to later milestones when one needs a person.
-    pub keep_going: bool,
-    /// Work the inbox too.
-    pub notes: bool,
-    /// Sleep through usage limits and other clones' leases.
-    pub wait: bool,
-    /// Close out and ship what is finished, and start no task.
-    pub ship_only: bool,
-    /// Where the workspaces go, if not to the usual place.
-    pub home: Option<Home>,
-}
-
-impl Options {
-    pub fn new(workstream: Id) -> Self {
-        Self {
-            workstream,
-            only: Vec::new(),
-            jobs: None,
-            milestones: None,
-            ship: None,
-            keep_going: false,
-            notes: false,
-            wait: false,
-            ship_only: false,
-            home: None,
-        }
-    }
-
-    /// For `pmb ship`.
-    pub fn shipping(id: Id, ship: Option<ShipMode>) -> Result<Self> {
-        let id = board::expect_kind(id, &[Kind::Milestone, Kind::Note])?;
-        Ok(Self { only: vec![id], ship, ship_only: true, ..Self::new(id.workstream()) })
-    }
-
-    fn validate(&self) -> Result<()> {
-        board::expect_kind(self.workstream, &[Kind::Workstream]).map_err(|error| {
-            error.hint(format!(
-                "run `pmb loop-worker {} --only {}`",
-                self.workstream.workstream(),
-                self.workstream
-            ))
-        })?;
-        match self.only.iter().find(|id| !self.workstream.contains(**id)) {
-            Some(id) => Err(Error::input(
-                "usage",
-                format!("--only names {id}, which is not in {}", self.workstream),
-            )
-            .hint("one loop works on one workstream")),
-            None => Ok(()),
-        }
-    }
-
-    /// Whether this item itself is to be worked on.
-    fn includes(&self, id: Id) -> bool {
-        self.only.is_empty() || self.only.iter().any(|only| only.contains(id))
-    }
-
-    /// Whether anything within it is.
-    fn reaches(&self, id: Id) -> bool {
-        self.includes(id) || self.only.iter().any(|only| id.contains(*only))
-    }
-}
+use agents::Agents;
+use boards::Boards;
+use brief::Briefs;
+use driver::{Driver, Rest};
+use edits::Edits;
+use logs::Logs;
+use machine::Machine;
+use rehearsal::Rehearsed;
+use reporter::Reporter;
+use tools::{Lane, Tools};
 
 /// Hears of all that a run does, from any of its threads.
 pub type Listener<'a> = &'a (dyn Fn(&Event) + Sync);
@@ -125,79 +81,104 @@ pub type Listener<'a> = &'a (dyn Fn(&Event) + Sync);
 pub fn run(project: &Project, options: &Options, listener: Listener) -> Result<Report> {
     options.validate()?;
     let base = Base::open(project, &project.config()?, options.ship)?;
-    let log = project.runs()?.start(&options.workstream.to_string())?;
+    let logs = Logs::new(project);
+    let ended = logs.open(&project.current(|board| options.workstreams_of(board))?, listener);
     process::watch_interrupts();
-    let ended = Opening::of(project, options, base, listener).and_then(|opening| {
-        let session = Session::open(project, options, &opening, &log, listener)?;
-        session.preflight()?;
-        let worked = session.probing.during(&session.prover, || session.work());
-        let report = session.finish(worked.as_ref().err());
-        worked.map(|()| report)
+    let ended = ended.and_then(|()| {
+        logs.heeding_stop(|| {
+            let config = preflight::open(&base)?;
+            // The team may have changed `ship` since this checkout last pulled.
+            let base = Base::open(project, &config, options.ship)?;
+            work(&base, &config, options, &logs, listener)
+        })
     });
-    if let Err(Error { message, hint, .. }) = ended.clone() {
-        log.record(Entry::RunStopped { message, hint });
-    }
-    log.record(Entry::RunEnded {
-        exit: ended.as_ref().map_or_else(|error| error.exit, |report| report.exit) as i32,
-    });
+    logs.close(&ended);
     ended
 }
 
-impl Session<'_> {
-    /// Milestones by number, then notes. One that an earlier run closed and did not ship comes first.
-    fn work(&self) -> Result<()> {
-        self.recover()?;
-        let mut passed = BTreeSet::new();
-        let inbox = self.with_board(self.effective_base()?, |board| {
-            board.ids(Kind::Note, Some(self.options.workstream), &[Shelf::Open])
-        })?;
-        while self.options.milestones.is_none_or(|most| self.shipped_milestones() < most) {
-            let Some(id) = self.queue(&inbox)?.into_iter().find(|id| !passed.contains(id)) else {
-                break;
-            };
-            self.unless_interrupted()?;
-            passed.insert(id);
-            match self.work_on(id)? {
-                Ended::Held(holder) if self.options.wait && !self.options.keep_going => {
-                    self.emit(Event::Waiting { why: format!("{id} is held by {holder}") });
-                    process::sleep(
-                        (self.config.limits.lease.0 / 10).min(std::time::Duration::from_secs(30)),
-                    )?;
-                    self.base.fetch()?;
-                    passed.remove(&id);
-                }
-                Ended::Held(holder) if self.options.keep_going => {
-                    self.note_busy(format!("{id} is held by {holder}"))
-                }
-                Ended::Held(holder) => {
-                    return Err(lease_held(format!("{id} is held by {holder}"), &self.config));
-                }
-                Ended::NeedsPerson if id.kind() == Kind::Milestone && !self.options.keep_going => {
-                    break;
-                }
-                _ => {}
-            }
-        }
-        if self.base.mode == ShipMode::Push {
-            // Other clones may have shipped meanwhile. Any trouble with following has been told already.
-            self.base.checkout.fast_forward(self.base.tip()?)?;
-        }
-        self.busy().map_or(Ok(()), |message| Err(lease_held(message, &self.config)))
+fn work(
+    base: &Base,
+    config: &Config,
+    options: &Options,
+    logs: &Logs,
+    listener: Listener,
+) -> Result<Report> {
+    let project = base.project;
+    let reporter = Reporter::new(base, config, logs, listener);
+    let agents = Agents::new(config, &reporter, options.waits());
+    let briefs = Briefs::new(project, config);
+    let (edits, rehearsed) = (Edits::new(base, config, options, &reporter)?, Rehearsed::default());
+    let lanes = || -> Result<Vec<Lane>> {
+        let open = |id| Lane::open(project, config, options, id, listener);
+        logs.workstreams().into_iter().map(open).collect()
+    };
+    let first = lanes()?;
+    let main = Tools {
+        project,
+        repo: base.repo,
+        options,
+        config,
+        base,
+        boards: Boards { project, config },
+        reporter: &reporter,
+        agents: &agents,
+        briefs: &briefs,
+        edits: &edits,
+        rehearsed: &rehearsed,
+        lane: first.first().ok_or_else(options::no_workstream)?,
+    };
+    let tools: Vec<Tools> = first.iter().map(|lane| Tools { lane, ..main }).collect();
+    preflight::check(main, &tools)?;
+
+    let mut machine = Machine::new(options.rules(config));
+    let mut worked = preflight::recover(main).and_then(|()| Driver::run(&tools, &mut machine));
+    while let Ok(Rest::NewWorkstreams(new)) = &worked {
+        worked = logs.open(new, listener).and_then(|()| {
+            let lanes = lanes()?;
+            lanes.iter().try_for_each(|lane| lane.prover.workspaces.rescue())?;
+            let tools: Vec<Tools> = lanes.iter().map(|lane| Tools { lane, ..main }).collect();
+            Driver::run(&tools, &mut machine)
+        });
+    }
+    let error = worked.err().map(|error| logs.explain(error)).or_else(|| reporter.busy());
+    let report = reporter.finish(edits.base_board().ok(), error.as_ref());
+    error.map_or(Ok(report), Err)
+}
+
+/// Why the work on one milestone or note cannot go on.
+#[derive(Debug)]
+enum Halt {
+    /// Somebody else has finished it.
+    Finished,
+    /// A person has taken it out of the queue, and knows.
+    Withdrawn,
+    /// It needs a person. The rest of the run goes on.
+    Need(Need),
+    /// The whole run stops.
+    Error(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
     }
 }
 
-fn lease_held(message: String, config: &crate::config::Config) -> Error {
-    let hint = format!(
-        "try later, or add --wait or --keep-going; a lease that is silent for {} is taken over",
-        text::duration(config.limits.lease.0)
-    );
-    Error::busy("lease-held", message).hint(hint)
+impl Halt {
+    fn not_shipped(id: Id, why: impl std::fmt::Display, command: String) -> Self {
+        Self::Need(Need { id, why: format!("was not shipped: {why}"), command: Some(command) })
+    }
 }
 
-impl Report {
-    fn exit_for(&self, error: Option<&Error>) -> Exit {
-        error.map_or(if self.needs.is_empty() { Exit::Success } else { Exit::Person }, |error| {
-            error.exit
-        })
-    }
+/// A panic in one thread must not keep the others from saving their work.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A thread that died without a word would leave the loop waiting for it.
+fn surviving<T, E: From<Error>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        let error = Error::refused("internal", "pmb itself failed");
+        Err(error.hint("no work is lost; please report this with the message above").into())
+    })
 }

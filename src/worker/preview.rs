@@ -4,18 +4,18 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde::Serialize;
 
-use super::crew::{agent_for, name_of};
-use super::jobs::Parcel;
-use super::schedule::{Action, Event, Job, Run};
-use super::{Need, Options};
+use super::agents::{agent_for, name_of};
+use super::machine::{Action, Attempt, Ending, Event, Machine, Plan, Rules, Standing, Step};
+use super::unit::{Unit, is_dispatched};
+use super::{Options, options, queue};
 use crate::agent::{Agent, Role};
-use crate::board::{self, Board, Dependency, Id, Item, Kind, Shelf, Status, TaskType, Wait};
+use crate::board::{self, Board, Dependency, Id, Item, Kind, Status, Wait};
 use crate::config::{Config, Review, ShipMode};
 use crate::error::{Error, Result};
-use crate::git::CommitId;
 use crate::project::Project;
+use crate::runs::Need;
 use crate::scope::Scope;
-use crate::ship::{Base, Branch};
+use crate::ship::Base;
 use crate::workspace::installs;
 
 /// The agents and the number of their runs that the work ahead calls for.
@@ -28,38 +28,34 @@ pub(super) struct Forecast {
     pub agent_runs: usize,
     /// The issues of other repositories that the work waits for.
     pub issues: Vec<Dependency>,
-    pub parcels: Vec<Parcel>,
+    pub units: Vec<Unit>,
 }
 
 impl Forecast {
     /// Fails if an agent that is needed is not there, or a task cannot be read.
     pub fn of(
-        project: &Project,
         board: &Board,
         config: &Config,
         options: &Options,
-        branch_of: &dyn Fn(Id) -> Result<Option<CommitId>>,
+        workstreams: &[Id],
     ) -> Result<Self> {
-        [options.workstream]
-            .iter()
-            .chain(&options.only)
-            .try_for_each(|id| board.status(*id)?.map(drop).ok_or_else(|| board::not_found(*id)))?;
-        let open = |kind| board.ids(kind, Some(options.workstream), &[Shelf::Open]);
-        let milestones = open(Kind::Milestone)?
-            .into_iter()
-            .filter(|id| options.reaches(*id))
-            .take(options.milestones.unwrap_or(usize::MAX));
-        let notes = open(Kind::Note)?
-            .into_iter()
-            .filter(|id| (options.notes && options.includes(*id)) || options.only.contains(id));
+        for &id in workstreams.iter().chain(&options.only) {
+            board.status(id)?.ok_or_else(|| board::not_found(id))?;
+        }
         let mut forecast = Self::default();
-        for id in milestones.chain(notes) {
-            let Ok(mut parcel) = Parcel::read(board, id) else { continue };
-            if let Some(tree) = branch_of(id)?.map(|tip| project.tree_at(tip)).transpose()? {
-                parcel.take_progress(&Board::new(&tree));
+        let mut milestones = 0;
+        for &workstream in workstreams {
+            let mut closed = board.children(workstream, &[board::Shelf::Open])?;
+            closed.retain(|id| board.is_unshipped(*id));
+            for id in queue::list(board, options, workstream, &closed, |_| true)? {
+                let Ok(unit) = Unit::read(board, id) else { continue };
+                if options.milestones.is_some_and(|most| milestones >= most) {
+                    break;
+                }
+                milestones += usize::from(id.kind() == Kind::Milestone);
+                forecast.add(config, options, &unit)?;
+                forecast.units.push(unit);
             }
-            forecast.add(config, options, &parcel)?;
-            forecast.parcels.push(parcel);
         }
         if forecast.agent_runs > 0 {
             config
@@ -70,10 +66,10 @@ impl Forecast {
         Ok(forecast)
     }
 
-    fn add(&mut self, config: &Config, options: &Options, parcel: &Parcel) -> Result<()> {
+    fn add(&mut self, config: &Config, options: &Options, unit: &Unit) -> Result<()> {
         let mut reviewed = Vec::new();
-        Scope::new(&parcel.item.facts.protect).map_err(|error| error.at(parcel.item.id))?;
-        for task in parcel.open_work().filter(|task| is_dispatched(options, task)) {
+        Scope::new(&unit.item.facts.protect).map_err(|error| error.at(unit.item.id))?;
+        for task in unit.open_work().filter(|task| is_dispatched(options, task)) {
             Scope::new(&task.facts.scope).map_err(|error| error.at(task.id))?;
             self.tasks += 1;
             if task.facts.run.is_none() {
@@ -91,9 +87,9 @@ impl Forecast {
                 reviewed.extend((config.review != Review::Never).then_some(task));
             }
         }
-        if parcel.needs_closeout_review(config) && options.includes(parcel.closer().id) {
+        if unit.needs_closeout_review(config) && options.includes(unit.closer().id) {
             self.agent_runs += 2;
-            reviewed.push(parcel.closer());
+            reviewed.push(unit.closer());
         }
         if let Some(task) = reviewed.first().filter(|_| self.reviewer.is_none()) {
             self.reviewer = Some(
@@ -101,8 +97,7 @@ impl Forecast {
                     .map_err(|error| needs_reviewer(error, task.id))?,
             );
         }
-        let waiting =
-            parcel.tasks().iter().chain([&parcel.item]).filter(|item| !item.status.is_closed());
+        let waiting = unit.items().filter(|item| !item.status.is_closed());
         self.issues.extend(
             waiting
                 .flat_map(|item| &item.facts.depends_on)
@@ -119,13 +114,6 @@ fn needs_reviewer(error: Error, id: Id) -> Error {
     error.at(format!("{id} needs a reviewer")).hint(hint)
 }
 
-fn is_dispatched(options: &Options, task: &Item) -> bool {
-    options.includes(task.id)
-        && !options.ship_only
-        && task.facts.task_type != TaskType::Manual
-        && task.status != Status::Broken
-}
-
 fn is_sure_of_review(config: &Config, task: &Item) -> bool {
     task.facts.run.is_none()
         && (config.review == Review::Always
@@ -136,7 +124,9 @@ fn is_sure_of_review(config: &Config, task: &Item) -> bool {
 #[derive(Debug, Serialize)]
 pub struct Preview {
     pub event: &'static str,
+    /// The first of `workstreams`.
     pub workstream: Id,
+    pub workstreams: Vec<Id>,
     pub ship: ShipMode,
     pub base: String,
     pub jobs: usize,
@@ -155,6 +145,8 @@ pub struct PlannedMilestone {
     pub tasks: Vec<PlannedTask>,
     /// What would keep it from shipping.
     pub needs: Vec<Need>,
+    /// Whether it would get as far as shipping.
+    pub ships: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -175,24 +167,32 @@ pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
     options.validate()?;
     let config = project.config()?;
     let base = Base::open(project, &config, options.ship)?;
-    let jobs = options.jobs.unwrap_or(config.jobs).max(1);
-    project.read(|board| {
-        let forecast =
-            Forecast::of(project, board, &config, options, &|id| Branch::latest(&base, id))?;
-        let mut done = BTreeSet::new();
-        let milestones = forecast
-            .parcels
-            .iter()
-            .map(|parcel| simulate(board, &config, options, parcel, jobs, &mut done))
-            .collect::<Result<_>>()?;
+    // All is shown, also what would come only after a person has done their part.
+    let rules = Rules { keep_going: true, ..options.rules(&config) };
+    project.current(|board| {
+        let workstreams = options.workstreams_of(board)?;
+        let workstream = *workstreams.first().ok_or_else(options::no_workstream)?;
+        let forecast = Forecast::of(board, &config, options, &workstreams)?;
+        let world = World {
+            board,
+            config: &config,
+            options,
+            units: &forecast.units,
+            done: BTreeSet::new(),
+            running: Vec::new(),
+            minutes: 0,
+            planned: Vec::new(),
+        };
+        let milestones = world.simulate(rules)?;
         let commands =
             |steps: &[crate::config::Step]| steps.iter().map(|step| step.run.clone()).collect();
         Ok(Preview {
             event: "plan",
-            workstream: options.workstream,
-            ship: base.mode,
+            workstream,
+            workstreams,
+            ship: if base.holds { ShipMode::Hold } else { base.mode },
             base: base.name(),
-            jobs,
+            jobs: rules.jobs,
             agent_runs: forecast.agent_runs,
             reviewer: forecast.reviewer.as_ref().map(name_of),
             setup: commands(
@@ -208,78 +208,151 @@ pub fn preview(project: &Project, options: &Options) -> Result<Preview> {
     })
 }
 
-/// Runs the real scheduler on tasks that all succeed. `done` gathers what earlier milestones would have finished.
-fn simulate(
-    board: &Board,
-    config: &Config,
-    options: &Options,
-    parcel: &Parcel,
-    jobs: usize,
-    done: &mut BTreeSet<Id>,
-) -> Result<PlannedMilestone> {
-    let all = parcel.jobs(board, options)?;
-    let waits = all
-        .iter()
-        .map(|job| board.waits(parcel.milestone.as_ref(), parcel.task(job.id)?))
-        .collect::<Result<Vec<_>>>()?;
-    let plan = |done: &BTreeSet<Id>| -> Vec<Job> {
-        let met =
-            |wait: &Wait| matches!(wait, Wait::For(Dependency::Item(id), _) if done.contains(id));
-        let open = all.iter().zip(&waits).filter(|(job, _)| !done.contains(&job.id));
-        open.map(|(job, waits)| Job {
-            ready: waits.iter().all(met)
-                && parcel.task(job.id).is_ok_and(|task| is_dispatched(options, task)),
-            ..job.clone()
-        })
-        .collect()
-    };
-    let (mut run, mut tasks, mut running, mut now) =
-        (Run::<()>::new(jobs, Vec::new()), Vec::new(), Vec::<(u64, Id)>::new(), 0);
-    let mut actions = VecDeque::from(run.step(Event::Planned(plan(done))));
-    loop {
-        match actions.pop_front() {
-            Some(Action::Start(id)) => {
-                let task = parcel.task(id)?;
-                let agent = task
-                    .facts
-                    .run
-                    .is_none()
-                    .then(|| agent_for(config, task, Role::Implement))
-                    .transpose()?
-                    .as_ref()
-                    .map(name_of);
-                let (title, beside) =
-                    (task.title.clone(), running.iter().map(|(_, id)| *id).collect());
-                tasks.push(PlannedTask {
-                    id,
-                    title,
-                    agent,
-                    run: task.facts.run.clone(),
-                    verify: task.facts.verify.clone(),
-                    reviewed: is_sure_of_review(config, task),
-                    beside,
-                });
-                running.push((
-                    now + all.iter().find(|job| job.id == id).map_or(0, |job| job.minutes),
-                    id,
-                ));
-            }
-            Some(Action::Integrate(id, ())) => {
-                done.insert(id);
-                actions.extend(run.step(Event::Written(plan(done))));
-            }
-            Some(_) => break,
-            None => {
-                running.sort_by_key(|ending| std::cmp::Reverse(*ending));
-                let Some((end, id)) = running.pop() else { break };
-                now = end;
-                actions.extend(run.step(Event::Proven { id, proof: (), size: 0 }));
+/// A board on which every task succeeds in the time of its estimate.
+struct World<'w> {
+    board: &'w Board<'w>,
+    config: &'w Config,
+    options: &'w Options,
+    units: &'w [Unit],
+    /// The tasks that are done, the closers of what is closed, and what has shipped.
+    done: BTreeSet<Id>,
+    /// Each with the minute at which it ends.
+    running: Vec<(u64, Id)>,
+    minutes: u64,
+    planned: Vec<PlannedMilestone>,
+}
+
+impl<'w> World<'w> {
+    /// Drives the real machine.
+    fn simulate(mut self, rules: Rules) -> Result<Vec<PlannedMilestone>> {
+        let mut machine = Machine::<()>::new(rules);
+        let mut events = VecDeque::from([self.listed()]);
+        loop {
+            let event = match events.pop_front() {
+                Some(event) => event,
+                None => {
+                    self.running.sort_by_key(|ending| std::cmp::Reverse(*ending));
+                    let Some((end, id)) = self.running.pop() else { return Ok(self.planned) };
+                    self.minutes = end;
+                    Event::Attempted(id, Attempt::Proven { proof: (), size: 0 })
+                }
+            };
+            for action in machine.step(event) {
+                events.extend(self.perform(action)?);
             }
         }
     }
-    let finished = plan(done).is_empty() && parcel.closer().status != Status::Blocked;
-    done.extend(finished.then_some([parcel.item.id, parcel.closer().id]).into_iter().flatten());
-    let mut needs = if finished { Vec::new() } else { parcel.needs(board, options)? };
-    needs.retain(|need| !done.contains(&need.id) && need.id != parcel.item.id);
-    Ok(PlannedMilestone { id: parcel.item.id, title: parcel.item.title.clone(), tasks, needs })
+
+    fn listed(&self) -> Event<()> {
+        let open = self.units.iter().map(Unit::id).filter(|id| !self.has_shipped(*id));
+        Event::Listed { queue: open.collect(), is_news: true }
+    }
+
+    fn has_shipped(&self, unit: Id) -> bool {
+        self.planned.iter().any(|it| it.id == unit && it.ships)
+    }
+
+    fn unit(&self, id: Id) -> Result<&'w Unit> {
+        self.units.iter().find(|unit| unit.id() == id.unit()).ok_or_else(|| board::not_found(id))
+    }
+
+    fn perform(&mut self, action: Action<()>) -> Result<Vec<Event<()>>> {
+        Ok(match action {
+            Action::Start(id) => self.start(id).map(|()| Vec::new())?,
+            Action::Integrate(id, ()) => {
+                self.done.insert(id);
+                vec![Event::Planned(id.unit(), self.plan(id)?), Event::Written(id)]
+            }
+            Action::Step(id, step) => {
+                let ending = self.step(id, step)?;
+                let mut events =
+                    vec![Event::Planned(id, self.plan(id)?), Event::Stepped(id, ending)];
+                events.extend((step == Step::Ship).then(|| self.listed()));
+                events
+            }
+            Action::Block(_) | Action::Cancel(_) | Action::GiveUp => Vec::new(),
+        })
+    }
+
+    fn step(&mut self, id: Id, step: Step) -> Result<Option<Ending>> {
+        let unit = self.unit(id)?;
+        if self.planned.iter().all(|it| it.id != id) {
+            let (title, tasks, needs) = (unit.item.title.clone(), Vec::new(), Vec::new());
+            self.planned.push(PlannedMilestone { id, title, tasks, needs, ships: false });
+        }
+        let mut needs = Vec::new();
+        if step == Step::Stall {
+            needs = unit.waits(self.board, self.options)?.needs;
+            needs.retain(|need| !self.done.contains(&need.id) && need.id != id);
+        } else if step == Step::CloseOut {
+            self.done.extend([unit.closer().id, id]);
+        }
+        for planned in self.planned.iter_mut().filter(|it| it.id == id && step != Step::Release) {
+            planned.needs.clone_from(&needs);
+            planned.ships = step == Step::Ship;
+        }
+        Ok(match step {
+            Step::Ship => Some(Ending::Shipped),
+            Step::Stall => Some(Ending::Waiting),
+            _ => None,
+        })
+    }
+
+    fn plan(&self, id: Id) -> Result<Plan> {
+        let unit = self.unit(id)?;
+        let is_met = |task: &Item| {
+            let is_met = |wait: &Wait| match wait {
+                Wait::For(Dependency::Item(id), _) | Wait::Unshipped(id)
+                    if id.unit() != unit.id() =>
+                {
+                    self.has_shipped(id.unit())
+                }
+                Wait::For(Dependency::Item(id), _) => self.done.contains(id),
+                Wait::Status(Status::InProgress) => task.id.kind() == Kind::Milestone,
+                wait => *wait == Wait::Running,
+            };
+            Ok::<_, Error>(self.board.waits(unit.milestone.as_ref(), task)?.iter().all(is_met))
+        };
+        let mut plan = unit.plan(self.board, self.options)?;
+        plan.jobs.retain(|job| !self.done.contains(&job.id));
+        for job in &mut plan.jobs {
+            let task = unit.task(job.id)?;
+            job.ready = is_dispatched(self.options, task) && is_met(task)?;
+        }
+        let can_close = self.options.includes(unit.closer().id) && is_met(unit.closer())?;
+        if self.done.contains(&unit.id()) {
+            plan.standing = Standing::Closed;
+        } else if plan.standing == Standing::Open
+            && plan.jobs.is_empty()
+            && can_close
+            && !unit.tasks().is_empty()
+        {
+            plan.standing = Standing::Finished;
+        }
+        Ok(plan)
+    }
+
+    fn start(&mut self, id: Id) -> Result<()> {
+        let task = self.unit(id)?.task(id)?;
+        let agent = match task.facts.run {
+            Some(_) => None,
+            None => Some(name_of(&agent_for(self.config, task, Role::Implement)?)),
+        };
+        let planned = PlannedTask {
+            id,
+            title: task.title.clone(),
+            agent,
+            run: task.facts.run.clone(),
+            verify: task.facts.verify.clone(),
+            reviewed: is_sure_of_review(self.config, task),
+            beside: self.running.iter().map(|(_, id)| *id).collect(),
+        };
+        let minutes =
+            self.plan(id)?.jobs.iter().find(|job| job.id == id).map_or(0, |job| job.minutes);
+        self.running.push((self.minutes + minutes, id));
+        if let Some(milestone) = self.planned.iter_mut().find(|it| it.id == id.unit()) {
+            milestone.tasks.push(planned);
+        }
+        Ok(())
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
+use std::thread::Scope;
 use std::time::Duration;
 
-use super::session::locked;
+use super::{locked, surviving};
 use crate::board::{Findings, Id};
 use crate::process::Cancel;
 use crate::proof::{Proof, Prover};
@@ -30,23 +31,23 @@ struct Job {
     cancel: Cancel,
 }
 
+pub struct Prober<'p>(&'p Probing);
+
+impl Drop for Prober<'_> {
+    fn drop(&mut self) {
+        let mut state = locked(&self.0.state);
+        state.is_closed = true;
+        state.queue.iter().for_each(|job| job.cancel.cancel());
+        self.0.changed.notify_all();
+    }
+}
+
 impl Probing {
-    /// Runs `work` while another thread probes what it adds.
-    pub fn during<T>(&self, prover: &Prover, work: impl FnOnce() -> T) -> T {
-        struct Closer<'p>(&'p Probing);
-        impl Drop for Closer<'_> {
-            fn drop(&mut self) {
-                let mut state = locked(&self.0.state);
-                state.is_closed = true;
-                state.queue.iter().for_each(|job| job.cancel.cancel());
-                self.0.changed.notify_all();
-            }
-        }
-        std::thread::scope(|scope| {
-            let _closer = Closer(self);
-            scope.spawn(|| self.serve(prover));
-            work()
-        })
+    /// Probes what is added from now on in a thread of its own, until the result is dropped.
+    pub fn start<'e>(&'e self, scope: &'e Scope<'e, '_>, prover: &'e Prover) -> Prober<'e> {
+        locked(&self.state).is_closed = false;
+        scope.spawn(|| self.serve(prover));
+        Prober(self)
     }
 
     pub fn add(&self, id: Id, proof: &Proof) {
@@ -82,7 +83,7 @@ impl Probing {
                 return;
             };
             drop(state);
-            let probed = super::drive::surviving(|| prover.probe(&proof, &cancel));
+            let probed = surviving(|| prover.probe(&proof, &cancel));
             if let Err(error) = &probed {
                 prover.workspaces.notice(format!("{id} could not be probed: {error}"));
             }

@@ -1,9 +1,11 @@
 //! Trying all that a run needs, before anything is spent. The loop and `pmb doctor` do the same.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, OnceLock};
 
-use super::jobs::Parcel;
-use super::subject;
+use super::tools::Tools;
+use super::unit::Unit;
+use super::{locked, subject};
 use crate::board::{Item, TaskType};
 use crate::config::Step;
 use crate::error::{Error, Exit, Result};
@@ -26,9 +28,40 @@ pub struct Rehearsal<'r> {
     /// What the work would start from.
     pub commit: CommitId,
     /// The work ahead, in order.
-    pub parcels: &'r [Parcel],
+    pub units: &'r [Unit],
     /// Whether a task of it would be started.
     pub is_wanted: &'r dyn Fn(&Item) -> bool,
+}
+
+/// A run's one rehearsal, which comes before its first task.
+#[derive(Default)]
+pub struct Rehearsed {
+    /// The work ahead, as it was when the run began.
+    ahead: Mutex<Vec<Unit>>,
+    litter: OnceLock<Result<Vec<RepoPath>>>,
+}
+
+impl Rehearsed {
+    pub fn expect(&self, ahead: Vec<Unit>) {
+        *locked(&self.ahead) = ahead;
+    }
+
+    /// Rehearses unless that has been done. Returns the files that the gates write and git does not ignore.
+    pub fn litter(&self, tools: Tools) -> Result<&[RepoPath]> {
+        let rehearse = || {
+            let rehearsal = Rehearsal {
+                base: tools.base,
+                prover: &tools.lane.prover,
+                commit: tools.base.tip()?,
+                units: &std::mem::take(&mut *locked(&self.ahead)),
+                is_wanted: &|task| tools.options.includes(task.id),
+            };
+            let workspace = tools.lane.prover.workspace(None)?;
+            let litter = rehearsal.run(&workspace, &mut |_, result| result.map(drop));
+            litter.map_err(|error| error.at("no task was started"))
+        };
+        self.litter.get_or_init(rehearse).as_deref().map_err(Error::clone)
+    }
 }
 
 /// Hears of each step by its name, and says whether the rehearsal goes on after a failure.
@@ -132,7 +165,7 @@ impl Rehearsal<'_> {
     }
 
     fn tasks(&self) -> impl Iterator<Item = &Item> {
-        let open = self.parcels.iter().flat_map(Parcel::open_work);
+        let open = self.units.iter().flat_map(Unit::open_work);
         open.filter(|task| task.facts.task_type != TaskType::Manual && (self.is_wanted)(task))
     }
 
@@ -186,7 +219,7 @@ impl Rehearsal<'_> {
         if !source.has_commit_hooks()? {
             return Ok("there is no commit hook".into());
         }
-        let items = self.tasks().chain(self.parcels.iter().map(|parcel| &parcel.item));
+        let items = self.tasks().chain(self.units.iter().map(|unit| &unit.item));
         let mut subjects = items
             .take(MOST_SUBJECTS)
             .map(|item| subject::subject(config, item))

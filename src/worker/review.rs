@@ -2,17 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::brief::{Sources, conventions_in};
-use super::crew::{Bill, Turn};
-use super::jobs::Parcel;
-use super::session::Session;
-use crate::agent::{self, Finding, Question, Role, Ruling, Verdict};
+use super::agents::{Agents, Turn};
+use super::brief::Briefs;
+use super::budget::Bill;
+use super::reporter::Reporter;
+use super::tools::Tools;
+use crate::agent::{self, Finding, NewTask, Question, Role, Ruling, Verdict};
 use crate::board::{Criterion, Item};
 use crate::error::{Exit, Result};
-use crate::git::CommitId;
+use crate::git::{CommitId, TreeId};
 use crate::proof::Review;
+use crate::runs::{self, Stage};
+use crate::ship::Base;
 use crate::tree::Folder;
-use crate::workspace::Workspace;
+use crate::workspace::{Source, Workspace};
 use crate::{markdown, template, text};
 
 /// The most bytes of a diff that go into a brief. The reviewer can read the rest in its workspace.
@@ -20,8 +23,9 @@ const LONGEST_DIFF: usize = 120_000;
 
 /// What is put before a reviewer.
 pub struct Case<'c> {
-    pub parcel: &'c Parcel,
     pub task: &'c Item,
+    /// The tree whose board the reviewer is told of.
+    pub board: TreeId,
     /// It holds `commit`.
     pub workspace: &'c Workspace<'c>,
     pub start: CommitId,
@@ -40,36 +44,35 @@ pub enum Judgement {
     Withheld(String),
 }
 
+impl Judgement {
+    fn verdict(&self) -> runs::Verdict {
+        match self {
+            Self::Accepted(_) => runs::Verdict::Accepted,
+            Self::Rework(_) | Self::Withheld(_) => runs::Verdict::Refused,
+            Self::Escalated(_) => runs::Verdict::Asked,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Acceptance {
     pub review: Review,
     pub findings: Vec<Finding>,
+    pub new_tasks: Vec<NewTask>,
 }
 
-impl Session<'_> {
-    /// Hands what a brief is made from, as of a commit, to `write`.
-    pub fn with_sources<T>(
-        &self,
-        start: CommitId,
-        write: impl FnOnce(&Sources) -> Result<T>,
-    ) -> Result<T> {
-        let commits = Some((start, self.base.tip()?));
-        let conventions = match self.conventions.get() {
-            Some(known) => known,
-            None => {
-                let found = conventions_in(self.repo, start)?;
-                self.conventions.get_or_init(|| found)
-            }
-        };
-        self.with_board(start, |board| {
-            write(&Sources {
-                project: self.project,
-                config: &self.config,
-                board,
-                commits,
-                conventions,
-            })
-        })
+pub struct Reviewer<'a> {
+    agents: &'a Agents<'a>,
+    briefs: &'a Briefs<'a>,
+    reporter: &'a Reporter<'a>,
+    base: &'a Base<'a>,
+    source: &'a Source,
+}
+
+impl<'a> Reviewer<'a> {
+    pub fn of(tools: Tools<'a>) -> Self {
+        let Tools { agents, briefs, reporter, base, lane, .. } = tools;
+        Self { agents, briefs, reporter, base, source: &lane.source }
     }
 
     /// An acceptance must confirm each of `criteria`. A reviewer that gives no such verdict is asked once more.
@@ -79,18 +82,18 @@ impl Session<'_> {
         criteria: &[Criterion],
         bill: &mut Bill,
     ) -> Result<Judgement> {
-        self.stage(case.task.id, "reviewing");
+        let id = case.task.id;
+        self.reporter.stage(id, Stage::Reviewing);
         let mut about = case.about.clone();
         about["diff"] = self.diff(case.start, case.commit)?.into();
-        let board_at = if case.task.id == case.parcel.closer().id && case.parcel.milestone.is_some()
-        {
-            case.commit
-        } else {
-            case.start
-        };
-        let brief = self.with_sources(board_at, |sources| {
-            sources.render(template!("review.md"), case.parcel, case.task, about)
-        })?;
+        // What a closeout is about lies between its base and its commit, and what a task rests on before its start.
+        let start = if case.about["closeout"] == true { case.commit } else { case.start };
+        let brief = self.briefs.write(
+            id,
+            case.board,
+            [start, self.base.tip()?],
+            |sources, unit, task| sources.render(template!("review.md"), unit, task, about),
+        )?;
         let mut flaw = String::new();
         for _ in 0..2 {
             let brief = if flaw.is_empty() {
@@ -100,7 +103,10 @@ impl Session<'_> {
             };
             let (reviewer, verdict) = self.ask_reviewer(case, &brief, bill)?;
             match verdict.and_then(|verdict| judged(verdict, reviewer, criteria)) {
-                Ok(judgement) => return Ok(judgement),
+                Ok(judgement) => {
+                    self.reporter.judged(id, Role::Review, judgement.verdict());
+                    return Ok(judgement);
+                }
                 Err(reason) => flaw = reason,
             }
         }
@@ -117,20 +123,23 @@ impl Session<'_> {
             return Ok(Vec::new());
         }
         let brief = template!("blind-review.md")
-            .render(&Folder::new(self.project.store().root()), json!({ "diff": diff }))?;
+            .render(&Folder::new(self.base.project.store().root()), json!({ "diff": diff }))?;
         let verdict = match self.ask_reviewer(case, &brief, bill) {
             Err(error) if error.exit == Exit::Interrupted => return Err(error),
             Err(error) => Err(error.message),
             Ok((_, verdict)) => verdict,
         };
+        if verdict.is_ok() {
+            self.reporter.judged(case.task.id, Role::Review, runs::Verdict::Accepted);
+        }
         Ok(verdict.map(|verdict| verdict.findings).unwrap_or_else(|reason| {
-            self.notice(format!("{} has no blind review: {reason}", case.parcel.item.id));
+            self.reporter.notice(format!("{} has no blind review: {reason}", case.task.id.unit()));
             Vec::new()
         }))
     }
 
     fn diff(&self, start: CommitId, commit: CommitId) -> Result<String> {
-        self.repo.patch(self.code(start)?, self.code(commit)?, LONGEST_DIFF)
+        self.source.repo.patch(self.source.code(start)?, self.source.code(commit)?, LONGEST_DIFF)
     }
 
     fn ask_reviewer(
@@ -151,7 +160,7 @@ impl Session<'_> {
             checks: &[],
             resume: None,
         };
-        let (reviewer, reply) = self.call(&turn, bill)?;
+        let (reviewer, reply) = self.agents.call(&turn, bill)?;
         Ok((
             reviewer,
             reply
@@ -169,6 +178,7 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
         .map(|criterion| format!("{} is not met: {}", criterion.id, criterion.evidence));
     let objections: Vec<String> = unmet
         .chain(verdict.findings.iter().map(|finding| format!("{}: {}", finding.title, finding.why)))
+        .chain(verdict.new_tasks.iter().map(|task| format!("{}: {}", task.title, task.objective)))
         .map(|line| text::one_line(line.trim_end_matches([':', ' '])))
         .collect();
     match verdict.verdict {
@@ -197,6 +207,7 @@ fn judged(verdict: Verdict, reviewer: String, criteria: &[Criterion]) -> Result<
             Ok(Judgement::Accepted(Acceptance {
                 review: Review { reviewer, criteria },
                 findings: verdict.findings,
+                new_tasks: verdict.new_tasks,
             }))
         }
         _ if objections.is_empty() => {

@@ -1,6 +1,6 @@
 //! The subject of a commit that pmb makes for an item.
 
-use crate::board::Item;
+use crate::board::{Item, Kind};
 use crate::config::Config;
 use crate::error::Result;
 use crate::{github, template, text};
@@ -8,15 +8,78 @@ use crate::{github, template, text};
 /// The longest header that commitlint's stock rules take.
 const LONGEST: usize = 100;
 
-/// By `commit_template`.
+/// The types of Conventional Commits, each with the first words that speak for it.
+const TYPES: [(&str, &[&str]); 10] = [
+    (
+        "fix",
+        &[
+            "fix", "fixes", "repair", "correct", "prevent", "stop", "handle", "avoid", "resolve",
+            "bug", "bugfix",
+        ],
+    ),
+    ("docs", &["docs", "doc", "document", "explain", "describe", "clarify"]),
+    ("test", &["test", "tests", "cover"]),
+    (
+        "refactor",
+        &["refactor", "rename", "extract", "simplify", "split", "move", "inline", "tidy", "clean"],
+    ),
+    ("perf", &["perf", "speed", "optimize", "optimise"]),
+    ("style", &["style", "reformat"]),
+    ("build", &["build", "bump", "upgrade", "pin"]),
+    ("ci", &["ci"]),
+    ("chore", &["chore"]),
+    ("feat", &["feat"]),
+];
+
+/// By `commit_template`. A milestone and its tasks are features; a note's words say what it is.
 pub fn subject(config: &Config, item: &Item) -> Result<String> {
-    render(config, &item.id.to_string(), &item.title)
+    let (kind, title) = match item.id.kind() {
+        Kind::Note => typed(&item.title),
+        _ => ("feat", item.title.as_str()),
+    };
+    render_as(config, kind, &item.id.to_string(), title)
+}
+
+/// For the commit that undoes an item.
+pub fn revert_subject(config: &Config, item: &Item) -> Result<String> {
+    let title = format!("undo \"{}\"", conventional(typed(&item.title).1));
+    render_as(config, "revert", &item.id.to_string(), &title)
+}
+
+/// The type of a change, and its title without a type in front.
+fn typed(title: &str) -> (&'static str, &str) {
+    if let Some((head, rest)) = title.split_once(": ")
+        && let Some((kind, _)) = TYPES.iter().find(|(kind, _)| head.eq_ignore_ascii_case(kind))
+    {
+        return (kind, rest);
+    }
+    let lower = title.to_lowercase();
+    let words: Vec<&str> =
+        lower.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+    let has = |names: &[&str]| words.iter().any(|word| names.contains(word));
+    let is_about = |names: &[&str]| words.iter().skip(1).take(3).any(|word| names.contains(word));
+    let by_verb =
+        TYPES.iter().find(|(_, verbs)| words.first().is_some_and(|it| verbs.contains(it)));
+    let kind = match by_verb {
+        _ if has(&["readme", "docs", "documentation", "changelog", "docstring"]) => "docs",
+        // "Build" is mostly said of a feature.
+        Some((kind, _)) if words[0] != "build" => kind,
+        _ if is_about(&["test", "tests"]) => "test",
+        _ if has(&["bug", "crash", "crashes", "panic", "panics", "regression"]) => "fix",
+        _ => "feat",
+    };
+    (kind, title)
 }
 
 pub fn render(config: &Config, id: &str, title: &str) -> Result<String> {
+    render_as(config, "feat", id, title)
+}
+
+fn render_as(config: &Config, kind: &str, id: &str, title: &str) -> Result<String> {
     let title = title_in_commit(config, title);
     let fill = |subject: &str| {
-        let values = serde_json::json!({"id": id, "title": title, "subject": subject});
+        let values =
+            serde_json::json!({"id": id, "type": kind, "title": title, "subject": subject});
         template::render("commit_template", &config.commit_template, values)
             .map(|line| line.trim().to_owned())
     };
@@ -51,6 +114,24 @@ fn conventional(title: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_notes_words_give_its_type() {
+        for (title, wanted) in [
+            ("Fix the off-by-one in parse", "fix"),
+            ("fix a typo in the README", "docs"),
+            ("Add a test for empty files", "test"),
+            ("Add a --json flag", "feat"),
+            ("Build the export page", "feat"),
+            ("Rename Parser to Reader", "refactor"),
+            ("The importer crashes on a BOM", "fix"),
+            ("Bump serde", "build"),
+            ("…", "feat"),
+        ] {
+            assert_eq!(typed(title), (wanted, title));
+        }
+        assert_eq!(typed("Perf: cache the index"), ("perf", "cache the index"));
+    }
 
     #[test]
     fn the_default_subject_keeps_commitlints_stock_rules() {

@@ -1,319 +1,225 @@
-//! Working on one milestone, or one note, under its lease.
+//! Reading from a board what the loop can do there, and what it needs a person for.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use super::Event;
-use super::attempt::History;
+use super::Options;
+use super::machine::{Job, Plan, Standing};
+use crate::board::{self, Board, Dependency, Id, Item, Kind, Milestone, Status, TaskType, Wait};
+use crate::config::{Config, Review};
+use crate::error::Result;
+use crate::runs::Need;
+use crate::scope::Scope;
+use crate::view::status::{self, NeedKind};
+use crate::{markdown, pm, text};
 
-use super::closeout::Closing;
-use super::jobs::Parcel;
-use super::pull::Rework;
-use super::rehearsal::Rehearsal;
-use super::schedule::Job;
-use super::session::{Session, locked};
-use crate::board::{Id, Kind, Shelf, Status};
-use crate::config::ShipMode;
-use crate::error::{Error, Result};
-use crate::git::{CommitId, Treeish};
-use crate::runs::Entry;
-use crate::ship::{Branch, Taken};
-use crate::text;
-
-/// How the work on a milestone or note ended.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Ended {
-    Shipped,
-    /// There is nothing more for this run to do on it, and nobody is needed.
-    Left,
-    NeedsPerson,
-    /// Another clone has the lease.
-    Held(String),
+/// What ships as one commit: a milestone, or a note, which is its own only task.
+pub struct Unit {
+    pub item: Item,
+    pub milestone: Option<Milestone>,
 }
 
-pub struct Unit<'u> {
-    pub session: &'u Session<'u>,
-    pub id: Id,
-    branch: Mutex<Branch<'u>>,
-    pub histories: Mutex<HashMap<Id, History>>,
-    pub last_fetch: Mutex<Instant>,
-    /// Why the renewals stopped.
-    lost: Mutex<Option<Error>>,
+/// What a milestone or note waits for.
+#[derive(Debug, Clone, Default)]
+pub struct Waits {
+    pub needs: Vec<Need>,
+    /// The items among them whose need the board shows by itself.
+    pub on_board: Vec<Id>,
 }
 
-/// The codes of errors that stop one milestone, not the run.
-const LOCAL_STOPS: [&str; 2] = ["withdrawn", "board-conflict"];
-
-impl Session<'_> {
-    /// What is open and asked for, in order: first what is closed on its branch and only waits to ship, then by number.
-    pub fn queue(&self, inbox: &[Id]) -> Result<Vec<Id>> {
-        let open = |tip: Treeish, kind| {
-            self.with_board(tip, |board| {
-                board.ids(kind, Some(self.options.workstream), &[Shelf::Open])
-            })
+impl Unit {
+    pub fn read(board: &Board, id: Id) -> Result<Self> {
+        let milestone = board.milestone(id)?;
+        let item = match &milestone {
+            Some(milestone) => milestone.readme.clone(),
+            None => board.file(id)?.ok_or_else(|| board::not_found(id))?,
         };
-        let (base, effective) = (self.base.tip()?.into(), self.effective_base()?.into());
-        let mut closed_on_branch = Vec::new();
-        for branch in crate::ship::branches(self.project)? {
-            if let Some(tip) = Branch::latest(self.base, branch.id)?
-                && self.status_at(tip, branch.id)? == Some(Status::Done)
-            {
-                closed_on_branch.push(branch.id);
-            }
-        }
-        let closed = |id: Id| closed_on_branch.contains(&id);
-        let mut ids = [open(base, Kind::Milestone)?, open(effective, Kind::Milestone)?].concat();
-        let wanted = |note: &Id| {
-            inbox.contains(note)
-                && (self.options.notes || self.options.only.contains(note) || closed(*note))
-        };
-        ids.extend(open(effective, Kind::Note)?.into_iter().filter(wanted));
-        ids.retain(|id| {
-            self.options.reaches(*id)
-                && !matches!(
-                    self.status_at(effective, *id),
-                    Ok(Some(Status::Blocked | Status::Dropped))
-                )
-        });
-        ids.sort_unstable();
-        ids.dedup();
-        ids.sort_by_cached_key(|id| !closed(*id));
-        Ok(ids)
+        Ok(Self { item, milestone })
     }
 
-    pub fn work_on(&self, id: Id) -> Result<Ended> {
-        let rework = match self.look_at_pull(id)? {
-            ControlFlow::Break(ended) => return Ok(ended),
-            ControlFlow::Continue(rework) => rework,
-        };
-        let latest = Branch::latest(self.base, id)?;
-        if let Some(error) = latest.and_then(|tip| self.refuse_foreign_commits(id, tip).err()) {
-            return self.stopped_by(id, error);
-        }
-        if latest.is_none() {
-            // No lease is taken where nothing can be done.
-            let effective = self.effective_base()?;
-            let parcel = self.parcel(effective, id)?;
-            let can_start = self.with_board(effective, |board| {
-                Ok(parcel.is_finished(board, self.options)?
-                    || parcel.jobs(board, self.options)?.iter().any(|job| job.ready))
-            })?;
-            if !can_start {
-                return self.stalled(effective, &parcel);
-            }
-        }
-        let branch = match self.take_lease(id)? {
-            Ok(branch) => branch,
-            Err(ended) => return Ok(ended),
-        };
-        self.log.record(Entry::MilestoneTaken { milestone: id.to_string() });
-        let unit = Unit {
-            session: self,
-            id,
-            branch: Mutex::new(branch),
-            histories: Mutex::default(),
-            last_fetch: Mutex::new(Instant::now()),
-            lost: Mutex::default(),
-        };
-        let ended = unit.renewing(|| unit.work(rework)).or_else(|error| self.stopped_by(id, error));
-        let released = unit.release();
-        self.project.announce(&self.config, &[id]);
-        ended.and_then(|ended| released.map(|()| ended))
+    pub fn id(&self) -> Id {
+        self.item.id
     }
 
-    fn stopped_by(&self, id: Id, error: Error) -> Result<Ended> {
-        if !LOCAL_STOPS.contains(&error.code) {
-            return Err(error);
-        }
-        self.need(id, format!("was not shipped: {}", error.message), error.hint);
-        Ok(Ended::NeedsPerson)
+    pub fn tasks(&self) -> &[Item] {
+        self.milestone.as_ref().map_or(std::slice::from_ref(&self.item), |it| &it.tasks)
     }
 
-    /// Shipping must not bring along what the base never had, or has had taken out.
-    pub fn refuse_foreign_commits(&self, id: Id, tip: CommitId) -> Result<()> {
-        let Some(commit) = Branch::foreign_commit(self.base, tip)? else { return Ok(()) };
-        let (branch, base) = (format!("{}{id}", self.project.branch_prefix()), self.base.name());
-        let message = format!(
-            "{branch} holds commit {}, which {base} does not: it was begun on another base, or this one was rewritten",
-            commit.short()
-        );
-        Err(Error::person("withdrawn", message).hint(
-            "run from that base, or delete the branch, here and on the remote, to start afresh",
-        ))
+    /// Its tasks, and then a milestone's README.
+    pub fn items(&self) -> impl Iterator<Item = &Item> {
+        self.tasks().iter().chain(self.milestone.as_ref().map(|it| &it.readme))
     }
 
-    fn take_lease(&self, id: Id) -> Result<Result<Branch<'_>, Ended>> {
-        for _ in 0..10 {
-            if self.status_at(self.base.tip()?, id)?.is_some_and(Status::is_closed) {
-                return Ok(Err(Ended::Left));
-            }
-            match Branch::take(self.base, id, self.base.tip()?, self.config.limits.lease.0)? {
-                Taken::Ours(branch) => return Ok(Ok(*branch)),
-                Taken::Held(holder) => return Ok(Err(Ended::Held(holder))),
-                Taken::Raced => self.cancel.sleep(Duration::from_millis(50))?,
-            }
-        }
-        Err(Error::busy(
-            "lease-held",
-            format!("the branch for {id} keeps changing, or cannot be made"),
-        )
-        .hint("try later; a branch named just `pmb` on the remote would be in its way"))
+    pub fn task(&self, id: Id) -> Result<&Item> {
+        let own = || Some(&self.item).filter(|note| note.id == id);
+        let found = self.milestone.as_ref().map_or_else(own, |milestone| milestone.task(id));
+        found.ok_or_else(|| board::not_found(id))
     }
 
-    /// Reports what a milestone needs from a person, when none of its tasks can start.
-    fn stalled(&self, treeish: impl Into<Treeish>, parcel: &Parcel) -> Result<Ended> {
-        let id = parcel.item.id;
-        if self.options.ship_only {
-            let open = text::commas(
-                parcel.tasks().iter().filter(|task| !task.status.is_closed()).map(|task| task.id),
-            );
-            return Err(Error::refused(
-                "open-tasks",
-                format!("{id} cannot ship while these are open: {open}"),
-            )
-            .hint(format!("`pmb loop-worker {}` works on them", id.workstream())));
-        }
-        let needs = self.with_board(treeish, |board| parcel.needs(board, self.options))?;
-        let ended = if needs.is_empty() { Ended::Left } else { Ended::NeedsPerson };
-        locked(&self.tally).needs.extend(needs);
-        Ok(ended)
+    /// The item that takes the closeout's evidence, or its block.
+    pub fn closer(&self) -> &Item {
+        let closeout = self.milestone.as_ref().and_then(Milestone::closeout);
+        closeout.filter(|task| task.status != Status::Dropped).unwrap_or(&self.item)
     }
 
-    /// Rehearses once, before the run's first task.
-    fn rehearse(&self) -> Result<()> {
-        if self.litter.get().is_some() {
-            return Ok(());
-        }
-        let rehearsal = Rehearsal {
-            base: self.base,
-            prover: &self.prover,
-            commit: self.base.tip()?,
-            parcels: self.ahead.get().map_or(&[], Vec::as_slice),
-            is_wanted: &|task| self.options.includes(task.id),
-        };
-        let litter =
-            rehearsal.run(&self.prover.workspace(None)?, &mut |_, result| result.map(drop));
-        let litter = litter.map_err(|error| error.at("no task was started"))?;
-        self.litter.get_or_init(|| litter);
-        Ok(())
-    }
-}
-
-impl<'u> Unit<'u> {
-    pub fn branch(&self) -> MutexGuard<'_, Branch<'u>> {
-        locked(&self.branch)
+    /// All that is open but the closeout, which pmb does itself.
+    pub fn open_work(&self) -> impl Iterator<Item = &Item> {
+        let closeout = self.milestone.as_ref().map(|_| self.closer().id);
+        let tasks = self.tasks().iter();
+        tasks.filter(move |task| !task.status.is_closed() && Some(task.id) != closeout)
     }
 
-    pub fn tip(&self) -> CommitId {
-        self.branch().tip
-    }
-
-    pub fn parcel(&self) -> Result<Parcel> {
-        self.session.parcel(self.tip(), self.id)
-    }
-
-    pub fn jobs(&self) -> Result<Vec<Job>> {
-        self.session.with_board(self.tip(), |board| {
-            Parcel::read(board, self.id)?.jobs(board, self.session.options)
+    pub fn is_scripted(&self) -> bool {
+        self.tasks().iter().all(|task| {
+            task.is_closeout() || task.status == Status::Dropped || task.facts.run.is_some()
         })
     }
 
-    pub fn is_finished(&self) -> Result<bool> {
-        self.session.with_board(self.tip(), |board| {
-            Parcel::read(board, self.id)?.is_finished(board, self.session.options)
+    pub fn needs_closeout_review(&self, config: &Config) -> bool {
+        self.milestone.is_some()
+            && config.review != Review::Never
+            && !self.is_scripted()
+            && self.item.status != Status::Done
+    }
+
+    /// What an agent at work on `item` goes by. If that changes, it starts again.
+    pub fn terms(&self, item: &Item) -> String {
+        let restarts = [item, &self.item].map(|it| markdown::marks(&it.text, pm::RESTART));
+        let facts = (&item.facts.run, item.facts.task_type, item.may_run());
+        text::digest(format!("{} {facts:?} {restarts:?}", item.contract()))
+    }
+
+    pub fn plan(&self, board: &Board, options: &Options) -> Result<Plan> {
+        let standing = match self.item.status {
+            Status::Done => Standing::Closed,
+            Status::Blocked | Status::Dropped => Standing::Withdrawn,
+            _ if self.is_finished(board, options)? => Standing::Finished,
+            _ => Standing::Open,
+        };
+        let jobs = self.open_work().map(|task| self.job(task, board, options));
+        let terms = self.terms(self.closer()) + &self.item.contract();
+        Ok(Plan { standing, jobs: jobs.collect::<Result<_>>()?, terms })
+    }
+
+    fn is_finished(&self, board: &Board, options: &Options) -> Result<bool> {
+        let closer = self.closer();
+        let is_free = |wait: &Wait| {
+            matches!(wait, Wait::Status(Status::Done))
+                || (closer.id == self.item.id && *wait == Wait::Status(Status::InProgress))
+        };
+        let wanted = options.includes(closer.id) && closer.facts.task_type != TaskType::Manual;
+        Ok(wanted
+            && !self.tasks().is_empty()
+            && self.open_work().next().is_none()
+            && board.waits(self.milestone.as_ref(), closer)?.iter().all(is_free))
+    }
+
+    fn job(&self, task: &Item, board: &Board, options: &Options) -> Result<Job> {
+        let ids = |awaited: &[Dependency]| awaited.iter().filter_map(Dependency::id).collect();
+        let scope = Scope::new(&task.facts.scope).map_err(|error| error.at(task.id))?;
+        let scope = match task.facts.task_type {
+            // Research changes nothing, so it can run beside anything that has a scope.
+            TaskType::Research => Some(Scope::new(&[])?),
+            _ => Some(scope).filter(|scope| !scope.is_empty()),
+        };
+        let estimate = task.facts.estimate.as_deref().and_then(text::parse_duration);
+        Ok(Job {
+            id: task.id,
+            ready: is_dispatched(options, task)
+                && board.waits(self.milestone.as_ref(), task)?.is_empty(),
+            needs: ids(&task.facts.depends_on),
+            after: ids(&task.facts.after),
+            scope: scope.map(Arc::new),
+            integration: task.facts.task_type == TaskType::Integration,
+            minutes: estimate.map_or(30, |estimate| estimate.as_secs() / 60),
+            terms: self.terms(task),
         })
     }
 
-    /// Adds a commit to the branch and pushes it, so that any clone can resume from it.
-    pub fn commit(
-        &self,
-        tree: impl Into<Treeish>,
-        merged: Option<CommitId>,
-        message: &str,
-    ) -> Result<()> {
-        let mut branch = self.branch();
-        branch.commit(tree, merged, message)?;
-        branch.notices().into_iter().for_each(|notice| self.session.notice(notice));
-        self.unless_pushed(branch.publish()?, &branch.name);
-        Ok(())
-    }
-
-    fn unless_pushed(&self, complaint: Option<String>, name: &str) {
-        complaint.into_iter().for_each(|complaint| {
-            self.session.notice(format!(
-                "{name} is not pushed; its work is safe in this clone:\n{complaint}"
-            ))
-        });
-    }
-
-    fn work(&self, rework: Option<Rework>) -> Result<Ended> {
-        let session = self.session;
-        // Another clone may have shipped it between our last look and our lease.
-        if !self.catch_up()? {
-            return Ok(Ended::Left);
+    /// What holds it back at the root: tasks that only wait for their open siblings are left out.
+    pub fn waits(&self, board: &Board, options: &Options) -> Result<Waits> {
+        let id = self.id();
+        let mut found = Waits::default();
+        if self.tasks().is_empty() {
+            found.needs.push(need(id, "has no tasks", format!("pmb pm add-task {id} TITLE")));
+            return Ok(found);
         }
-        rework.map_or(Ok(()), |rework| self.take_up(&rework))?;
-        let name = self.branch().name.clone();
-        session.emit(Event::Taken { id: self.id, title: self.parcel()?.item.title, branch: name });
-        let mut closing = Closing::default();
-        loop {
-            session.unless_interrupted()?;
-            if self.jobs()?.iter().any(|job| job.ready) {
-                session.rehearse()?;
-                self.drive()?;
+        let is_for_sibling = |wait: &Wait| match wait {
+            Wait::For(Dependency::Item(other), Some(status)) => {
+                other.parent() == Some(id) && !status.is_closed() && options.includes(*other)
             }
-            if !self.is_finished()? {
-                // An answer or a dependency may have reached the base meanwhile.
-                if !self.catch_up()? {
-                    return Ok(Ended::Left);
-                }
-                if !self.is_finished()? && !self.jobs()?.iter().any(|job| job.ready) {
-                    self.record_probes(session.probe_grace())?;
-                    return session.stalled(self.tip(), &self.parcel()?);
-                }
-            } else if let Some(ended) = self.close_out(&mut closing)? {
-                return Ok(ended);
-            }
-        }
-    }
-
-    /// Renews the lease while `work` runs. If it is lost, every agent and check is ended.
-    fn renewing(&self, work: impl FnOnce() -> Result<Ended>) -> Result<Ended> {
-        let lease = self.session.config.limits.lease.0;
-        let ended = std::thread::scope(|scope| {
-            let (working, over) = mpsc::channel::<()>();
-            scope.spawn(move || {
-                while over.recv_timeout((lease / 12).min(Duration::from_secs(10)))
-                    == Err(RecvTimeoutError::Timeout)
-                {
-                    if let Some(error) = self
-                        .branch()
-                        .renew_if_due(lease)
-                        .err()
-                        .filter(|error| error.code == "lease-lost")
-                    {
-                        *locked(&self.lost) = Some(error);
-                        return self.session.cancel.cancel();
-                    }
-                }
-            });
-            let ended = work();
-            drop(working);
-            ended
-        });
-        locked(&self.lost).take().map_or(ended, Err)
-    }
-
-    fn release(&self) -> Result<()> {
-        let (complaint, name) = {
-            let mut branch = self.branch();
-            (branch.release()?, branch.name.clone())
+            _ => false,
         };
-        self.unless_pushed(complaint, &name);
-        self.branch().notices().into_iter().for_each(|notice| self.session.notice(notice));
-        if self.session.base.mode == ShipMode::Pr { self.update_draft() } else { Ok(()) }
+        let is_withdrawn = self.item.status == Status::Blocked;
+        let items = if is_withdrawn { std::slice::from_ref(&self.item) } else { self.tasks() };
+        for task in items.iter().filter(|task| options.reaches(task.id) && !task.status.is_closed())
+        {
+            let waits = board.waits(self.milestone.as_ref(), task)?;
+            if task.status == Status::Todo && waits.iter().any(is_for_sibling) {
+                continue;
+            }
+            if let Some(shown) = status::Need::of(task, waits.is_empty()) {
+                let why = match shown.kind {
+                    NeedKind::Question => format!("asks: {}", shown.detail),
+                    NeedKind::Approval => format!("waits for approval: {}", shown.detail),
+                    NeedKind::Manual => "is for a person".into(),
+                    NeedKind::Broken => format!("cannot be read: {}", shown.detail),
+                    _ => format!("is blocked: {}", shown.detail),
+                };
+                found.needs.push(need(task.id, &why, shown.command));
+                found.on_board.push(task.id);
+            } else if let Some(wait) = waits.first() {
+                found.needs.push(self.need_for(task, wait));
+            }
+        }
+        if found.needs.is_empty() && options.includes(id) && id.kind() == Kind::Milestone {
+            let why = "has open tasks, and none of them can start";
+            found.needs.push(need(id, why, "pmb check".into()));
+        }
+        Ok(found)
     }
+
+    fn need_for(&self, task: &Item, wait: &Wait) -> Need {
+        let command = match wait {
+            Wait::Status(Status::InProgress) => {
+                return need(
+                    task.id,
+                    "is claimed by somebody",
+                    format!("pmb pm unclaim {}", task.id),
+                );
+            }
+            Wait::Until(time) => {
+                let holder = if task.facts.not_before == Some(*time) { task } else { &self.item };
+                format!("pmb pm set {} not_before \"\"", holder.id)
+            }
+            Wait::For(Dependency::Item(other), Some(Status::Blocked)) => {
+                format!("pmb show {other}")
+            }
+            Wait::For(Dependency::Item(other), Some(Status::Todo | Status::InProgress)) => {
+                format!("pmb loop-worker {} --only {}", other.workstream(), other.unit())
+            }
+            Wait::For(Dependency::Issue { .. }, _) => {
+                format!("pmb loop-worker {}", task.id.workstream())
+            }
+            Wait::For(gone, _) => {
+                let holder = if task.facts.depends_on.contains(gone) { task } else { &self.item };
+                let rest = holder.facts.depends_on.iter().filter(|other| *other != gone);
+                format!("pmb pm set {} depends_on \"[{}]\"", holder.id, text::commas(rest))
+            }
+            Wait::Unshipped(other) => format!("pmb ship {}", other.unit()),
+            Wait::Status(_) | Wait::Milestone(_) | Wait::Running => "pmb check".into(),
+        };
+        need(task.id, &wait.to_string(), command)
+    }
+}
+
+fn need(id: Id, why: &str, command: String) -> Need {
+    Need { id, why: text::shorten(why, 400), command: Some(command) }
+}
+
+/// Whether the run would start a task once it is ready.
+pub fn is_dispatched(options: &Options, task: &Item) -> bool {
+    options.includes(task.id)
+        && !options.ship_only
+        && task.facts.task_type != TaskType::Manual
+        && task.status != Status::Broken
 }

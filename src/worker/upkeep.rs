@@ -1,4 +1,4 @@
-//! What agents said, and clearing up behind the loop.
+//! What agents said, stopping a run, and clearing up behind the loop.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use crate::agent;
 use crate::board::{Id, Shelf, Status};
 use crate::error::{Error, Result};
 use crate::project::{Project, Tool};
-use crate::runs::Attempt;
+use crate::runs::{Attempt, RunState};
 use crate::workspace::{Home, Saved, Workspaces};
-use crate::{ship, text};
+use crate::{process, text};
 
 /// One attempt and what it printed.
 #[derive(Debug, Serialize)]
@@ -59,6 +59,38 @@ pub fn transcript(
         printed.lines().filter_map(agent::readable).map(|line| line + "\n").collect()
     };
     Ok(Transcript { attempt, number, of, text })
+}
+
+#[derive(Debug, Serialize)]
+pub struct Stopped {
+    /// The workstreams whose runs have ended.
+    pub stopped: Vec<String>,
+}
+
+/// Has the loops of this clone, or the one on `workstream`, end their agents and save their work. Returns once they have.
+pub fn stop(project: &Project, workstream: Option<Id>) -> Result<Stopped> {
+    let runs = project.runs()?;
+    let wanted = workstream
+        .map(|id| crate::board::expect_kind(id, &[crate::board::Kind::Workstream]))
+        .transpose()?;
+    let mut live = runs.in_flight();
+    let is_wanted = |run: &&RunState| wanted.is_none_or(|id| id.to_string() == run.workstream);
+    // One loop may work on several.
+    let loops: Vec<u32> = live.iter().filter(is_wanted).map(|run| run.pid).collect();
+    live.retain(|run| loops.contains(&run.pid));
+    live.iter().try_for_each(|run| runs.ask_to_stop(&run.id))?;
+    for _ in 0..2400 {
+        if !live.iter().any(|run| runs.is_in_flight(&run.id)) {
+            return Ok(Stopped { stopped: live.into_iter().map(|run| run.workstream).collect() });
+        }
+        process::sleep(Duration::from_millis(50))?;
+    }
+    let pids = text::commas(loops);
+    Err(Error::busy(
+        "loop-running",
+        format!("the loop (pid {pids}) was told to stop, and has not yet"),
+    )
+    .hint("a push or a hook may hold it up; if you kill it, the next run recovers"))
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -111,6 +143,6 @@ pub fn clean(project: &Project, older_than: Duration, dry_run: bool) -> Result<C
         }
         cleaned.removed.push(kept.reference);
     }
-    cleaned.kept.extend(ship::branches(project)?.into_iter().map(|branch| branch.name));
+    cleaned.kept.extend(project.branches()?.into_iter().map(|branch| branch.name));
     Ok(cleaned)
 }

@@ -34,7 +34,7 @@ mod submodules;
 mod venv;
 mod working_tree;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -74,6 +74,8 @@ pub struct Workspaces<'a> {
     pub ledger: Ledger,
     /// Ends all that runs in them.
     pub cancel: Cancel,
+    /// For the items that can be ended by themselves.
+    cancels: Mutex<HashMap<Id, Cancel>>,
     home: Home,
     /// A workstream or a command. Their names start with it.
     owner: String,
@@ -115,6 +117,7 @@ impl<'a> Workspaces<'a> {
             source,
             config: config.clone(),
             cancel: Cancel::new(),
+            cancels: Mutex::default(),
             home,
             owner,
             listener,
@@ -161,7 +164,7 @@ impl<'a> Workspaces<'a> {
         // Tools such as Docker Compose name things after the folder, so each has another name.
         let root = holder.join("in").join(format!("pmb-{name}"));
         fs::create_dir_all(&root).or_cannot("create", &root)?;
-        let cancel = self.cancel.clone();
+        let cancel = item.map_or_else(|| self.cancel.clone(), |id| self.cancel_for(id));
         Ok(Some(Workspace {
             all: self,
             item,
@@ -172,6 +175,21 @@ impl<'a> Workspaces<'a> {
             withheld: Mutex::default(),
             _lock: lock,
         }))
+    }
+
+    /// What ends the work on an item: its own, or else its milestone's, or else that of all.
+    pub fn cancel_for(&self, id: Id) -> Cancel {
+        let cancels = self.cancels.lock().unwrap_or_else(PoisonError::into_inner);
+        cancels.get(&id).or(cancels.get(&id.unit())).unwrap_or(&self.cancel).clone()
+    }
+
+    /// Gives the work on an item that starts from now on a way to be ended by itself, or takes that away.
+    pub fn set_cancel(&self, id: Id, cancel: Option<Cancel>) {
+        let mut cancels = self.cancels.lock().unwrap_or_else(PoisonError::into_inner);
+        match cancel {
+            Some(cancel) => cancels.insert(id, cancel),
+            None => cancels.remove(&id),
+        };
     }
 
     /// The owner's workspaces that exist and are not in use.

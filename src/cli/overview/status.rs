@@ -61,7 +61,15 @@ fn needs(page: &mut Page, overview: &Overview, most: usize, lines: usize) {
         let particulars = need.particulars();
         particulars.iter().take(most).for_each(|line| _ = page.wrapped(indent, DIM, line, lines));
         more(page, indent, particulars.len(), most);
+        let output: Vec<&str> = need.output.iter().flat_map(|output| output.lines()).collect();
+        for line in &output[output.len().saturating_sub(most)..] {
+            page.at(indent).put(DIM, format!("│ {line}").trim_end()).end();
+        }
         page.at(indent).put(DIM, "$").gap(1).whole(NAME, &need.command).end();
+        if let Some(id) = need.id.filter(|_| !output.is_empty() && need.command.contains("unblock"))
+        {
+            page.at(indent).put(DIM, "$").gap(1).whole(NAME, format!("pmb takeover {id}")).end();
+        }
     }
     more(page, 2, overview.needs.len(), most);
 }

@@ -93,7 +93,7 @@ impl Part {
         Ok(Self {
             inherited,
             waits: milestone.edges(),
-            milestone: Summary::new(&milestone.readme),
+            milestone: Summary::new(board, &milestone.readme),
             tasks: milestone
                 .tasks
                 .iter()
@@ -135,8 +135,12 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
             items.push(milestone);
         }
     }
-    items
-        .extend(notes.iter().filter(|note| is_named || named.contains(&note.id)).map(Summary::new));
+    items.extend(
+        notes
+            .iter()
+            .filter(|note| is_named || named.contains(&note.id))
+            .map(|note| Summary::new(board, note)),
+    );
     let inside: HashSet<Id> = items.iter().map(|item| item.id).collect();
     for id in arrows
         .iter()
@@ -144,7 +148,7 @@ pub fn graph(board: &Board, within: Option<Id>) -> Result<Graph> {
         .filter(|id| !inside.contains(id))
         .collect::<BTreeSet<_>>()
     {
-        items.extend(board.file(id)?.as_ref().map(Summary::new));
+        items.extend(board.file(id)?.map(|item| Summary::new(board, &item)));
     }
     let cycles = cycles(board, waits, &items)?;
     for item in items.iter().filter(|item| inside.contains(&item.id)) {

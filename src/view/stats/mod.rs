@@ -19,8 +19,8 @@ use crate::board::{self, Board, Id, Kind, Shelf, Status};
 use crate::check::{self, Problem, Severity};
 use crate::error::{Exit, Result};
 use crate::project::Project;
-use crate::runs::RunState;
-use crate::ship;
+use crate::runs::{RunState, Stage};
+
 use crate::text::count;
 use history::History;
 use tasks::Task;
@@ -128,7 +128,7 @@ pub fn stats(project: &Project, within: Option<Id>) -> Result<Stats> {
             Ok((closed, milestone.tasks.iter().map(Task::of).collect::<Vec<_>>()))
         })?;
         let workstreams = within.map_or_else(|| board.workstreams(), |id| Ok(vec![id]))?;
-        Ok((milestones, disagreements(board, &workstreams)?, ship::unshipped(project, board)?))
+        Ok((milestones, disagreements(board, &workstreams)?, project.unpushed(board)?))
     })?;
     let (closed, tasks): (Vec<_>, Vec<_>) = milestones.into_iter().unzip();
     let (closed, tasks): (Vec<Shipment>, Vec<Task>) =
@@ -180,9 +180,9 @@ fn repeated(runs: &[RunState], reopened: &HashSet<Id>) -> Option<Ratio> {
             if paid_for.remove(item) {
                 repeated.insert(item);
             }
-            let counts = match run.stages.get(item).map(String::as_str) {
-                Some("verified") => Id::parse(item).is_some_and(|id| !reopened.contains(&id)),
-                Some("blocked") => false,
+            let counts = match run.stages.get(item) {
+                Some(Stage::Verified) => Id::parse(item).is_some_and(|id| !reopened.contains(&id)),
+                Some(Stage::Blocked) => false,
                 _ => was_cut_off,
             };
             paid_for.extend(counts.then_some(item));

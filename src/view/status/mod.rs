@@ -2,7 +2,8 @@
 //!
 //! It runs no command, uses no network, writes nothing and leaves the archive unread.
 
-mod elsewhere;
+mod beyond;
+mod lease;
 mod needs;
 mod progress;
 mod runs;
@@ -11,12 +12,12 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-pub use elsewhere::Lease;
-pub use needs::{Need, NeedKind};
+pub use lease::Lease;
+pub use needs::{Need, NeedKind, split_output};
 pub use progress::{Progress, Row, State};
 pub use runs::{Outcome, Run, Shipped, Work, ago, dollars, tail};
 
-use super::{Shown, Summary};
+use super::Summary;
 use crate::board::{self, Board, Id, Kind, UNFINISHED};
 use crate::config;
 use crate::error::{Error, Result};
@@ -24,7 +25,6 @@ use crate::project::Project;
 use crate::project::github::Pending;
 use crate::runs::Runs;
 use crate::tree::{Folder, LOCAL, Tree, shown};
-use elsewhere::Elsewhere;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Overview {
@@ -65,34 +65,28 @@ pub fn overview(project: &Project, within: Option<Id>) -> Result<Overview> {
         runs.into_iter().filter_map(Run::new).filter(|run| wanted(run.workstream)).collect();
     runs.sort_by_key(|run| (run.outcome != Outcome::Running, run.workstream));
 
-    let mut overview = project.read(|board| {
-        // Git's side takes as long as reading a small board, so the two go side by side.
-        let (overview, elsewhere) = std::thread::scope(|threads| {
-            let elsewhere = threads.spawn(|| Elsewhere::survey(project, board, &runs, wanted));
-            (of_board(board, within), elsewhere.join())
-        });
-        let mut overview = overview?;
-        match elsewhere {
-            Ok(Ok(elsewhere)) => elsewhere.lay_over(&mut overview, board, &config)?,
-            Ok(Err(error)) => {
-                overview.warnings.push(format!("branches and leases are not shown: {error}"))
-            }
-            Err(panic) => std::panic::resume_unwind(panic),
+    let mut overview = project.now(|now| {
+        let mut overview = of_board(&now.board, within)?;
+        overview.runs.clone_from(&runs);
+        for run in &mut overview.runs {
+            run.name_items(project, &now.board)?;
         }
-        for run in &mut runs {
-            run.name_items(project, board)?;
+        overview.warnings.clone_from(&now.warnings);
+        if let Err(error) = beyond::add_shipping(&mut overview, project, now, &config, wanted) {
+            overview.warnings.push(format!("what waits to be shipped is not shown: {error}"));
         }
+        beyond::add_stops(&mut overview, &now.board)?;
+        overview.needs.retain(|need| need.id.is_none_or(wanted));
         Ok(overview)
     })?;
-    overview.follow(runs);
     if let Some(records) = &records {
-        overview.needs.iter_mut().for_each(|need| need.add_output(records));
+        overview.needs.iter_mut().for_each(|need| need.add_local(&records.retries()));
     }
     overview.mirror_pending = project.mirror_pending();
     overview.needs.extend(bad_config);
     overview.needs.extend(overview.mirror_pending.as_ref().and_then(Need::of_mirror));
     overview.needs.sort_by_key(|need| (need.kind, need.id));
-    overview.milestones.iter_mut().for_each(Progress::add_up);
+
     Ok(overview)
 }
 
@@ -134,7 +128,7 @@ fn of_board(board: &Board, within: Option<Id>) -> Result<Overview> {
         overview.needs.extend(needs);
     }
     for (row, need) in board.map_notes(within, UNFINISHED, |note| {
-        Ok((Row::new(&note, false), Need::of(&note, false)))
+        Ok((Row::new(board, &note, false), Need::of(&note, false)))
     })? {
         overview.notes.push(row);
         overview.needs.extend(need);
@@ -161,15 +155,10 @@ impl Overview {
             .milestone(item.id)
             .filter(|own| own.id == item.id)
             .map_or(item.status, |own| own.status);
-        self.row(item.id).map_or(State::of(status, item.ready), |row| row.state)
-    }
-
-    /// One item in full. What was added or done on its milestone's branch is shown as that has it.
-    pub fn show(&self, project: &Project, id: Id) -> Result<Shown> {
-        match self.row(id).and_then(|row| row.on_branch.as_deref()) {
-            Some(there) => Ok(Shown::of(there)),
-            None => super::show(project, id),
+        if item.unshipped {
+            return State::Verified;
         }
+        self.row(item.id).map_or(State::of(status, item.ready), |row| row.state)
     }
 
     pub fn need(&self, id: Id) -> Option<&Need> {
@@ -210,32 +199,5 @@ impl Overview {
 
     fn position(&self, id: Id) -> Option<usize> {
         self.milestones.binary_search_by_key(&id.milestone()?, |milestone| milestone.id).ok()
-    }
-
-    fn row_mut(&mut self, id: Id) -> Option<&mut Row> {
-        let rows = match self.position(id) {
-            Some(position) => &mut self.milestones.get_mut(position)?.tasks,
-            None => &mut self.notes,
-        };
-        rows.iter_mut().find(|row| row.id == id)
-    }
-
-    /// Marks what the runs in flight have in hand. A run ships its own milestone, so nobody is asked to.
-    fn follow(&mut self, mut runs: Vec<Run>) {
-        for run in runs.iter_mut().filter(|run| run.outcome == Outcome::Running) {
-            run.working.retain(|work| match self.row_mut(work.id) {
-                Some(row) if work.transcript.is_none() && row.state.is_finished() => false,
-                Some(row) => {
-                    row.state = State::Running;
-                    true
-                }
-                None => true,
-            });
-            let is_its_own = |id: Id| id.workstream() == run.workstream;
-            self.needs.retain(|need| {
-                need.kind != NeedKind::Unshipped || !need.id.is_some_and(is_its_own)
-            });
-        }
-        self.runs = runs;
     }
 }

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Progress, State};
-use crate::board::{Id, Item, Milestone, Status, TaskType, heading};
+use super::{Progress, Run, State};
+use crate::board::{Approval, Id, Item, Milestone, Status, TaskType, heading};
 use crate::error::Error;
 use crate::markdown;
 use crate::project::github::Pending;
-use crate::runs::Runs;
+use crate::runs::Retries;
 use crate::text::{count, digest, one_line};
 use crate::tree::shown;
 use crate::view::Shown;
@@ -18,11 +18,13 @@ use crate::view::prose::with_link_definitions;
 #[serde(rename_all = "snake_case")]
 pub enum NeedKind {
     Question,
-    /// A `dangerous` task that is ready and has no answer yet.
+    /// It waits for a yes: to run, to ship, or for more scope.
     Approval,
     Blocked,
     Manual,
     Broken,
+    /// The last run stopped for it.
+    Stopped,
     /// Closed, here or on its branch, and not on the base's upstream.
     Unshipped,
     /// Shipped, while this checkout still has it open.
@@ -39,6 +41,7 @@ impl NeedKind {
             Self::Blocked => "blocked",
             Self::Manual => "manual",
             Self::Broken => "broken",
+            Self::Stopped => "stopped",
             Self::Unshipped => "unshipped",
             Self::Behind => "behind",
             Self::Mirror => "mirror",
@@ -69,6 +72,9 @@ pub struct Need {
     pub question: Option<String>,
     /// The command that answers it.
     pub command: String,
+    /// What its failing check printed, in the clone that ran it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     /// All there is to read before acting, as Markdown: the question, why it is blocked, or what the task says to do.
     /// It can hold a check's output, which stays on this machine.
     #[serde(skip)]
@@ -99,12 +105,24 @@ impl Need {
     /// A need that belongs to no item.
     fn general(kind: NeedKind, title: String, detail: String, command: String) -> Self {
         let (file, asked) = (String::new(), String::new());
-        Self { kind, id: None, title, detail, question: None, command, text: None, file, asked }
+        Self {
+            kind,
+            id: None,
+            title,
+            detail,
+            question: None,
+            command,
+            output: None,
+            text: None,
+            file,
+            asked,
+        }
     }
 
-    pub(super) fn of(item: &Item, ready: bool) -> Option<Self> {
+    /// What an item's own file shows that it needs. `ready` is whether nothing else holds it back.
+    pub fn of(item: &Item, ready: bool) -> Option<Self> {
         let id = item.id;
-        let answer = || format!("pmb pm answer {id} \"…\"");
+        let approve = format!("pmb pm approve {id}");
         if let Some(flaw) = &item.flaw {
             let detail = format!("line {}: {}", flaw.line, flaw.message);
             let command = format!("$EDITOR {}", shown(&item.path()));
@@ -112,7 +130,17 @@ impl Need {
         }
         if let Some(question) = item.question() {
             let gist = markdown::paragraphs(question).into_iter().next().unwrap_or_default();
-            let need = Self::new(NeedKind::Question, item, gist, answer()).saying(item, question);
+            let need = match item.awaited_approval() {
+                Some(Approval::Run) => Self::new(NeedKind::Approval, item, gist, approve)
+                    .saying(item, &instructions(item)),
+                Some(_) => {
+                    Self::new(NeedKind::Approval, item, gist, approve).saying(item, question)
+                }
+                None => {
+                    Self::new(NeedKind::Question, item, gist, format!("pmb pm answer {id} \"…\""))
+                        .saying(item, question)
+                }
+            };
             return Some(Self { question: Some(question.replace("\r\n", "\n")), ..need });
         }
         if item.status == Status::Blocked {
@@ -135,9 +163,9 @@ impl Need {
                 let need = Self::new(NeedKind::Manual, item, detail, command);
                 Some(need.saying(item, &instructions(item)))
             }
-            TaskType::Dangerous if ready && !item.is_approved() => {
+            TaskType::Dangerous if ready && !item.may_run() => {
                 let detail = "It is marked dangerous, and waits for your word.";
-                let need = Self::new(NeedKind::Approval, item, detail, answer());
+                let need = Self::new(NeedKind::Approval, item, detail, approve);
                 Some(need.saying(item, &instructions(item)))
             }
             _ => None,
@@ -160,17 +188,39 @@ impl Need {
         }
     }
 
-    /// The board has a failure's reason without what the checks printed; the clone that ran them has both.
-    pub(super) fn add_output(&mut self, runs: &Runs) {
-        let Some(id) = self.id.filter(|_| self.kind == NeedKind::Blocked) else { return };
-        let Some(failure) = runs.failure(&id.to_string()) else { return };
+    /// Adds what only this clone knows of a blocked item: what its checks printed, and who has taken it over.
+    pub(super) fn add_local(&mut self, retries: &Retries) {
+        let Some(id) = self.id.filter(|_| self.kind.takes_answer()) else { return };
         // The item may since have been blocked for another reason.
-        if markdown::paragraphs(&failure)
-            .first()
-            .is_some_and(|first| self.detail.starts_with(first))
-        {
+        let is_current = |failure: &String| {
+            markdown::paragraphs(failure)
+                .first()
+                .is_some_and(|first| self.detail.starts_with(first))
+        };
+        if let Some(failure) = retries.failure(id).filter(is_current) {
+            self.output = split_output(&failure).1;
             self.text = Some(failure);
         }
+        if let Some(takeover) = retries.takeover(id).filter(|it| it.folder.is_dir()) {
+            self.detail = format!("It is taken over by hand, in {}.", takeover.folder.display());
+            self.command = format!("pmb takeover {id} --back");
+        }
+    }
+
+    /// For a run that an error has stopped for a person.
+    pub(super) fn of_run(run: &Run) -> Self {
+        let title = format!("The run on {}", run.workstream);
+        Self::general(
+            NeedKind::Stopped,
+            title,
+            run.detail(),
+            format!("pmb loop-worker {}", run.workstream),
+        )
+    }
+
+    /// For an item that a run needed and that the board no longer has.
+    pub(super) fn of_gone(id: Id, why: &str, command: String) -> Self {
+        Self::general(NeedKind::Stopped, id.to_string(), format!("It {why}"), command)
     }
 
     /// What follows a question's first paragraph, in plain lines: its options, and further paragraphs.
@@ -226,4 +276,14 @@ fn instructions(task: &Item) -> String {
         }
         None => prose,
     }
+}
+
+/// A failure's reason on one line, and what its fenced blocks hold, which is what checks printed.
+pub fn split_output(failure: &str) -> (String, Option<String>) {
+    let blocks = markdown::code_blocks(failure);
+    let output = blocks.iter().map(|block| block.trim_end()).collect::<Vec<_>>().join("\n");
+    (
+        markdown::paragraphs(&markdown::without_code_blocks(failure)).join(" "),
+        Some(output).filter(|it| !it.trim().is_empty()),
+    )
 }

@@ -84,15 +84,21 @@ pub struct Row {
     pub state: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<String>,
-    /// Its file on its milestone's branch, if only that has it, or has it as done.
-    #[serde(skip)]
-    pub on_branch: Option<Box<Item>>,
 }
 
 impl Row {
-    pub fn new(item: &Item, ready: bool) -> Self {
-        let (title, estimate) = (one_line(&item.title), item.facts.estimate.clone());
-        Self { id: item.id, title, state: State::of(item.status, ready), estimate, on_branch: None }
+    pub fn new(board: &Board, item: &Item, ready: bool) -> Self {
+        let state = match item.status {
+            Status::Done if board.is_unshipped(item.id) => State::Verified,
+            Status::Todo if board.is_running(item.id) => State::Running,
+            status => State::of(status, ready),
+        };
+        Self {
+            id: item.id,
+            title: one_line(&item.title),
+            state,
+            estimate: item.facts.estimate.clone(),
+        }
     }
 }
 
@@ -120,8 +126,10 @@ pub struct Progress {
 
 impl Progress {
     pub fn of(board: &Board, milestone: &Milestone) -> Result<Self> {
-        let rows =
-            milestone.tasks.iter().map(|task| Ok(Row::new(task, board.is_ready(milestone, task)?)));
+        let rows = milestone
+            .tasks
+            .iter()
+            .map(|task| Ok(Row::new(board, task, board.is_ready(milestone, task)?)));
         let tasks = rows.collect::<Result<Vec<_>>>()?;
         let held = milestone
             .open_tasks()
@@ -130,7 +138,11 @@ impl Progress {
         let mut progress = Self {
             id: milestone.id(),
             title: one_line(&milestone.readme.title),
-            status: milestone.readme.status,
+            status: if board.is_unshipped(milestone.id()) {
+                Status::InProgress
+            } else {
+                milestone.readme.status
+            },
             total: 0,
             done: 0,
             verified: 0,
@@ -148,7 +160,7 @@ impl Progress {
     }
 
     /// Brings the counts in line with the tasks.
-    pub(super) fn add_up(&mut self) {
+    fn add_up(&mut self) {
         let count = |states: &[State]| {
             self.tasks.iter().filter(|task| states.contains(&task.state)).count()
         };

@@ -13,7 +13,7 @@ use crate::agent;
 use crate::board::{Board, Id};
 use crate::error::{Exit, Result};
 use crate::project::Project;
-use crate::runs::RunState;
+use crate::runs::{self, RunState, Stage};
 use crate::text::{self, count, one_line};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -90,6 +90,12 @@ pub struct Run {
     /// The sum of the known costs, in US dollars.
     pub cost: f64,
     pub cost_unknown: bool,
+    /// The error that ended it.
+    #[serde(skip)]
+    pub(super) error: Option<String>,
+    /// What it waited for and the board does not show.
+    #[serde(skip)]
+    pub(super) needs: Vec<runs::Need>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -104,8 +110,8 @@ pub struct Shipped {
 pub struct Work {
     pub id: Id,
     pub title: String,
-    /// Such as `implementing` or `verifying`.
-    pub stage: String,
+
+    pub stage: Stage,
     /// While an agent is at it: which, since when, and where its output goes.
     pub agent: Option<String>,
     pub since: Option<Timestamp>,
@@ -116,7 +122,7 @@ pub struct Work {
 }
 
 impl Run {
-    pub(super) fn new(run: RunState) -> Option<Self> {
+    pub fn new(run: RunState) -> Option<Self> {
         let outcome = Outcome::of(&run);
         let shipped = run.shipped.iter().filter_map(|shipped| {
             Some(Shipped {
@@ -132,6 +138,8 @@ impl Run {
             milestone: run.milestone.as_deref().and_then(Id::parse),
             shipped: shipped.collect(),
             working: if outcome == Outcome::Running { Work::all(&run) } else { Vec::new() },
+            error: run.reason,
+            needs: run.needs.into_iter().filter(|need| !run.on_board.contains(&need.id)).collect(),
             id: run.id,
             agent: run.agent,
             started: run.started,
@@ -160,6 +168,10 @@ impl Run {
                 letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
         }
         Ok(())
+    }
+
+    pub(super) fn detail(&self) -> String {
+        one_line(self.error.as_deref().unwrap_or_default())
     }
 
     /// `for 12m`, or `2h ago, after 41m`.
@@ -197,49 +209,33 @@ impl Run {
 
 impl Work {
     fn all(run: &RunState) -> Vec<Self> {
-        let work = |item: &str, stage: &str| {
+        let work = |id: Id| {
+            let item = id.to_string();
             let attempts = || run.attempts.iter().filter(|attempt| attempt.item == item);
-            Some(Self {
-                id: Id::parse(item)?,
+            let running = run.running.iter().find(|attempt| attempt.item == item);
+            let stage = match running {
+                Some(attempt) if attempt.role == "review" => Stage::Reviewing,
+                Some(_) => Stage::Implementing,
+                None => run.stages.get(&item).copied().unwrap_or(Stage::Starting),
+            };
+            Self {
+                id,
                 title: String::new(),
-                stage: stage.to_owned(),
-                agent: None,
-                since: None,
-                transcript: None,
+                stage,
+                agent: running.map(|attempt| attempt.agent.clone()),
+                since: running.map(|attempt| attempt.started),
+                transcript: running.map(|attempt| attempt.transcript.clone()),
                 attempt: attempts().map(|attempt| attempt.attempt).max().unwrap_or(1),
-                cost: attempts()
-                    .filter_map(|attempt| attempt.usage.cost)
-                    .fold(0.0, |sum, cost| sum + cost),
-            })
+                cost: attempts().filter_map(|it| it.usage.cost).fold(0.0, |sum, cost| sum + cost),
+            }
         };
-        let with_agents = run.running.iter().filter_map(|attempt| {
-            let work = work(
-                &attempt.item,
-                if attempt.role == "review" { "reviewing" } else { "implementing" },
-            )?;
-            let (agent, transcript) =
-                (Some(attempt.agent.clone()), Some(attempt.transcript.clone()));
-            Some(Self { agent, since: Some(attempt.started), transcript, ..work })
-        });
-        // A stage that is still going on is named like `verifying`, and one that is over like `verified`.
-        let without = run.stages.iter().filter(|(item, stage)| {
-            stage.split(' ').next().is_some_and(|verb| verb.ends_with("ing"))
-                && run.running.iter().all(|attempt| attempt.item != **item)
-        });
-        let in_hand = |work: &Self| {
-            run.milestone.as_deref().and_then(Id::parse).is_some_and(|id| id.contains(work.id))
-        };
-        let mut all: Vec<Self> = with_agents
-            .chain(without.filter_map(|(item, stage)| work(item, stage)).filter(in_hand))
-            .collect();
-        all.sort_by_key(|work| work.id);
-        all
+        run.in_hand().into_iter().map(work).collect()
     }
 
     /// `implementing · claude · attempt 2 · 3m10s · $0.40 so far`
     pub fn summary(&self) -> String {
         let parts = [
-            Some(self.stage.clone()),
+            Some(self.stage.to_string()),
             self.agent.clone(),
             (self.attempt > 1).then(|| format!("attempt {}", self.attempt)),
             self.since.map(|since| between(since, Timestamp::now())),
@@ -249,16 +245,28 @@ impl Work {
     }
 }
 
-/// A record that names no error still has the failure of its last attempt.
+/// A run that has stopped always has one.
 fn reason(run: &RunState, outcome: Outcome) -> Option<String> {
     if matches!(outcome, Outcome::Running | Outcome::Finished) {
         return None;
     }
-    let of_last_attempt = || {
-        let last = run.attempts.last()?;
-        Some(format!("its last attempt, at {}, failed: {}", last.item, last.failure.as_ref()?))
-    };
-    run.reason.clone().or_else(of_last_attempt)
+    if run.reason.is_some() {
+        return run.reason.clone();
+    }
+    if let Some((first, more)) = run.needs.split_first().filter(|_| outcome == Outcome::Waiting) {
+        let more =
+            if more.is_empty() { String::new() } else { format!(" (and {} more)", more.len()) };
+        return Some(format!("{} {}{more}", first.id, text::shorten(&first.why, 200)));
+    }
+    let last = run.attempts.last();
+    Some(match last.and_then(|last| last.failure.as_ref().map(|failure| (&last.item, failure))) {
+        Some((item, failure)) => format!("its last attempt, at {item}, failed: {failure}"),
+        None if outcome == Outcome::Killed => {
+            "it ended without a last word: it was killed, or the machine went down".into()
+        }
+        None if outcome == Outcome::Waiting => "something needed a person".into(),
+        None => format!("it ended with exit code {}", run.exit.unwrap_or_default()),
+    })
 }
 
 fn between(start: Timestamp, end: Timestamp) -> String {

@@ -106,7 +106,7 @@ fn any_operation(rng: &mut Rng, ids: &[Id], last: Id) -> Operation {
         6 | 7 => set(rng.choice([id, id, workstream]).unwrap(), "title", text),
         8 => set(id, "depends_on", other),
         9 => set(task, "estimate", format!("{}m", rng.u8(1..))),
-        10 => Operation::Comment { id, text: reason },
+        10 => Operation::Comment { now: false, id, text: reason },
         11 => Operation::Claim { id: task },
         12 => Operation::Unclaim { id: task },
         13 => Operation::Split { id: task, parts: from_value(tasks).unwrap() },

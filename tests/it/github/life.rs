@@ -183,7 +183,7 @@ fn closed(story: &Story) {
     assert!(format!("{}{}", said.stdout, said.stderr).contains("closed without a merge"));
     assert_eq!(
         (&story.pull()["state"], story.sandbox.status_of("w1/m1").as_str()),
-        (&json!("closed"), "todo")
+        (&json!("closed"), "done")
     );
     story.sandbox.git(&["push", "-q", "origin", &format!(":{BRANCH}")]);
     story.sandbox.git(&["branch", "-qD", BRANCH]);

@@ -66,7 +66,7 @@ fn wander(start: &Memory, side: char, rng: &mut Rng, log: &mut Vec<String>) -> M
             4 => Operation::Add { workstream, why: format!("uid-{word}"), title: word, body: None },
             5 | 6 => Operation::AddTask { milestone, task: new_task(&word) },
             7 | 8 => Operation::Done { id, evidence: Evidence::attested(text), contract: None },
-            9 => Operation::Comment { id, text },
+            9 => Operation::Comment { now: false, id, text },
             10 => Operation::Claim { id: task },
             11 => Operation::Block { id, reason: text },
             12 => Operation::Answer { id, text },

@@ -56,6 +56,7 @@ fn start_attempt(log: &RunLog, item: &str, output: &str) -> std::path::PathBuf {
     std::fs::write(&transcript, output).unwrap();
     let (item, role, agent) = (item.into(), "implement".into(), "claude".into());
     log.record(Entry::AttemptStarted {
+        model: None,
         item,
         role,
         attempt: 1,

@@ -229,7 +229,10 @@ fn a_blocked_task_shows_the_output_that_blocked_it_and_no_other() {
     let server = Server::start(&sandbox);
     server.shows("/inbox", &[output]);
     server.shows("/item/w1/m1/t001", &[output]);
-    assert!(!sandbox.json(&["status"]).to_string().contains(output));
+    assert!(
+        sandbox.ok(&["status"]).contains(output)
+            && sandbox.ok(&["show", "w1/m1/t001"]).contains(output)
+    );
 
     sandbox.ok(&["pm", "unblock", "w1/m1/t001"]);
     sandbox.ok(&["pm", "block", "w1/m1/t001", "--reason", "It waits for the audit."]);

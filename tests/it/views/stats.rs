@@ -70,7 +70,10 @@ fn work_is_repeated_only_after_a_cut_or_a_verification() {
         let log = start_run(&sandbox, "w1/m1");
         for (item, stage) in stages {
             start_attempt(&log, item, "");
-            log.record(Entry::Stage { item: item.to_string(), stage: stage.to_string() });
+            log.record(Entry::Stage {
+                item: item.to_string(),
+                stage: serde_json::from_value(json!(stage)).unwrap(),
+            });
         }
         exit.into_iter().for_each(|exit| log.record(Entry::RunEnded { exit }));
     };

@@ -28,7 +28,7 @@ fn a_question_blocks_its_task_alone_and_the_answer_resumes_it() {
     );
     assert_eq!(
         (sandbox.status_of("w1/m1/t002").as_str(), sandbox.calls("implement w1/m2")),
-        ("todo", 0)
+        ("done", 0)
     );
 
     sandbox.work(&[]).exits(3);

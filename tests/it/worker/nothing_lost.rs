@@ -116,10 +116,7 @@ fn a_rewritten_base_leaves_the_branch() {
         sandbox.git(&["push", "-qf"]);
     });
     assert!(ran.exits(3).stdout.contains("rewritten"));
-    assert_eq!(
-        sandbox.on_remote(&["ls-tree", "--name-only", "pmb/w1/m1:out"]),
-        "w1-m1-t001\nw1-m1-t002"
-    );
+    assert_eq!(sandbox.on_remote(&["ls-tree", "--name-only", "pmb/w1/m1:out"]), "w1-m1-t001");
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn new_tasks_findings_and_decisions_reach_the_board_and_the_report() {
         .iter()
         .map(|note| note["title"].clone())
         .collect::<Vec<_>>();
-    assert_eq!(notes, ["Slow query", "Migrate: old | rows", "Seen blind"]);
+    assert_eq!(notes, ["Slow query", "Seen blind"]);
     let blind = sandbox.read(sandbox.outside("blind"));
     assert!(
         blind.contains("+++ b/out/w1-m1-t001")

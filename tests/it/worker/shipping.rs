@@ -143,7 +143,7 @@ fn a_refused_push_keeps_the_work_and_the_next_run_ships_it_first() {
     );
     assert_eq!(
         (sandbox.remote_branches(), sandbox.status_of("w1/m2")),
-        (vec!["main".to_owned(), "pmb/w1/m2".to_owned()], "todo".to_owned())
+        (vec!["main".to_owned(), "pmb/w1/m2".to_owned()], "done".to_owned())
     );
     std::fs::remove_file(hook).unwrap();
     sandbox.work(&[]).exits(0);

@@ -1,0 +1,69 @@
+//! `pmb do`: from a sentence to a shipped commit, by way of a note.
+
+use super::{Listener, Options, Report, options};
+use crate::board::{Id, Kind, UNFINISHED};
+use crate::config::ShipMode;
+use crate::error::Result;
+use crate::project::{Mode, Project};
+use crate::ship::Base;
+use crate::{markdown, pm, text};
+
+/// The most characters of the note's title. The whole request is in its text.
+const LONGEST_TITLE: usize = 120;
+
+/// Something small that a person asks for in their own words.
+#[derive(Debug, Clone)]
+pub struct Errand {
+    pub request: String,
+    pub verify: Vec<String>,
+    /// Default: the first on which no loop is running.
+    pub workstream: Option<Id>,
+    pub ship: Option<ShipMode>,
+}
+
+/// Adds the note and has the loop work on it alone. The same request again goes on with the same note.
+pub fn run_errand(project: &Project, errand: &Errand, listener: Listener) -> Result<Report> {
+    let request = text::printable(errand.request.trim());
+    let title =
+        text::shorten(&text::one_line(request.lines().next().unwrap_or_default()), LONGEST_TITLE);
+    pm::title(&title)?;
+    // What would stop the run at once should not leave a note behind.
+    let config = project.config()?;
+    Base::open(project, &config, errand.ship)?;
+    crate::agent::Agent::resolve(&config, None, None)?;
+    let (workstreams, earlier) = project.current(|board| {
+        let same = |note: crate::board::Item| Ok((note.title == title).then_some(note.id));
+        let notes = board.map_notes(errand.workstream, UNFINISHED, same)?;
+        Ok((board.workstreams()?, notes.into_iter().flatten().next()))
+    })?;
+    let runs = project.runs()?;
+    let idle = workstreams.iter().find(|id| runs.reserve(&id.to_string()).is_ok());
+    let chosen = earlier.map(Id::workstream).or(errand.workstream);
+    let workstream = chosen.or(idle.or(workstreams.first()).copied());
+    let workstream = workstream.ok_or_else(options::no_workstream)?;
+    drop(runs.reserve(&crate::board::expect_kind(workstream, &[Kind::Workstream])?.to_string())?);
+
+    let criterion = markdown::bullet(&markdown::escape(&text::one_line(&request)));
+    let mut body = format!("## Acceptance criteria\n\n{criterion}");
+    if request != title {
+        body = format!("{}\n\n{body}", markdown::contained(&request));
+    }
+    let made = project.transact("pmb do", Mode::Apply, |editor| {
+        let id = match earlier {
+            Some(id) => id,
+            None => pm::add_note(
+                editor,
+                workstream,
+                &title,
+                "it was asked for with `pmb do`",
+                Some(&body),
+            )?,
+        };
+        if !errand.verify.is_empty() {
+            pm::set_list(editor, id, "verify", &errand.verify)?;
+        }
+        Ok(id)
+    })?;
+    let options = Options { only: vec![made.value], ship: errand.ship, ..Options::new(workstream) };
+    super::run(project, &options, listener)
+}

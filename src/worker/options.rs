@@ -1,0 +1,102 @@
+//! What a run is asked to do.
+
+use super::machine::Rules;
+use crate::board::{self, Board, Id, Kind};
+use crate::config::{Config, ShipMode};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::workspace::Home;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// None means all.
+    pub workstreams: Vec<Id>,
+    /// If not empty, only these milestones, tasks and notes are worked on.
+    pub only: Vec<Id>,
+    pub jobs: Option<usize>,
+    /// Stop after shipping this many.
+    pub milestones: Option<usize>,
+    pub ship: Option<ShipMode>,
+    /// Go on to later milestones when one needs a person.
+    pub keep_going: bool,
+    /// Work the inbox too.
+    pub notes: bool,
+    /// Sleep through usage limits and other clones' leases.
+    pub wait: bool,
+    /// When there is nothing to do, sleep until there is.
+    pub watch: bool,
+    /// Close out and ship what is finished, and start no task.
+    pub ship_only: bool,
+    /// Where the workspaces go, if not to the usual place.
+    pub home: Option<Home>,
+}
+
+impl Options {
+    pub fn new(workstream: Id) -> Self {
+        Self { workstreams: vec![workstream], ..Self::default() }
+    }
+
+    /// For `pmb ship`.
+    pub fn shipping(id: Id, ship: Option<ShipMode>) -> Result<Self> {
+        let id = board::expect_kind(id, &[Kind::Milestone, Kind::Note])?;
+        if ship == Some(ShipMode::Hold) {
+            return Err(Error::input("usage", "`pmb ship` sends what is held, and cannot hold it")
+                .hint(format!(
+                    "run `pmb loop-worker {} --only {id} --ship hold`",
+                    id.workstream()
+                )));
+        }
+        Ok(Self { only: vec![id], ship, ship_only: true, ..Self::new(id.workstream()) })
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        for &id in &self.workstreams {
+            board::expect_kind(id, &[Kind::Workstream]).map_err(|error| {
+                error.hint(format!("run `pmb loop-worker {} --only {id}`", id.workstream()))
+            })?;
+        }
+        let is_outside =
+            |id: &&Id| !self.workstreams.is_empty() && !self.workstreams.contains(&id.workstream());
+        let Some(id) = self.only.iter().find(is_outside) else { return Ok(()) };
+        let message =
+            format!("--only names {id}, which is not in {}", text::commas(&self.workstreams));
+        Err(Error::input("usage", message).hint(format!("name {} too", id.workstream())))
+    }
+
+    /// The workstreams to work on, by number.
+    pub(super) fn workstreams_of(&self, board: &Board) -> Result<Vec<Id>> {
+        let mut ids = if self.workstreams.is_empty() {
+            board.workstreams()?
+        } else {
+            self.workstreams.clone()
+        };
+        ids.retain(|id| self.reaches(*id));
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    pub(super) fn rules(&self, config: &Config) -> Rules {
+        let jobs = self.jobs.unwrap_or(config.jobs).max(1);
+        Rules { jobs, milestones: self.milestones, keep_going: self.keep_going }
+    }
+
+    pub(super) fn waits(&self) -> bool {
+        self.wait || self.watch
+    }
+
+    /// Whether this item itself is to be worked on.
+    pub(super) fn includes(&self, id: Id) -> bool {
+        self.only.is_empty() || self.only.iter().any(|only| only.contains(id))
+    }
+
+    /// Whether anything within it is.
+    pub(super) fn reaches(&self, id: Id) -> bool {
+        self.includes(id) || self.only.iter().any(|only| id.contains(*only))
+    }
+}
+
+pub(super) fn no_workstream() -> Error {
+    Error::input("not-found", "there is no workstream to work on")
+        .hint("`pmb list` shows the workstreams, and `pmb pm new workstream` makes one")
+}
