@@ -35,7 +35,7 @@ fn what_a_check_prints_reaches_the_next_brief_and_no_commit() {
         json!({"verify": ["echo $DATABASE; false"]}),
         &[],
     )
-    .with_env("DATABASE", "db://app:hunter2@prod");
+    .with_env("DATABASE", "the customer hunter2");
     sandbox.assert_blocks(FIRST, "hunter2");
     sandbox.ok(&["pm", "unblock", FIRST]);
     std::fs::remove_file(sandbox.outside("briefs/w1-m1-t001-implement-1")).unwrap();
