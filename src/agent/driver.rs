@@ -7,8 +7,9 @@ use super::transcript::Transcript;
 use super::{Failure, Reply, Session};
 use crate::config::Price;
 use crate::error::Result;
+use crate::process::confine::Denials;
 use crate::process::{Flow, Line, Peer, Spawn, Stream};
-use crate::verify::Tail;
+use crate::verify::{Tail, plain};
 
 /// How much of stderr explains a crash.
 const STDERR_BYTES: usize = 2 << 10;
@@ -46,6 +47,7 @@ pub(super) struct Driver<'a> {
     transcript: Transcript,
     progress: Progress,
     stderr: Tail,
+    denials: Option<Denials>,
     price: Price,
     /// The dollars at which pmb ends the agent.
     budget: Option<f64>,
@@ -62,12 +64,27 @@ impl<'a> Driver<'a> {
         budget: Option<f64>,
     ) -> Self {
         let stderr = Tail::new(STDERR_BYTES);
-        Self { dialect, transcript, progress, stderr, price, budget, exhausted: None }
+        Self {
+            dialect,
+            transcript,
+            progress,
+            stderr,
+            denials: None,
+            price,
+            budget,
+            exhausted: None,
+        }
     }
 
     pub fn run(mut self, spawn: Spawn) -> Result<Reply> {
         let began = Instant::now();
+        self.denials = spawn.denials();
         let end = spawn.converse(&mut self)?;
+        if let Some(denial) = self.denials.take().and_then(|denials| denials.found) {
+            let explanation = format!("pmb: confinement {denial}");
+            self.transcript.write(&explanation);
+            self.stderr.push(&explanation);
+        }
         let session = self.dialect.finish(&mut self.progress, &mut self.transcript);
         self.transcript.close();
         let reply = self.progress.into_reply(end, &self.stderr.text(), &self.price);
@@ -93,6 +110,9 @@ impl Peer for Driver<'_> {
         }
         self.transcript.write(line.text);
         self.stderr.push(line.text);
+        if let Some(denials) = &mut self.denials {
+            denials.hear(&plain(line.text));
+        }
         Flow::Continue
     }
 

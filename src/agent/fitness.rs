@@ -17,12 +17,14 @@ impl Agent {
     /// What the user should know about how far this agent is confined.
     pub fn notice(&self) -> Option<String> {
         let name = &self.name;
+        let rights =
+            if self.is_confined(false) { ", confined by pmb" } else { " with your rights" };
         match self.protocol {
             Protocol::Command => None,
-            _ if self.settings.access == Access::Full => Some(format!(
-                "{name} runs with `access: full`: it may run any command with your rights"
-            )),
-            Protocol::Acp => Some(format!("{name} speaks ACP, so it may run any command")),
+            _ if self.settings.access == Access::Full => {
+                Some(format!("{name} runs with `access: full`: it may run any command{rights}"))
+            }
+            Protocol::Acp => Some(format!("{name} speaks ACP, so it may run any command{rights}")),
             Protocol::Preset(preset) => Some(format!(
                 "{name} {}, so it may run only the task's checks and the commands under `allow`",
                 preset.sandbox.lack()?
@@ -40,6 +42,9 @@ impl Agent {
 
     /// Refuses an agent that would run, and be paid, with none of its commands working.
     pub fn require_working_sandbox(&self) -> Result<()> {
+        if self.is_confined(false) {
+            process::confine::mechanism()?;
+        }
         match self.broken_sandbox() {
             Some(failure) => Err(self.unusable(&failure)),
             None => Ok(()),

@@ -3,6 +3,7 @@
 mod acp;
 mod answer;
 mod billing;
+mod confinement;
 mod custom;
 mod driver;
 mod fitness;
@@ -44,6 +45,8 @@ pub struct Agent {
     protocol: Protocol,
     /// Its `command` is never empty.
     settings: AgentConfig,
+    /// False if the project has turned confinement off.
+    may_confine: bool,
 }
 
 /// How pmb speaks to an agent.
@@ -179,7 +182,7 @@ impl Agent {
         if !is_command || limits.silence != Limits::default().silence {
             spawn = spawn.silence(limits.silence.0);
         }
-        Ok(launcher.launch(Purpose::Agent, spawn))
+        Ok(self.own_launcher(launcher, request.read_only)?.launch(Purpose::Agent, spawn))
     }
 }
 

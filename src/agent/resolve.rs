@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::presets::{PRESETS, Preset};
 use super::{Agent, Protocol};
-use crate::config::{AgentConfig, Config};
+use crate::config::{AgentConfig, Config, Confine};
 use crate::error::{Error, Result};
 use crate::{process, text};
 
@@ -38,7 +38,8 @@ impl Agent {
         }
         settings.model = model.map(String::from).or(settings.model);
         settings.billing = settings.billing.or(config.billing);
-        let agent = Self { name: name.to_owned(), protocol, settings };
+        let may_confine = config.confine != Confine::Off;
+        let agent = Self { name: name.to_owned(), protocol, settings, may_confine };
 
         // A relative path can be looked up only in the workspace.
         let (program, _) = agent.split_command(Path::new("."));

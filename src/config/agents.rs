@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::one_or_many;
+use super::{Confine, one_or_many};
 
 /// An agent: a `preset`, a `command`, or a program that speaks `acp`.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -26,6 +26,8 @@ pub struct AgentConfig {
     #[serde(deserialize_with = "one_or_many")]
     pub allow: Vec<String>,
     pub access: Access,
+    /// `on`, `off`, or what this agent may touch besides. Default: on, but for a custom command.
+    pub confine: Option<Confine>,
     /// US dollars for a million tokens, where the agent reports no cost: `{input, output, cached}`, or one number.
     #[schemars(with = "Option<PriceForms>")]
     pub price: Option<Price>,
@@ -40,7 +42,7 @@ pub enum Access {
     /// The vendor's safest mode that can edit and test.
     #[default]
     Safe,
-    /// No sandbox and no list of commands.
+    /// No list of commands, and none of the vendor's sandbox.
     Full,
 }
 

@@ -1,6 +1,7 @@
 //! Configuration: `.pm/config.yaml` laid over the user's own `pmb/config.yaml`.
 
 mod agents;
+mod confine;
 mod names;
 mod values;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use agents::{Access, AgentConfig, Billing, Price};
+pub use confine::{Confine, Places};
 pub use names::must_be_named;
 pub use values::{Allowance, Size, Span, Step, commands, globs, one_or_many};
 
@@ -51,6 +53,8 @@ pub struct Config {
     /// Folders beside the repository that the project depends on, such as `../shared`.
     #[serde(deserialize_with = "one_or_many")]
     pub siblings: Vec<String>,
+    /// `off`, or what setup, checks, hooks, scripts and agents may touch outside their workspace.
+    pub confine: Confine,
     /// Model keys that checks may see, such as OPENAI_API_KEY. Default: only agents get them.
     #[serde(deserialize_with = "one_or_many")]
     pub pass_env: Vec<String>,
@@ -95,6 +99,7 @@ impl Default for Config {
             setup: Vec::new(),
             copy: Vec::new(),
             siblings: Vec::new(),
+            confine: Confine::default(),
             pass_env: Vec::new(),
             test_paths: Vec::new(),
             rigor: Rigor::Normal,

@@ -261,6 +261,8 @@ pub(super) fn of_rules(before: &dyn Tree, after: &dyn Tree, changed: &[String]) 
             ("gates-changed", "setup", steps(&old.setup), steps(&new.setup)),
             ("gates-changed", "review", review(&old), review(&new)),
             ("gates-changed", "rigor", rigor(&old), rigor(&new)),
+            ("gates-changed", "confine", old.confine.exceptions(), new.confine.exceptions()),
+            ("gates-changed", "pass_env", old.pass_env, new.pass_env),
             ("gates-changed", "test_paths", old.test_paths, new.test_paths),
             ("gates-changed", "siblings", old.siblings, new.siblings),
             ("protect-changed", "protect", old.protect, new.protect),

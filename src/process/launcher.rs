@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
+use super::confine::Confinement;
 use super::{Cancel, Ledger, Spawn};
 
 /// Why a child runs.
@@ -66,13 +67,14 @@ impl Environment {
     }
 }
 
-/// Where the repository's code runs, with what environment, and what ends it.
+/// Where the repository's code runs, with what environment and rights, and what ends it.
 #[derive(Debug, Clone)]
 pub struct Launcher {
     pub dir: PathBuf,
     pub environment: Environment,
     /// Variables that only agents get.
     pub withheld: Vec<&'static str>,
+    pub confinement: Option<Confinement>,
     pub ledger: Option<Ledger>,
     pub cancel: Cancel,
 }
@@ -83,14 +85,18 @@ impl Launcher {
             dir: dir.into(),
             environment,
             withheld: Vec::new(),
+            confinement: None,
             ledger: None,
             cancel: Cancel::new(),
         }
     }
 
     /// Readies a child to be supervised. Variables that `spawn` sets itself stay.
-    pub fn launch(&self, purpose: Purpose, spawn: Spawn) -> Spawn {
-        let mut spawn =
+    pub fn launch(&self, purpose: Purpose, mut spawn: Spawn) -> Spawn {
+        if let Some(confinement) = &self.confinement {
+            spawn = confinement.apply(purpose, spawn);
+        }
+        spawn =
             spawn.inside(&self.dir).within(purpose, &self.environment).cancelled_by(&self.cancel);
         if purpose != Purpose::Agent {
             for name in &self.withheld {

@@ -1,5 +1,6 @@
 //! Child processes. Every child starts here.
 
+pub mod confine;
 mod dialogue;
 mod family;
 mod interrupt;

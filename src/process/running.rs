@@ -41,7 +41,12 @@ pub(super) struct Running {
 }
 
 impl Running {
-    pub fn start(mut command: Command, input: Option<Vec<u8>>, merged: bool) -> io::Result<Self> {
+    pub fn start(
+        mut command: Command,
+        spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+        input: Option<Vec<u8>>,
+        merged: bool,
+    ) -> io::Result<Self> {
         let turn = turn_to_spawn();
         let (stdout, stdout_end) = io::pipe()?;
         let mut outputs = vec![(Stream::Stdout, stdout)];
@@ -58,7 +63,7 @@ impl Running {
         } else {
             Stdio::null()
         });
-        let mut child = command.spawn()?;
+        let mut child = spawn(&mut command)?;
         drop(turn);
         let stdin = child.stdin.take();
         let pid = Pid::from_child(&child);

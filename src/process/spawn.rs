@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::confine::{self, Denials, Rules};
 use super::dialogue::{Bounds, Dialogue, Peer, Reader};
 use super::family::{Family, GRACE};
 use super::ledger::Entry;
@@ -43,6 +44,8 @@ pub struct Spawn {
     dir: Option<PathBuf>,
     environment: Environment,
     purpose: Purpose,
+    /// What it is confined to.
+    rules: Option<Rules>,
     may_prompt: bool,
     stdin: Option<Vec<u8>>,
     merged: bool,
@@ -84,6 +87,7 @@ impl Spawn {
             dir: None,
             environment: Environment::default(),
             purpose: Purpose::Tool,
+            rules: None,
             may_prompt: false,
             stdin: None,
             merged: false,
@@ -146,6 +150,15 @@ impl Spawn {
     pub(super) fn within(mut self, purpose: Purpose, environment: &Environment) -> Self {
         self.environment.fill_from(environment);
         Self { purpose, ..self }
+    }
+
+    pub(super) fn confined(self, rules: Rules) -> Self {
+        Self { rules: Some(rules), ..self }
+    }
+
+    /// A reader for its output that finds what confinement kept it from, if it is confined.
+    pub fn denials(&self) -> Option<Denials> {
+        Some(Denials::new(self.rules.clone()?, self.dir.clone().unwrap_or_default()))
     }
 
     /// The longest that it may run.
@@ -258,15 +271,24 @@ impl Spawn {
     fn start(&self) -> Result<Started<'_>> {
         let token = token();
         let entry = self.ledger.as_ref().map(|ledger| ledger.enter(&token)).transpose()?;
-        let program = &self.program;
-        let mut command = self.command(if self.may_prompt {
-            Command::new(program)
-        } else {
-            session::apart(program)
-        });
+        let confined = match &self.rules {
+            Some(rules) => Some((confine::mechanism()?, rules)),
+            None => None,
+        };
+        let prefix = confined.map(|(mechanism, rules)| mechanism.prefix(rules)).unwrap_or_default();
+        let mut words = prefix.iter().chain([&self.program]);
+        let program = words.next().unwrap_or(&self.program);
+        let mut command =
+            if self.may_prompt { Command::new(program) } else { session::apart(program) };
+        command.args(words);
+        let mut command = self.command(command);
         command.env(Family::mark(&token), "1");
         let began = Instant::now();
-        let running = Running::start(command, self.stdin.clone(), self.merged)
+        let spawn = |command: &mut Command| match confined {
+            Some((mechanism, rules)) => mechanism.spawn(command, rules),
+            None => command.spawn(),
+        };
+        let running = Running::start(command, spawn, self.stdin.clone(), self.merged)
             .map_err(|cause| self.cannot_start(&cause))?;
         let head = (running.pid(), table::started(running.pid()));
         if let Some(entry) = &entry {

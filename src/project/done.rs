@@ -211,7 +211,8 @@ impl Project {
         listener: &Listener,
     ) -> Result<Run> {
         crate::process::watch_interrupts();
-        let launcher = Launcher::new(&self.dir, verify::guard::in_checkout(self.repo()?)?);
+        let mut launcher = Launcher::new(&self.dir, verify::guard::in_checkout(self.repo()?)?);
+        launcher.withheld = verify::secrets::model_keys(&config.pass_env);
         let runner = Runner { launcher, deadline: config.limits.verify_time.0, slots: None };
         proof::check_in_place(&runner, checks, &|command| listener(Progress::Starting(command)))
     }

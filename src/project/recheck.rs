@@ -108,6 +108,8 @@ impl Project {
         }
         Ok(Config {
             copy: earlier.copy,
+            confine: earlier.confine,
+            pass_env: earlier.pass_env,
             siblings: earlier.siblings,
             test_paths: earlier.test_paths,
             ..config

@@ -71,6 +71,9 @@ impl Prover<'_> {
             results = self.prepare_and_run(workspace, plan, Setup::IfStale)?;
         }
         for CheckResult { check, outcome } in &results {
+            if check.role != Role::Setup {
+                workspace.require_allowed(&check.step, outcome, plan.commit, plan.base)?;
+            }
             self.remember(tree, plan.start == Start::Cold, check, outcome)?;
         }
         Ok(Run { tree: Some(tree), results })

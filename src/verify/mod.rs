@@ -19,6 +19,7 @@ use crate::board::Id;
 use crate::config::Step;
 use crate::error::Result;
 use crate::process::End;
+use crate::process::confine::Denial;
 use crate::scope::Scope;
 use crate::{markdown, text};
 
@@ -30,6 +31,8 @@ pub struct Outcome {
     pub passed: bool,
     /// The end of its output, without terminal escapes or secrets.
     pub tail: String,
+    /// What confinement kept it from, if it failed. The last line of `tail` explains it.
+    pub denial: Option<Denial>,
     pub took: Duration,
     /// Whether no other check of the repository ran meanwhile.
     pub ran_alone: bool,
@@ -42,6 +45,7 @@ impl Outcome {
             end,
             passed: false,
             tail,
+            denial: None,
             took: Duration::ZERO,
             ran_alone: true,
         }
@@ -49,12 +53,17 @@ impl Outcome {
 
     /// A failure as Markdown whose first line can stand alone.
     pub fn describe(&self) -> String {
-        let first =
+        let mut first =
             format!("{} failed ({})", markdown::code(&text::one_line(&self.command)), self.end);
-        if self.tail.trim().is_empty() {
+        let mut tail = self.tail.as_str();
+        if let Some(denial) = &self.denial {
+            first += &secrets::redact(&format!(": confinement {denial}"));
+            tail = tail.rsplit_once('\n').map_or("", |(output, _)| output);
+        }
+        if tail.trim().is_empty() {
             first
         } else {
-            format!("{first}\n\n{}", markdown::fenced(&self.tail))
+            format!("{first}\n\n{}", markdown::fenced(tail))
         }
     }
 }

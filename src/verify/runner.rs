@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Outcome, Slots, Tail, shell};
+use super::{Outcome, Slots, Tail, plain, shell};
 use crate::config::Step;
 use crate::error::{Error, Exit, Result};
 use crate::process::{End, Flow, Launcher, Purpose, Spawn};
@@ -67,6 +67,7 @@ impl Runner {
 
     fn supervise(&self, command: &str, spawn: Spawn, alone: bool) -> Result<Outcome> {
         let mut tail = Tail::new(TAIL_BYTES);
+        let mut denials = spawn.denials();
         let run = || {
             let slot = self
                 .slots
@@ -76,6 +77,9 @@ impl Runner {
             let began = Instant::now();
             let end = spawn.merged().deadline(self.deadline).supervise(|line| {
                 tail.push(line.text);
+                if let Some(denials) = &mut denials {
+                    denials.hear(&plain(line.text));
+                }
                 Flow::Continue
             })?;
             Ok((end, began.elapsed(), slot.is_none_or(|slot| slot.has_been_alone())))
@@ -95,11 +99,16 @@ impl Runner {
                 text::duration(self.deadline)
             ));
         }
+        let denial = denials.and_then(|denials| denials.found).filter(|_| !end.success());
+        if let Some(denial) = &denial {
+            tail.push(&format!("pmb: confinement {denial}"));
+        }
         Ok(Outcome {
             command: command.into(),
             end,
             passed: end.success(),
             tail: tail.text(),
+            denial,
             took,
             ran_alone,
         })

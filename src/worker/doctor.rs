@@ -13,6 +13,7 @@ use crate::git::Git;
 use crate::project::{Project, Tool};
 use crate::ship::Base;
 use crate::verify::Listener;
+use crate::workspace::Workspaces;
 use crate::{check, mirror, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -106,6 +107,9 @@ fn rehearse(
         Ok(ids.into_iter().filter_map(|id| Unit::read(board, id).ok()).collect::<Vec<_>>())
     })?;
     let prover = project.prover(Tool::Doctor, config, listener)?;
+    if !examine_confinement(found, &prover.workspaces) {
+        return Ok(());
+    }
     let commit = project.commit_of_working_tree(&project.board_path())?;
     let rehearsal =
         Rehearsal { base, prover: &prover, commit, units: &units, is_wanted: &|_| true };
@@ -117,6 +121,46 @@ fn rehearse(
         Ok(())
     };
     rehearsal.run(&prover.workspace(None)?, &mut note).map(drop)
+}
+
+/// Returns whether commands can run.
+fn examine_confinement(found: &mut Diagnosis, workspaces: &Workspaces) -> bool {
+    const NAME: &str = "confine";
+    let mechanism = match workspaces.mechanism() {
+        Ok(Some(mechanism)) => mechanism,
+        Ok(None) => {
+            let message = "it is off, so all commands run with your rights";
+            found.warn(NAME, message, "remove `confine: off`, unless this machine is disposable");
+            return true;
+        }
+        Err(error) => {
+            found.note(NAME, Err(error));
+            return false;
+        }
+    };
+    let sockets = if mechanism.guards_sockets() {
+        "the sockets of Docker and D-Bus are closed"
+    } else {
+        "before Linux 7.1 so are the sockets of Docker, D-Bus and ssh-agent"
+    };
+    let mut message = format!(
+        "by {mechanism}: setup, checks, hooks and scripts write only to their workspace, the temporary folder \
+         and the project's caches, and cannot read your keys, your checkout or other workspaces; \
+         the network is open, and {sockets}"
+    );
+    let exceptions = workspaces.config.confine.exceptions();
+    if !exceptions.is_empty() {
+        message += &format!("; they may also {}", text::commas(exceptions));
+    }
+    match workspaces.exposed().as_slice() {
+        [] => found.note(NAME, Ok(message)),
+        exposed => found.warn(
+            NAME,
+            format!("{message}; but not protected: {}", text::commas(exposed)),
+            "nothing within the temporary folder can be protected; set TMPDIR to another one",
+        ),
+    }
+    true
 }
 
 fn examine_github(

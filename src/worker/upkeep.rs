@@ -123,6 +123,7 @@ pub fn clean(project: &Project, older_than: Duration, dry_run: bool) -> Result<C
         }
         cleaned.removed.extend(folders.iter().map(|folder| folder.display().to_string()));
     }
+    cleaned.removed.extend(home.clean_caches(dry_run)?.map(|folder| folder.display().to_string()));
     let logs = if dry_run { runs.expired(older_than) } else { runs.prune(older_than) };
     cleaned.removed.extend(logs.iter().map(|folder| folder.display().to_string()));
     let shipped =

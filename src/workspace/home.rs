@@ -4,9 +4,10 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::Source;
+use super::{Source, files};
 use crate::error::{Error, IoContext, Result};
-use crate::{process, text};
+use crate::process::{self, FileLock};
+use crate::text;
 
 #[derive(Debug, Clone)]
 pub struct Home(pub PathBuf);
@@ -27,6 +28,30 @@ impl Home {
         };
         process::private::ensure(&top)?;
         Ok(Self(top.join("worktrees").join(text::digest(source.identity()?))))
+    }
+
+    /// The folder that holds the workspaces and caches of all projects.
+    pub(super) fn top(&self) -> &Path {
+        self.0.ancestors().nth(2).unwrap_or(&self.0)
+    }
+
+    /// The project's own caches.
+    pub(super) fn caches(&self) -> PathBuf {
+        self.top().join("caches").join(self.0.file_name().unwrap_or_default())
+    }
+
+    /// Removes the caches unless a workspace is in use, and returns their folder if it did or would.
+    pub fn clean_caches(&self, dry_run: bool) -> Result<Option<PathBuf>> {
+        let is_in_use =
+            |name: &String| FileLock::is_held(&self.0.join(name).with_extension("lock"));
+        let caches = self.caches();
+        if !caches.exists() || self.names_starting("")?.iter().any(is_in_use) {
+            return Ok(None);
+        }
+        if !dry_run {
+            files::remove(&caches, self)?;
+        }
+        Ok(Some(caches))
     }
 
     /// The names of its folders that start with `start`, in order.

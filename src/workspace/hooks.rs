@@ -27,7 +27,7 @@ pub struct Hooked {
 
 impl Source {
     /// The folder of the user's hooks. A relative one is from the top of the working tree.
-    fn hooks_folder(&self) -> Result<PathBuf> {
+    pub(super) fn hooks_folder(&self) -> Result<PathBuf> {
         let configured = self.repo.settings()?.path("core.hookspath");
         Ok(configured.unwrap_or_else(|| self.repo.common_dir.join("hooks")))
     }

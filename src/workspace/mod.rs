@@ -12,7 +12,9 @@
 //! HOME/NAME/in/pmb-NAME/  the files, and their `.git`
 //! ```
 
+mod caches;
 mod checkout;
+mod confinement;
 mod copies;
 mod environment;
 mod files;
@@ -39,7 +41,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 pub use home::Home;
 pub use hooks::Hooked;
@@ -84,6 +86,7 @@ pub struct Workspaces<'a> {
     skipped: Mutex<HashSet<String>>,
     /// Paths that are checked out even if they lie outside the user's sparse cone.
     needed: Mutex<BTreeSet<RepoPath>>,
+    has_linked_caches: OnceLock<()>,
 }
 
 /// One workspace, held until it is dropped.
@@ -123,6 +126,7 @@ impl<'a> Workspaces<'a> {
             listener,
             skipped: Mutex::default(),
             needed: Mutex::default(),
+            has_linked_caches: OnceLock::new(),
         }
     }
 
@@ -266,11 +270,13 @@ impl Workspace<'_> {
             .collect()
     }
 
-    /// Starts programs in its project folder, with the checkout kept out of their environment.
+    /// Starts programs in its project folder, confined, and with the checkout kept out of their environment.
     pub fn launcher(&self) -> Result<Launcher> {
+        let mut environment = self.environment()?;
         Ok(Launcher {
             dir: self.project_dir(),
-            environment: self.environment()?,
+            confinement: self.confinement(&mut environment)?,
+            environment,
             withheld: secrets::model_keys(&self.all.config.pass_env),
             ledger: Some(self.all.ledger.clone()),
             cancel: self.cancel.clone(),
@@ -279,6 +285,7 @@ impl Workspace<'_> {
 
     /// Runs checks in it, once the repository's other checks leave room.
     pub fn runner(&self) -> Result<Runner> {
+        self.all.mechanism()?;
         let config = &self.all.config;
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
         let folder = self.all.source.repo.common_dir.join("pmb/check-slots");

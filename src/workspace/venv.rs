@@ -38,7 +38,7 @@ struct Interpreter {
 
 impl Workspace<'_> {
     /// The environment that the user works in for a folder: the active one, or one in the checkout.
-    fn users_venv(&self, folder: &Path) -> Option<PathBuf> {
+    pub(super) fn users_venv(&self, folder: &Path) -> Option<PathBuf> {
         let source = &self.all.source;
         let theirs =
             source.repo.root.join(folder.strip_prefix(&self.root).unwrap_or(Path::new("")));

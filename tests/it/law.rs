@@ -24,16 +24,21 @@ impl Drop for Scratch {
             let lines = fs::read_to_string(record.path()).unwrap_or_default();
             let entries = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
             for entry in entries.filter(|entry| entry["entry"] == "shipped") {
-                recheck(git_dir.parent().unwrap(), entry["commit"].as_str().unwrap());
+                recheck(
+                    self.0.path(),
+                    git_dir.parent().unwrap(),
+                    entry["commit"].as_str().unwrap(),
+                );
             }
         }
     }
 }
 
-fn recheck(checkout: &Path, commit: &str) {
+fn recheck(scratch: &Path, checkout: &Path, commit: &str) {
     let fresh = Sandbox::new().with_env("GIT_ALLOW_PROTOCOL", "file");
     let fresh =
         if std::env::var_os("PMB_TEST_TOOLS").is_some() { fresh.with_real_tools() } else { fresh };
+    fresh.configure_user_with(scratch, "");
     let theirs = fresh.inside(checkout);
     // Tests of the views write records by hand, and a partial clone cannot be cloned.
     let lacks = |args: &[&str]| !theirs.command("git", args).output().unwrap().status.success();

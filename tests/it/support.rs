@@ -82,7 +82,21 @@ impl Sandbox {
             "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n",
         )
         .unwrap();
-        Self { scratch: Arc::new(Scratch(scratch)), dir: root.join("project"), env: Vec::new() }
+        let scratch = Arc::new(Scratch(scratch));
+        let sandbox = Self { scratch, dir: root.join("project"), env: Vec::new() };
+        sandbox.configure_user("");
+        sandbox
+    }
+
+    /// Writes the user's own configuration. Checks stay confined, but may leave their traces in the scratch folder.
+    pub fn configure_user(&self, settings: &str) {
+        self.configure_user_with(&self.outside(""), settings);
+    }
+
+    pub fn configure_user_with(&self, writable: &Path, settings: &str) {
+        let confine = json!({"write": [writable]});
+        let file = self.outside("home/.config/pmb/config.yaml");
+        self.write(file, format!("confine: {confine}\n{settings}"));
     }
 
     /// A board with an empty w1, and no git.
@@ -156,6 +170,14 @@ impl Sandbox {
         let given = |name| std::env::var(name).expect("run this through .ci/checks/runners.sh");
         let mut sandbox =
             self.with_env("PATH", format!("{}:{}", given("PMB_TEST_TOOLS"), TOOLS.display()));
+        // They run as confined as a new user's, beside logins that a check cannot read.
+        self.configure_user_with(given("PMB_TEST_CACHE").as_ref(), "");
+        self.write(self.outside("home/.npmrc"), "//example.invalid/:_authToken=dummy\n");
+        self.write(self.outside("home/.netrc"), "machine example.invalid login a password dummy\n");
+        self.write(
+            self.outside("home/.cargo/credentials.toml"),
+            "[registries.a]\ntoken = 'dummy'\n",
+        );
         let passed_on = regex::Regex::new(
             r"^(?i:PIP_|UV_|NPM_CONFIG_|SSL_CERT_|https?_proxy$)|_CA_(BUNDLE|CERTS)$",
         )

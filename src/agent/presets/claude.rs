@@ -1,5 +1,7 @@
 //! Claude Code.
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -20,6 +22,7 @@ pub(super) const PRESET: Preset = Preset {
     sandbox: Sandbox::Optional(lacks_sandbox),
     keeps_own_budget: true,
     account,
+    state,
     launch,
     read,
     token_log: None,
@@ -39,6 +42,11 @@ fn lacks_sandbox() -> Option<&'static str> {
     } else {
         None
     }
+}
+
+fn state(environment: &Environment) -> Vec<PathBuf> {
+    let within = |usual| folder(environment, "CLAUDE_CONFIG_DIR", usual);
+    within(".claude").into_iter().chain(within("").map(|it| it.join(".claude.json"))).collect()
 }
 
 fn account(environment: &Environment) -> Option<Account> {

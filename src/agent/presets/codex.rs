@@ -22,6 +22,7 @@ pub(super) const PRESET: Preset = Preset {
     sandbox: Sandbox::Required { trial: &["sandbox", "--", "/bin/sh", "-c", ":"] },
     keeps_own_budget: false,
     account,
+    state: |environment| Vec::from_iter(home(environment)),
     launch,
     read,
     token_log: Some(TokenLog { session_key: "thread_id", find: find_log, read: read_log }),

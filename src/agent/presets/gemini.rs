@@ -20,6 +20,7 @@ pub(super) const PRESET: Preset = Preset {
     sandbox: Sandbox::None,
     keeps_own_budget: false,
     account,
+    state: |environment| Vec::from_iter(home(environment)),
     launch,
     read,
     token_log: Some(TokenLog { session_key: "session_id", find: find_log, read: read_log }),

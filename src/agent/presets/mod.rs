@@ -47,6 +47,8 @@ pub(super) struct Preset {
     pub keeps_own_budget: bool,
     /// Nothing if pmb cannot tell who pays.
     pub account: fn(&Environment) -> Option<Account>,
+    /// Where it keeps its login and its sessions. It may write there when pmb confines it.
+    pub state: fn(&Environment) -> Vec<PathBuf>,
     pub launch: fn(&Mode, &Request) -> Result<Launch>,
     pub read: fn(&mut Progress, &Value),
     token_log: Option<TokenLog>,

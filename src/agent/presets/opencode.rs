@@ -1,11 +1,13 @@
 //! OpenCode.
 
+use std::path::PathBuf;
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
     Failure, Habits, Launch, Mode, Preset, Progress, Request, Sandbox, Tokens, by_status,
-    by_wording, count, mishap, text_at, tool_call,
+    by_wording, count, folder, mishap, text_at, tool_call,
 };
 use crate::error::{Error, Result};
 use crate::process::{self, Environment};
@@ -19,6 +21,7 @@ pub(super) const PRESET: Preset = Preset {
     keeps_own_budget: false,
     // Each of its providers has a login of its own.
     account: |_| None,
+    state,
     launch,
     read,
     token_log: None,
@@ -30,6 +33,16 @@ const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// A request to wait longer than this is a usage limit.
 const LONG_WAIT: SignedDuration = SignedDuration::from_mins(10);
+
+fn state(environment: &Environment) -> Vec<PathBuf> {
+    let bases = [
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+        ("XDG_STATE_HOME", ".local/state"),
+    ];
+    let bases = bases.into_iter().filter_map(|(name, usual)| folder(environment, name, usual));
+    bases.map(|base| base.join("opencode")).collect()
+}
 
 fn launch(mode: &Mode, request: &Request) -> Result<Launch> {
     // A title saves the model call that would make one up.

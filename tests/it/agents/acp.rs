@@ -57,8 +57,8 @@ fn install(sandbox: &Sandbox, behaviour: &str) {
 fn project(config: &str, behaviour: &str) -> Sandbox {
     let sandbox = one_task(config);
     install(&sandbox, behaviour);
-    let agents = json!({"agents": {"x": {"acp": [sandbox.outside("agent")]}}});
-    sandbox.write(sandbox.outside("home/.config/pmb/config.yaml"), agents.to_string());
+    let agents = json!({"x": {"acp": [sandbox.outside("agent")]}});
+    sandbox.configure_user(&format!("agents: {agents}"));
     sandbox
 }
 

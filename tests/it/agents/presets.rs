@@ -46,8 +46,7 @@ fn codex_is_not_started_if_its_sandbox_does_not_work() {
     assert!(doctor.code != 0 && doctor.stdout.contains("uid map"), "{}", doctor.stdout);
     assert!(!sandbox.outside("paid").exists());
 
-    let own = sandbox.outside("home/.config/pmb/config.yaml");
-    sandbox.write(own, "agents: {codex: {access: full}}");
+    sandbox.configure_user("agents: {codex: {access: full}}");
     sandbox.pmb(&["brainstorm", "uploads"]);
     assert!(sandbox.outside("paid").exists(), "`access: full` is no way out");
 }
@@ -68,7 +67,7 @@ fn a_key_overrides_a_subscription_only_if_billing_says_so() {
         stops(&sandbox, 2, "billing-unclear");
         assert!(!sandbox.outside("key").exists());
 
-        sandbox.write(home.join(".config/pmb/config.yaml"), format!("billing: {billing}"));
+        sandbox.configure_user(&format!("billing: {billing}"));
         let ran = work(&sandbox).exits(0);
         assert!(ran.stdout.contains(payer), "{}", ran.stdout);
         assert_eq!(sandbox.read(sandbox.outside("key")), key);

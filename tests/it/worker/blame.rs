@@ -184,13 +184,8 @@ fn a_check_may_need_what_setup_makes_from_the_new_code() {
 
 #[test]
 fn checks_that_collide_and_a_daemon_that_they_share_cost_nothing() {
-    let shared = Sandbox::new();
-    let (port, daemon) = (shared.outside("port"), shared.outside("daemon"));
-    let colliding = format!("mkdir {0} && sleep 0.3 && rm -r {0}", port.display());
-    let sharing = format!(
-        "up() {{ kill -0 $1 && ! grep -q zombie /proc/$1/status; }}; up $(cat {0}) || {{ sleep 600 >/dev/null 2>&1 & echo $! > {0}; }}; p=$(cat {0}); sleep 0.3; up $p",
-        daemon.display()
-    );
+    let colliding = "mkdir $TMPDIR/port && sleep 0.3 && rm -r $TMPDIR/port";
+    let sharing = "up() { kill -0 $1 && ! grep -q zombie /proc/$1/status; }; up $(cat $TMPDIR/daemon) || { sleep 600 >/dev/null 2>&1 & echo $! > $TMPDIR/daemon; }; p=$(cat $TMPDIR/daemon); sleep 0.3; up $p";
     for gate in [colliding, sharing] {
         let tasks = json!([task(FIRST), task("w1/m1/t002"), task("w1/m1/t003")]);
         let sandbox = Sandbox::with_tasks(&format!("check_jobs: 3\ngates: ['{gate}']"), tasks);

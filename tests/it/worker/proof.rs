@@ -164,6 +164,7 @@ fn a_flaky_check_proves_nothing() {
         flag.outside("ran").display()
     );
     let sandbox = project("limits: {probe_time: off}", &verify, &format!("{FIX}; {NEW_TEST}"));
+    sandbox.configure_user_with(&flag.outside(""), "");
     let (evidence, _) = ships_as(&sandbox, "reviewed");
     assert!(evidence["proof"].to_string().contains("is flaky"), "{evidence}");
 }
