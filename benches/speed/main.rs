@@ -7,6 +7,7 @@ mod confinement;
 mod history;
 mod jobs;
 mod peers;
+mod queues;
 mod ratios;
 mod report;
 mod scratch;
@@ -21,8 +22,8 @@ use scratch::Scratch;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const GROUPS: [&str; 8] =
-    ["adopt", "loop", "confinement", "peers", "shapes", "ratios", "servers", "commands"];
+const GROUPS: [&str; 9] =
+    ["adopt", "loop", "queues", "confinement", "peers", "shapes", "ratios", "servers", "commands"];
 const SIZES: [usize; 4] = [200, 2_000, 20_000, 200_000];
 /// The size of board at which most targets are set.
 const LARGE: usize = 20_000;
@@ -67,6 +68,7 @@ fn run(words: &[String]) -> Result<()> {
             "adopt" => adopt::measure(&scratch, &mut report)?,
             "loop" => worker::measure(&scratch, &mut report)?,
             "confinement" => confinement::measure(&scratch, &mut report)?,
+            "queues" => queues::measure(&scratch, &mut report)?,
             "peers" if !offline && peers::measure_offline(sizes, keep)? => {}
             "peers" => peers::measure(&scratch, sizes, &mut report)?,
             "shapes" => commands::measure_shapes(&scratch)?,

@@ -26,15 +26,15 @@ echo "$PMB_TASK" > "out/$PMB_TASK"
 echo '{"outcome": "done", "summary": "Wrote the file.", "evidence": []}'
 "#;
 /// Above those of any generated board.
-const WORKSTREAM: &str = "w99";
+pub const WORKSTREAM: &str = "w99";
 const INSTANT_TASKS: usize = 20;
 const JOBS: usize = 4;
 
 #[derive(Clone, Default)]
-struct Task {
-    seconds: usize,
+pub struct Task {
+    pub seconds: usize,
     /// Positions of earlier tasks.
-    awaits: Vec<usize>,
+    pub awaits: Vec<usize>,
 }
 
 /// When things happened in one run, in ms from its start.
@@ -96,7 +96,7 @@ pub fn measure(scratch: &Scratch, report: &mut Report) -> Result<()> {
 }
 
 /// A pushed repository with so many files of code, a usual board of so many tasks, and milestones to work.
-fn repository(
+pub fn repository(
     scratch: &Scratch,
     name: &str,
     files: usize,
@@ -117,7 +117,7 @@ fn repository(
         boards::write(board, Shape::Usual, &mut history)?;
     }
     history.check_out()?;
-    let (agent, plan) = (place.outside("agent.sh"), place.outside("plan.json"));
+    let agent = place.outside("agent.sh");
     place.write(&agent, AGENT)?;
     let agents = json!({"script": {"command": ["sh", agent]}});
     place.write(
@@ -129,14 +129,7 @@ fn repository(
         format!("# {WORKSTREAM} — timed\n\n## Milestones\n"),
     )?;
     for (number, tasks) in (1..).zip(milestones) {
-        let tasks = (1..).zip(tasks).map(|(position, task)| {
-            task.proposed(&format!("{WORKSTREAM}/m{number}/t{position:03}"))
-        });
-        place.write(
-            &plan,
-            boards::proposed(WORKSTREAM, &format!("Round {number}"), tasks.collect()).to_string(),
-        )?;
-        place.run(&format!("pmb pm new milestone {WORKSTREAM} --from {}", quoted(&plan)?))?;
+        plan(&place, WORKSTREAM, number, tasks)?;
     }
     remote.run("git init -q --bare")?;
     let add_remote = format!("git remote add origin {}", quoted(&remote.dir)?);
@@ -146,6 +139,20 @@ fn repository(
         place.run(line)?;
     }
     Ok(place)
+}
+
+/// Adds a workstream's milestone of this number.
+pub fn plan(place: &Place, workstream: &str, number: usize, tasks: &[Task]) -> Result<()> {
+    let proposed = |(position, task): (usize, &Task)| {
+        task.proposed(&format!("{workstream}/m{number}/t{position:03}"))
+    };
+    let tasks = (1..).zip(tasks).map(proposed).collect();
+    let file = place.outside("plan.json");
+    place.write(
+        &file,
+        boards::proposed(workstream, &format!("Round {number}"), tasks).to_string(),
+    )?;
+    place.run(&format!("pmb pm new milestone {workstream} --from {}", quoted(&file)?)).map(drop)
 }
 
 impl Task {

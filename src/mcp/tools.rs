@@ -46,6 +46,9 @@ pub enum Effect {
 trait Tool: DeserializeOwned + JsonSchema {
     const NAME: &str;
     const EFFECT: Effect;
+    /// Whether it can overwrite or take away, as against only add.
+    const IS_DESTRUCTIVE: bool = false;
+
     fn run(self, project: &Project) -> Result<impl Serialize>;
 }
 
@@ -93,7 +96,9 @@ fn describe<T: Tool>() -> rmcp::model::Tool {
     );
     match T::EFFECT {
         Effect::Reads => tool.with_annotations(ToolAnnotations::new().read_only(true)),
-        Effect::Writes => tool.with_annotations(ToolAnnotations::new().destructive(false)),
+        Effect::Writes => {
+            tool.with_annotations(ToolAnnotations::new().destructive(T::IS_DESTRUCTIVE))
+        }
         Effect::RunsChecks => tool,
     }
 }
@@ -359,7 +364,7 @@ impl Tool for AddTask {
     }
 }
 
-/// Change an item. Use `answer` only to pass on what the user said.
+/// Change an item. Use `answer` and `approve` only to pass on what the user said.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Update {
@@ -381,6 +386,8 @@ enum Action {
     Block,
     Unblock,
     Answer,
+    Approve,
+
     Drop,
     Reopen,
     Move,
@@ -388,6 +395,7 @@ enum Action {
 
 impl Tool for Update {
     const NAME: &str = "update";
+    const IS_DESTRUCTIVE: bool = true;
     const EFFECT: Effect = Effect::Writes;
     fn run(self, project: &Project) -> Result<impl Serialize> {
         let missing = |name: &str| {
@@ -405,6 +413,7 @@ impl Tool for Update {
             Action::Block => Operation::Block { id, reason: text? },
             Action::Unblock => Operation::Unblock { id },
             Action::Answer => Operation::Answer { id, text: text? },
+            Action::Approve => Operation::Approve { id },
             Action::Drop => Operation::Drop { id, reason: text? },
             Action::Reopen => Operation::Reopen { id, reason: text? },
             Action::Move => Operation::Move { id, to: text?.parse()? },

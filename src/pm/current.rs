@@ -17,6 +17,9 @@ impl Operation {
             return self.plan(editor);
         };
         let id = current.id;
+        if matches!(self, Self::Move { .. }) {
+            must_have_no_work_in_flight(now, id)?;
+        }
         let own = match editor.board().file(id)? {
             Some(own) => own.intact()?,
             // Two versions of a new item that ask for different things would merge as two items.
@@ -104,6 +107,19 @@ impl Editor<'_> {
         })?;
         self.set_status(own.id, current.status)
     }
+}
+
+/// Work on a branch is filed under its id, and would be left behind by a new one.
+fn must_have_no_work_in_flight(now: &Board, id: Id) -> Result<()> {
+    let mut within = now.places(id)?.into_iter().map(|place| place.id);
+    let Some(busy) = within.find(|id| now.is_unshipped(*id) || now.is_running(*id)) else {
+        return Ok(());
+    };
+    Err(Error::refused(
+        "in-flight",
+        format!("{id} cannot move, since {busy} has work that has not shipped"),
+    )
+    .hint("let it ship where it is, or drop it and plan it anew"))
 }
 
 fn behind(id: Id) -> Error {

@@ -15,6 +15,7 @@ mod roles;
 mod shipping;
 mod simulation;
 mod sloppiness;
+mod steering;
 mod upgrade;
 mod workspaces;
 

@@ -1,0 +1,34 @@
+//! `pmb do`.
+
+use crate::support::Sandbox;
+
+fn project() -> Sandbox {
+    let sandbox = Sandbox::board().staffed("");
+    sandbox.write("README.md", "A project.\n");
+    sandbox.published()
+}
+
+#[test]
+fn a_sentence_becomes_a_proven_commit_of_a_fitting_type() {
+    let sandbox = project();
+    sandbox.ok(&["do", "fix the off-by-one in parse", "--verify", "test -s out/w1-001"]);
+    let subject = sandbox.on_remote(&["log", "-1", "--format=%s", "main"]);
+    assert_eq!(subject, "fix(w1/001): fix the off-by-one in parse");
+    assert_eq!(sandbox.evidence("w1/001")["grade"], "verified");
+    sandbox.assert_in_step();
+}
+
+#[test]
+fn what_fails_its_check_does_not_ship_and_makes_no_second_note() {
+    let sandbox = project();
+    for _ in 0..2 {
+        sandbox.pmb(&["do", "add a flag", "--verify", "test -s elsewhere"]).exits(3);
+    }
+    assert_eq!(sandbox.ids(&["list", "--kind", "note"]), ["w1/001"]);
+    assert!(!sandbox.base_has("out/w1-001"));
+}
+
+#[test]
+fn an_empty_request_is_refused() {
+    project().refuses(&["do", "  "], 2, "bad-title");
+}
