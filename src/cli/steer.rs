@@ -54,11 +54,13 @@ impl Stop {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
         ui.show(&upkeep::stop(&ui.project()?, self.workstream)?, |text, it| {
             if it.stopped.is_empty() {
-                text.line("No loop is running.");
+                let place = self.workstream.map(|id| format!(" on {id}")).unwrap_or_default();
+                text.line(format!("No loop is running{place}."));
             } else {
                 text.styled(GOOD, "stopped ").styled(NAME, commas(&it.stopped)).end();
-                text.styled(NAME, format!("pmb loop-worker {}", it.stopped.join(" ")))
-                    .line(" resumes it.");
+                for command in &it.resume {
+                    text.styled(NAME, command).line(" resumes it.");
+                }
             }
         })
     }

@@ -150,10 +150,12 @@ pub struct Ship {
 
 impl Ship {
     pub fn run(self, ui: &Ui) -> Result<Exit> {
-        let report =
-            worker::run(&ui.project()?, &Options::shipping(self.id, self.ship)?, &|event| {
-                progress::show(ui, event)
-            })?;
+        let report = worker::ship(
+            &ui.project()?,
+            self.id,
+            &Options::shipping(self.id, self.ship)?,
+            &|event| progress::show(ui, event),
+        )?;
         if report.exit == Exit::Success && report.shipped.is_empty() {
             ui.say(|text| text.line(format!("{} was shipped already.", self.id)));
         }

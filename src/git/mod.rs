@@ -41,6 +41,9 @@ pub const TASK_TRAILER: &str = "Pmb-Task";
 /// The trailer that names the commit whose code a commit undoes.
 pub const REVERT_TRAILER: &str = "Pmb-Reverts";
 
+/// On a commit of a branch that ships only on a person's word.
+pub const HOLD_TRAILER: &str = "Pmb-Held";
+
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
         Self::refused("git", format!("git: {}", cause.message()))

@@ -41,6 +41,11 @@ impl Operation {
                 if is_unshipped && id.kind() != Kind::Task => {}
             Self::Block { .. } | Self::Drop { .. } if is_unshipped => {
                 editor.send_back(&own, "it was taken back before it shipped")?;
+                // Its closeout has judged the milestone with this task in it.
+                if now.is_unshipped(id.unit()) {
+                    let milestone = editor.work(id.unit())?;
+                    editor.send_back(&milestone, &format!("{id} was taken back"))?;
+                }
             }
             Self::Reopen { .. } => editor.take_state_of(&own, &current)?,
             _ => {

@@ -28,7 +28,7 @@ pub use done::{Done, Trust, Verified};
 pub use init::Installed;
 pub use now::Now;
 pub use prove::Proved;
-pub use steering::{Exclusion, Instruction, Steering};
+pub use steering::{Exclusion, Instruction, Steering, Wish};
 pub use workspaces::Tool;
 
 use crate::board::{Board, Id, Place};

@@ -8,9 +8,10 @@
 //! steering/*.json      the instructions, oldest first
 //! steering/queue.lock  held while an operation is written, and while the loop takes stock
 //! steering/w1-m1.lock  held while the loop finishes a task of w1/m1 or ships it
+//! steering/w1-m1.ship  held by a `pmb ship` that waits for the loop; `.work` is for `pmb do`
 //! ```
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -64,6 +65,43 @@ impl Drop for Exclusion<'_> {
     }
 }
 
+/// What the running loop is asked to do with a milestone or note.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Wish {
+    Work,
+    /// Even if it is held.
+    Ship,
+}
+
+impl Wish {
+    const ALL: [Self; 2] = [Self::Work, Self::Ship];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Work => "work",
+            Self::Ship => "ship",
+        }
+    }
+}
+
+/// A wish that stands for as long as its owner lives.
+pub struct Request {
+    file: PathBuf,
+    _lock: Lock,
+}
+
+impl Request {
+    pub fn is_open(&self) -> bool {
+        self.file.exists()
+    }
+}
+
+impl Drop for Request {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.file);
+    }
+}
+
 impl Instruction {
     pub fn touches(&self, unit: Id) -> bool {
         self.items.iter().any(|id| unit.contains(*id))
@@ -73,9 +111,41 @@ impl Instruction {
 impl Steering {
     /// The names of the instructions that wait.
     pub fn names(&self) -> BTreeSet<String> {
+        self.files().filter(|name| name.ends_with(".json")).collect()
+    }
+
+    fn files(&self) -> impl Iterator<Item = String> {
         let files = fs::read_dir(&self.dir).into_iter().flatten().flatten();
-        let names = files.filter_map(|file| file.file_name().into_string().ok());
-        names.filter(|name| name.ends_with(".json")).collect()
+        files.filter_map(|file| file.file_name().into_string().ok())
+    }
+
+    pub fn request(&self, unit: Id, wish: Wish) -> Result<Request> {
+        fs::create_dir_all(&self.dir).or_cannot("create", &self.dir)?;
+        let file = self.request_file(unit, wish);
+        Ok(Request {
+            _lock: Lock::exclusive_within(&file, "waiting for the loop", PATIENCE)?,
+            file,
+        })
+    }
+
+    /// The milestones and notes that somebody is waiting for.
+    pub fn requests(&self) -> BTreeMap<Id, Wish> {
+        let read = |name: String| {
+            let (stem, extension) = name.split_once('.')?;
+            let wish = Wish::ALL.into_iter().find(|wish| wish.extension() == extension)?;
+            let id = Id::parse(&stem.replace('-', "/"))?;
+            FileLock::is_held(&self.request_file(id, wish)).then_some((id, wish))
+        };
+        self.files().filter_map(read).collect()
+    }
+
+    /// Tells whoever waits that the loop has done what it can.
+    pub fn close_request(&self, unit: Id, wish: Wish) {
+        let _ = fs::remove_file(self.request_file(unit, wish));
+    }
+
+    fn request_file(&self, unit: Id, wish: Wish) -> PathBuf {
+        self.lock_file(&unit.to_string()).with_extension(wish.extension())
     }
 
     /// The instructions that wait, oldest first.

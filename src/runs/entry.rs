@@ -34,6 +34,10 @@ pub enum Entry {
     RunStarted {
         agent: Option<String>,
     },
+    /// The command that starts the same run again.
+    Command {
+        line: String,
+    },
     /// The ref of the branch that it ships to.
     Base {
         reference: String,

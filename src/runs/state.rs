@@ -29,6 +29,8 @@ pub struct RunState {
     pub reason: Option<String>,
     /// The milestone that it has taken and not shipped.
     pub milestone: Option<String>,
+    /// The command that starts the same run again.
+    pub command: Option<String>,
     /// The attempts that are going on now.
     pub running: Vec<Attempt>,
     /// Every attempt, in the order of their starts.
@@ -145,6 +147,7 @@ impl RunState {
                 self.needs.retain(|need| need.id.unit().to_string() != milestone);
                 self.milestone = Some(milestone);
             }
+            Entry::Command { line } => self.command = Some(line),
             Entry::MilestoneReleased => self.milestone = None,
             Entry::Base { reference } => self.base = Some(reference),
             Entry::AttemptStarted { item, role, attempt, agent, model, transcript } => {

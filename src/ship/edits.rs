@@ -161,9 +161,29 @@ impl Checkout<'_> {
             return self.repo.set_ref(&self.saved()?.landed(), commit);
         }
         self.forget_landed()?;
+        self.restore(&paths)
+    }
+
+    /// As [`Self::take_back`], for an operation that was made with another branch checked out. Its
+    /// files would keep the user from switching back. They stay if they hold any other change.
+    pub fn take_back_from_other_branch(&self, [before, after]: [TreeId; 2]) -> Result<()> {
+        let _one_at_a_time = self.lock()?;
+        let _writer = self.project.store().write("pmb loop-worker")?;
+        let (repo, paths) = (self.repo, self.repo.changed_paths(before, after)?);
+        let checked_out = self.project.head()?.map(|head| repo.tree_id(head)).transpose()?;
+        if self.is_current()?
+            || checked_out != Some(before)
+            || repo.with_uncommitted(&paths)? != after
+        {
+            return Ok(());
+        }
+        self.restore(&paths)
+    }
+
+    fn restore(&self, paths: &[RepoPath]) -> Result<()> {
         let git = self.repo.git().may_prompt().set("core.hooksPath=/dev/null");
         let pathspecs: Vec<RepoPath> = paths.iter().map(RepoPath::pathspec).collect();
-        git.stage(&paths)?;
+        git.stage(paths)?;
         let restore = [
             "restore",
             "--quiet",

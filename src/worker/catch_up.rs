@@ -155,7 +155,8 @@ pub fn reopened(lease: &Lease, tree: impl Into<Treeish>, id: Id, reason: &str) -
 }
 
 /// The branch's tree, with the milestone reopened if it is closed there.
-pub fn open_again(lease: &Lease, tip: CommitId, reason: &str) -> Result<TreeId> {
+pub fn open_again(lease: &Lease, tip: impl Into<Treeish>, reason: &str) -> Result<TreeId> {
+    let tip = tip.into();
     if lease.tools.boards.is_done(tip, lease.id)? {
         reopened(lease, tip, lease.id, reason)
     } else {
@@ -269,6 +270,7 @@ fn take_out_dropped(pen: &Pen) -> Result<()> {
         let before = tools.repo.first_parent(commit)?.unwrap_or(commit);
         let cause = format!("the removal of {name}");
         let tree = take_back(lease, tree, before, &undone.conflicts, later, &cause)?;
+        let tree = open_again(lease, tree, &format!("the code of {name} was taken out"))?;
         let kept = tools.lane.saved.keep(lease.id, commit)?;
         let message =
             format!("chore(pm): take out the code of {name}\n\n{REVERT_TRAILER}: {commit}");

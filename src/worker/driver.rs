@@ -23,6 +23,7 @@ use super::{Halt, block, catch_up, earlier, integrate, locked, preflight, shippi
 use crate::board::Id;
 use crate::error::{Error, Exit, Result};
 use crate::process::{self, Cancel};
+use crate::project::Wish;
 use crate::runs::Stage;
 use crate::view::live::Watcher;
 
@@ -73,6 +74,9 @@ pub struct Driver<'s, 'e, 'a> {
     cancels: HashMap<Id, Cancel>,
     stuck: HashMap<Id, Stuck>,
     chores: Vec<Chore>,
+    /// What was asked of each milestone or note when it was taken.
+    wishes: HashMap<Id, Wish>,
+
     /// The first error. After it the running tasks finish, and nothing new starts.
     error: Option<Error>,
     /// What it last said that it waits for.
@@ -101,6 +105,7 @@ impl<'s, 'e, 'a: 'e> Driver<'s, 'e, 'a> {
                 cancels: HashMap::new(),
                 stuck: HashMap::new(),
                 chores: Vec::new(),
+                wishes: HashMap::new(),
                 error: None,
                 said: None,
             };
@@ -268,6 +273,9 @@ impl<'s, 'e, 'a: 'e> Driver<'s, 'e, 'a> {
                 if ending.is_none() {
                     self.replan(id);
                 }
+                if !self.held.contains_key(&id) {
+                    self.close_request(id);
+                }
                 self.step(Event::Stepped(id, ending));
             }
             Message::LeaseLost(id, error) => drop(self.halt(id, Halt::Error(error))),
@@ -281,6 +289,23 @@ impl<'s, 'e, 'a: 'e> Driver<'s, 'e, 'a> {
                     Err(error) => self.stop(error),
                 }
             }
+        }
+    }
+
+    /// Whoever waits for it reads its needs from the record. A wish that came late is met by its ship.
+    fn close_request(&mut self, id: Id) {
+        let Tools { edits, reporter, .. } = self.tools;
+        let met = || {
+            edits
+                .steering
+                .requests()
+                .remove(&id)
+                .filter(|_| reporter.last_shipped(usize::MAX).contains(&id))
+        };
+        if let Some(wish) = self.wishes.remove(&id).or_else(met) {
+            reporter.record_needs();
+            edits.steering.close_request(id, wish);
+            self.watch.forget_request(id);
         }
     }
 
@@ -326,6 +351,12 @@ impl<'s, 'e, 'a: 'e> Driver<'s, 'e, 'a> {
             Halt::Need(need) => {
                 self.tools.reporter.need(need);
                 Ending::Halted
+            }
+            Halt::Error(error) if error.is_out_of_reach() && self.tools.options.watch => {
+                self.tools
+                    .reporter
+                    .notice_once(format!("{id} waits for the remote: {}", error.message));
+                Ending::Waiting
             }
             // With the lease gone, whatever still runs would be paid for in vain.
             Halt::Error(error) if error.is_lost_lease() => {
@@ -435,6 +466,7 @@ impl<'s, 'e, 'a: 'e> Driver<'s, 'e, 'a> {
     fn take(&mut self, id: Id) {
         let tools = self.lane(id);
         tools.reporter.waits(id, Waits::default());
+        self.wishes.extend(tools.edits.steering.requests().remove_entry(&id));
         self.spawn(move || match surviving(|| queue::take(tools, id)) {
             Ok(Continue(lease)) => Message::Taken(Box::new(lease)),
             Ok(Break(ending)) => Message::Stepped(id, Ok(Some(ending))),

@@ -167,6 +167,11 @@ impl<'a> Edits<'a> {
             Ok(Ok(())) => {
                 settled.iter().for_each(|instruction| self.steering.remove(instruction));
                 whole.map_or(Ok(()), |snapshot| checkout.take_back(snapshot))?;
+                for instruction in apart.iter().filter(|it| it.checkout == base.project.dir) {
+                    if let Some(trees) = self.trees_of(instruction)? {
+                        checkout.take_back_from_other_branch(trees)?;
+                    }
+                }
                 follow(base, self.reporter)?;
             }
             Ok(Err(Refusal(words))) => {
@@ -201,7 +206,7 @@ impl<'a> Edits<'a> {
 
     /// The user's own commits that change a milestone or note and cannot go out, since they have code.
     pub fn private_changes(&self, unit: Id) -> Result<Option<Unfit>> {
-        let Unpushed::Private(error) = own_commits::unpushed(self.base, self.boards, self.options)?
+        let Unpushed::Private(unfit) = own_commits::unpushed(self.base, self.boards, self.options)?
         else {
             return Ok(None);
         };
@@ -210,8 +215,7 @@ impl<'a> Edits<'a> {
         let changed = tree::changed(&project.tree_at(fork)?, &project.tree_at(head)?)?;
         let is_within =
             |file: &String| Place::of(file).is_some_and(|place| unit.contains(place.id));
-        let command = "git pull --rebase && git push".into();
-        Ok(changed.iter().any(is_within).then_some(Unfit { id: Some(unit), error, command }))
+        Ok(changed.iter().any(is_within).then_some(Unfit { id: Some(unit), ..unfit }))
     }
 
     /// A tree with the change from one board to another merged into its own board.
@@ -242,13 +246,18 @@ impl<'a> Edits<'a> {
         let repo = self.base.repo;
         let mut tree = repo.tree_id(onto)?;
         for instruction in instructions.iter().filter(|it| it.finished.is_none()) {
-            let trees =
-                repo.find_tree(&instruction.before)?.zip(repo.find_tree(&instruction.after)?);
-            if let Some((before, after)) = trees {
-                tree = self.merged(tree, [before, after])?.unwrap_or(tree);
+            if let Some(trees) = self.trees_of(instruction)? {
+                tree = self.merged(tree, trees)?.unwrap_or(tree);
             }
         }
         Ok(tree)
+    }
+
+    /// The boards before and after it, unless git has pruned them.
+    fn trees_of(&self, instruction: &Instruction) -> Result<Option<[TreeId; 2]>> {
+        let repo = self.base.repo;
+        let trees = repo.find_tree(&instruction.before)?.zip(repo.find_tree(&instruction.after)?);
+        Ok(trees.map(<[TreeId; 2]>::from))
     }
 
     /// The base with all that the user has said.

@@ -2,10 +2,13 @@
 
 use serde::Serialize;
 
-use crate::board::{Evidence, Grade, Id, Passed};
+use super::unit::Unit;
+use crate::board::{Evidence, Grade, Id, Passed, Status};
 use crate::config::ShipMode;
 use crate::error::Exit;
+use crate::git::CommitId;
 use crate::runs::Need;
+use crate::ship::Base;
 use crate::verify::Phase;
 
 #[derive(Debug, Clone, Serialize)]
@@ -104,6 +107,20 @@ pub struct ShippedTask {
     pub checks: Vec<Passed>,
     /// Calls that the agent made by itself, for a veto.
     pub decisions: Vec<String>,
+}
+
+impl Shipped {
+    pub(super) fn of(unit: &Unit, commit: CommitId, base: &Base) -> Self {
+        let done = || unit.tasks().iter().filter(|task| task.status == Status::Done);
+        Self {
+            id: unit.id(),
+            title: unit.item.title.clone(),
+            commit: commit.to_string(),
+            base: base.name(),
+            tasks: done().map(|it| ShippedTask::new(it.id, &it.title, it.evidence())).collect(),
+            cost: done().filter_map(|task| task.evidence()?.cost).reduce(|sum, cost| sum + cost),
+        }
+    }
 }
 
 impl ShippedTask {

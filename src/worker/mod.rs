@@ -20,6 +20,7 @@ mod edits;
 mod event;
 mod found;
 mod guards;
+mod handover;
 mod integrate;
 mod judge;
 mod landing;
@@ -53,6 +54,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use brief::brief_of;
 pub use event::{Event, Report, Shipped, ShippedTask};
+pub use handover::ship;
 pub use once::{Errand, run_errand};
 pub use options::Options;
 
@@ -61,7 +63,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::process;
 use crate::project::Project;
-use crate::runs::Need;
+use crate::runs::{Entry, Need};
 use crate::ship::Base;
 use agents::Agents;
 use boards::Boards;
@@ -83,6 +85,7 @@ pub fn run(project: &Project, options: &Options, listener: Listener) -> Result<R
     let base = Base::open(project, &project.config()?, options.ship)?;
     let logs = Logs::new(project);
     let ended = logs.open(&project.current(|board| options.workstreams_of(board))?, listener);
+    logs.record_in_all(&Entry::Command { line: options.command_line() });
     process::watch_interrupts();
     let ended = ended.and_then(|()| {
         logs.heeding_stop(|| {
@@ -134,7 +137,9 @@ fn work(
     let mut worked = preflight::recover(main).and_then(|()| Driver::run(&tools, &mut machine));
     while let Ok(Rest::NewWorkstreams(new)) = &worked {
         worked = logs.open(new, listener).and_then(|()| {
+            logs.record_in_all(&Entry::Command { line: options.command_line() });
             let lanes = lanes()?;
+
             lanes.iter().try_for_each(|lane| lane.prover.workspaces.rescue())?;
             let tools: Vec<Tools> = lanes.iter().map(|lane| Tools { lane, ..main }).collect();
             Driver::run(&tools, &mut machine)

@@ -1,7 +1,7 @@
 //! `pmb do`: from a sentence to a shipped commit, by way of a note.
 
 use super::{Listener, Options, Report, options};
-use crate::board::{Id, Kind, UNFINISHED};
+use crate::board::{self, Id, Item, Kind, Status, UNFINISHED};
 use crate::config::ShipMode;
 use crate::error::Result;
 use crate::project::{Mode, Project};
@@ -31,26 +31,32 @@ pub fn run_errand(project: &Project, errand: &Errand, listener: Listener) -> Res
     let config = project.config()?;
     Base::open(project, &config, errand.ship)?;
     crate::agent::Agent::resolve(&config, None, None)?;
+    let criterion = markdown::bullet(&markdown::escape(&text::one_line(&request)));
     let (workstreams, earlier) = project.current(|board| {
-        let same = |note: crate::board::Item| Ok((note.title == title).then_some(note.id));
-        let notes = board.map_notes(errand.workstream, UNFINISHED, same)?;
+        let is_same = |note: &Item| {
+            note.title == title && note.text.lines().any(|line| line == criterion.trim_end())
+        };
+        let notes = board
+            .map_notes(errand.workstream, UNFINISHED, |note| Ok(Some(note).filter(is_same)))?;
         Ok((board.workstreams()?, notes.into_iter().flatten().next()))
     })?;
     let runs = project.runs()?;
     let idle = workstreams.iter().find(|id| runs.reserve(&id.to_string()).is_ok());
-    let chosen = earlier.map(Id::workstream).or(errand.workstream);
+    let chosen = earlier.as_ref().map(|note| note.id.workstream()).or(errand.workstream);
     let workstream = chosen.or(idle.or(workstreams.first()).copied());
     let workstream = workstream.ok_or_else(options::no_workstream)?;
-    drop(runs.reserve(&crate::board::expect_kind(workstream, &[Kind::Workstream])?.to_string())?);
+    let workstream = board::expect_kind(workstream, &[Kind::Workstream])?;
+    if errand.ship.is_some() {
+        drop(runs.reserve(&workstream.to_string())?);
+    }
 
-    let criterion = markdown::bullet(&markdown::escape(&text::one_line(&request)));
     let mut body = format!("## Acceptance criteria\n\n{criterion}");
     if request != title {
         body = format!("{}\n\n{body}", markdown::contained(&request));
     }
     let made = project.transact("pmb do", Mode::Apply, |editor| {
-        let id = match earlier {
-            Some(id) => id,
+        let id = match &earlier {
+            Some(note) => note.id,
             None => pm::add_note(
                 editor,
                 workstream,
@@ -64,6 +70,11 @@ pub fn run_errand(project: &Project, errand: &Errand, listener: Listener) -> Res
         }
         Ok(id)
     })?;
+    // Asking again is the word to try again; a question still wants its answer.
+    if let Some(note) = earlier.filter(|it| it.status == Status::Blocked && it.question().is_none())
+    {
+        project.perform(&pm::Operation::Unblock { id: note.id }, Mode::Apply)?;
+    }
     let options = Options { only: vec![made.value], ship: errand.ship, ..Options::new(workstream) };
-    super::run(project, &options, listener)
+    super::handover::run_or_ask(project, made.value, &options, listener)
 }

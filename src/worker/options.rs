@@ -49,6 +49,33 @@ impl Options {
         Ok(Self { only: vec![id], ship, ship_only: true, ..Self::new(id.workstream()) })
     }
 
+    /// The command that asks for the same.
+    pub(super) fn command_line(&self) -> String {
+        let mut words = vec!["pmb".to_owned()];
+        let only = self.only.iter().map(Id::to_string);
+        if self.ship_only {
+            words.push("ship".into());
+            words.extend(only);
+        } else {
+            words.push("loop-worker".into());
+            words.extend(self.workstreams.iter().map(Id::to_string));
+            words.extend(self.workstreams.is_empty().then(|| "--all".into()));
+            words.extend(only.map(|id| format!("--only {id}")));
+        }
+        words.extend(self.jobs.map(|jobs| format!("--jobs {jobs}")));
+        words.extend(self.milestones.map(|most| format!("--milestones {most}")));
+        let mode = self.ship.as_ref().and_then(clap::ValueEnum::to_possible_value);
+        words.extend(mode.map(|mode| format!("--ship {}", mode.get_name())));
+        let flags = [
+            ("--keep-going", self.keep_going),
+            ("--notes", self.notes),
+            ("--wait", self.wait),
+            ("--watch", self.watch),
+        ];
+        words.extend(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag.into()));
+        words.join(" ")
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         for &id in &self.workstreams {
             board::expect_kind(id, &[Kind::Workstream]).map_err(|error| {

@@ -11,7 +11,7 @@ use crate::board::{Id, Kind, Place, Shelf};
 use crate::error::{Error, Result};
 use crate::git::CommitId;
 use crate::proof::Plan;
-use crate::ship::{self, Advanced, Base};
+use crate::ship::{self, Advanced, Base, Unfit};
 use crate::tree::{self, path, shown};
 
 pub enum Unpushed {
@@ -22,7 +22,7 @@ pub enum Unpushed {
         closed: Vec<Id>,
     },
     /// Why they are the user's to push.
-    Private(Error),
+    Private(Unfit),
 }
 
 struct OwnCommit {
@@ -42,8 +42,8 @@ pub fn unpushed(base: &Base, boards: Boards, options: &Options) -> Result<Unpush
         Error::input("no-upstream", format!("the checkout shares no history with {}", base.name()))
             .hint("check the branch's upstream")
     })?;
-    if let Some(error) = taken_off(base, head, upstream)? {
-        return Ok(Unpushed::Private(error));
+    if let Some(unfit) = taken_off(base, head, upstream)? {
+        return Ok(Unpushed::Private(unfit));
     }
     let closed = closed_since(boards, fork, head, upstream)?;
     let commits = own_commits(base, head, upstream, &closed)?;
@@ -53,12 +53,16 @@ pub fn unpushed(base: &Base, boards: Boards, options: &Options) -> Result<Unpush
     let named = commits.iter().rfind(is_named);
     let private = commits.iter().find(|commit| commit.has_code && commit.finishes.is_empty());
     if let (None, Some(commit)) = (named, private) {
-        return Ok(Unpushed::Private(private_commit(base, commit.id, closed.first())?));
+        let error = private_commit(base, commit.id, closed.first())?;
+        let command = "git pull --rebase && git push".into();
+        return Ok(Unpushed::Private(Unfit { id: None, error, command }));
     }
     if let (None, Some(id), true) = (named, closed.first(), base.holds) {
         let message = format!("{id} is closed in your checkout, and `ship: hold` keeps it there");
-        let error = Error::person("unpushed-commits", message);
-        return Ok(Unpushed::Private(error.hint(format!("`pmb ship {id}` checks and pushes it"))));
+        let command = format!("pmb ship {id}");
+        let error = Error::person("unpushed-commits", message)
+            .hint(format!("`{command}` checks and pushes it"));
+        return Ok(Unpushed::Private(Unfit { id: Some(*id), error, command }));
     }
     let tip = named.map_or(head, |commit| commit.id);
     let mut going_out = Vec::new();
@@ -71,7 +75,7 @@ pub fn unpushed(base: &Base, boards: Boards, options: &Options) -> Result<Unpush
 }
 
 /// What somebody has taken off the base with a force push must not go back.
-fn taken_off(base: &Base, head: CommitId, upstream: CommitId) -> Result<Option<Error>> {
+fn taken_off(base: &Base, head: CommitId, upstream: CommitId) -> Result<Option<Unfit>> {
     for removed in base.removed_tips()? {
         if let Some(commit) = base.repo.merge_base(removed, head)?
             && !base.repo.contains(upstream, commit)?
@@ -79,10 +83,11 @@ fn taken_off(base: &Base, head: CommitId, upstream: CommitId) -> Result<Option<E
             let (name, branch) = (base.name(), &base.checkout.branch);
             let message =
                 format!("{branch} holds commit {}, which was taken off {name}", commit.short());
-            return Ok(Some(Error::person("withdrawn", message).hint(format!(
-                "`git rebase --onto {name} {}` leaves it out here too; to have it back, push it yourself",
-                commit.short()
-            ))));
+            let command = format!("git rebase --onto {name} {}", commit.short());
+            let error = Error::person("withdrawn", message).hint(format!(
+                "`{command}` leaves it out here too; to have it back, push it yourself"
+            ));
+            return Ok(Some(Unfit { id: None, error, command }));
         }
     }
     Ok(None)

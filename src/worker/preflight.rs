@@ -43,8 +43,8 @@ pub fn check(tools: Tools, lanes: &[Tools]) -> Result<()> {
     if let Some(unfit) = base.checkout.board_edits()?.unfit {
         return Err(reporter.stopped_by(tools.lane.workstream, unfit));
     }
-    if let Unpushed::Private(error) = own_commits::unpushed(base, tools.boards, tools.options)? {
-        return Err(error);
+    if let Unpushed::Private(unfit) = own_commits::unpushed(base, tools.boards, tools.options)? {
+        return Err(reporter.stopped_by(tools.lane.workstream, unfit));
     }
     if base.mode != ShipMode::Local {
         // Quietly: with board edits in the way, it follows once they are committed.
@@ -73,7 +73,7 @@ fn announce(tools: Tools) -> Result<()> {
         tasks: forecast.tasks,
         agent_runs: forecast.agent_runs,
         jobs: options.rules(config).jobs,
-        ship: if super::shipping::is_held(tools) { ShipMode::Hold } else { base.mode },
+        ship: if base.holds && !options.ship_only { ShipMode::Hold } else { base.mode },
         base: base.name(),
     });
     let notices: BTreeSet<String> = forecast.agents.iter().filter_map(Agent::notice).collect();

@@ -38,7 +38,7 @@ fn pulls(tools: Tools) -> Result<Pulls> {
 
 fn waits(tools: Tools, id: Id, why: String, command: Option<String>) {
     let needs = vec![Need { id, why, command }];
-    tools.reporter.waits(id, Waits { needs, on_board: Vec::new() });
+    tools.reporter.waits(id, Waits { needs, ..Waits::default() });
 }
 
 /// Settles a milestone whose pull request needs no work, so that waiting takes no lease and restarts no check.

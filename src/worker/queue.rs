@@ -18,24 +18,24 @@ use crate::runs::Need;
 use crate::ship::{Branch, Taken};
 use crate::{pm, process, text};
 
-/// The milestones and then the notes that are open and asked for, by number. What is closed on its
-/// branch and only waits to ship comes first. `is_wanted` tells which notes `--notes` means.
+/// The milestones and then the notes that are open and asked for, by number. Those in `first` come
+/// before the others: what only waits to ship, and what somebody waits for. `is_wanted` tells which notes `--notes` means.
 pub fn list(
     board: &Board,
     options: &Options,
     workstream: Id,
-    closed: &[Id],
+    first: &[Id],
     is_wanted: impl Fn(&Item) -> bool,
 ) -> Result<Vec<Id>> {
     let mut ids = board.ids(Kind::Milestone, Some(workstream), &[Shelf::Open])?;
     for id in board.ids(Kind::Note, Some(workstream), &[Shelf::Open])? {
-        let is_named = options.only.contains(&id) || closed.contains(&id);
+        let is_named = options.only.contains(&id) || first.contains(&id);
         if is_named || (options.notes && board.file(id)?.is_some_and(|note| is_wanted(&note))) {
             ids.push(id);
         }
     }
     ids.retain(|id| options.reaches(*id));
-    ids.sort_by_key(|id| !closed.contains(id));
+    ids.sort_by_key(|id| first.iter().position(|other| other == id).unwrap_or(usize::MAX));
     Ok(ids)
 }
 
@@ -53,19 +53,26 @@ impl Queues {
     }
 
     pub fn list(&self, tools: Tools) -> Result<Vec<Id>> {
-        let mut closed = Vec::new();
+        let mut first = Vec::new();
+        for (id, wish) in tools.edits.steering.requests() {
+            if tools.options.reaches(id) {
+                first.push(id);
+            } else if self.workstreams.contains(&id.workstream()) {
+                tools.edits.steering.close_request(id, wish);
+            }
+        }
         for branch in tools.project.branches()? {
             if let Some(tip) = Branch::latest(tools.base, branch.id)?
                 && tools.boards.is_done(tip, branch.id)?
             {
-                closed.push(branch.id);
+                first.push(branch.id);
             }
         }
         let is_wanted = |note: &Item| self.inbox.contains(&note.id) || !found::is_finding(note);
         tools.boards.read(tools.edits.base_board()?, |board| {
             let mut queue = Vec::new();
             for &workstream in &self.workstreams {
-                queue.extend(list(board, tools.options, workstream, &closed, is_wanted)?);
+                queue.extend(list(board, tools.options, workstream, &first, is_wanted)?);
             }
             // What was blocked stays a need. What has been closed or moved since is none.
             tools.reporter.retain(|id| {
@@ -103,7 +110,7 @@ pub fn take(tools: Tools<'_>, id: Id) -> Result<ControlFlow<Ending, Lease<'_>>, 
     let sight = Sight::of(tools, id, tip, || edits.base_with_files(Some(id)))?;
     let plan = sight.plan(tools, id)?;
     match plan.standing {
-        Standing::Closed if shipping::is_held(tools) => {
+        Standing::Closed if tip.map_or(Ok(false), |tip| shipping::is_held(tools, id, tip))? => {
             return Ok(Break(shipping::hold(tools, id)));
         }
         Standing::Closed | Standing::Finished => {}
@@ -136,7 +143,7 @@ pub fn take(tools: Tools<'_>, id: Id) -> Result<ControlFlow<Ending, Lease<'_>>, 
 
 /// Reports what a milestone or note waits for, when none of its tasks can start.
 pub fn stall(tools: Tools, id: Id, tree: TreeId) -> Result<Ending, Halt> {
-    let (unit, waits) = tools.boards.read(tree, |board| {
+    let (unit, mut waits) = tools.boards.read(tree, |board| {
         let unit = Unit::read(board, id)?;
         let waits = unit.waits(board, tools.options)?;
         Ok((unit, waits))
@@ -152,6 +159,14 @@ pub fn stall(tools: Tools, id: Id, tree: TreeId) -> Result<Ending, Halt> {
         return Err(error
             .hint(format!("`pmb loop-worker {}` works on them", id.workstream()))
             .into());
+    }
+    for need in waits
+        .needs
+        .iter_mut()
+        .filter(|need| tools.lane.retries.takeover(need.id).is_some_and(|it| it.folder.is_dir()))
+    {
+        need.why = "is taken over by hand".into();
+        need.command = Some(format!("pmb takeover {} --back", need.id));
     }
     let ending = if waits.needs.is_empty() { Ending::Left } else { Ending::Waiting };
     tools.reporter.waits(id, waits);

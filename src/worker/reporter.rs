@@ -154,15 +154,7 @@ impl<'a> Reporter<'a> {
     /// The base now holds `unit`, from `commit` on.
     pub fn shipped(&self, unit: &Unit, commit: CommitId) {
         let id = unit.id();
-        let done = || unit.tasks().iter().filter(|task| task.status == Status::Done);
-        let shipped = Shipped {
-            id,
-            title: unit.item.title.clone(),
-            commit: commit.to_string(),
-            base: self.base.name(),
-            tasks: done().map(|it| ShippedTask::new(it.id, &it.title, it.evidence())).collect(),
-            cost: done().filter_map(|task| task.evidence()?.cost).reduce(|sum, cost| sum + cost),
-        };
+        let shipped = Shipped::of(unit, commit, self.base);
         let entry = Entry::Shipped { milestone: id.to_string(), commit: commit.to_string() };
         self.logs.record(id, entry);
         self.base.project.announce(self.config, &Vec::from_iter(unit.items().map(|it| it.id)));
@@ -191,7 +183,7 @@ impl<'a> Reporter<'a> {
     }
 
     pub fn need(&self, need: Need) {
-        self.waits(need.id.unit(), Waits { needs: vec![need], on_board: Vec::new() });
+        self.waits(need.id.unit(), Waits { needs: vec![need], ..Waits::default() });
     }
 
     pub fn held(&self, id: Id, holder: String) {
@@ -221,19 +213,26 @@ impl<'a> Reporter<'a> {
     }
 
     pub fn needs(&self) -> Vec<Need> {
-        locked(&self.tally).waits.values().flat_map(|waits| waits.needs.clone()).collect()
+        let tally = locked(&self.tally);
+        // What only waits for something that needs a person is no need of its own.
+        let has_root =
+            |unit: &Id| tally.waits.get(unit).is_some_and(|it| it.needs.len() > it.awaited.len());
+        let own = |waits: &Waits| {
+            let mut needs = waits.needs.clone();
+            needs.retain(|need| !waits.awaited.get(&need.id).is_some_and(has_root));
+            needs
+        };
+        tally.waits.values().flat_map(own).collect()
     }
 
     /// Leaves the needs for `status` to show.
     pub fn record_needs(&self) {
         for workstream in self.logs.workstreams() {
-            let (mut needs, mut on_board) = (Vec::new(), Vec::new());
-            for (_, waits) in
-                locked(&self.tally).waits.iter().filter(|(id, _)| workstream.contains(**id))
-            {
-                needs.extend_from_slice(&waits.needs);
-                on_board.extend_from_slice(&waits.on_board);
-            }
+            let mut needs = self.needs();
+            needs.retain(|need| workstream.contains(need.id));
+            let mut on_board: Vec<Id> =
+                locked(&self.tally).waits.values().flat_map(|it| it.on_board.clone()).collect();
+            on_board.retain(|id| workstream.contains(*id));
             self.logs.record(workstream, Entry::Needs { needs, on_board });
         }
     }
@@ -241,15 +240,19 @@ impl<'a> Reporter<'a> {
     /// Ends the run with its report. `board` is the base as the run last saw it.
     pub fn finish(&self, board: Option<TreeId>, error: Option<&Error>) -> Report {
         self.record_needs();
+        let project = self.base.project;
+        let tree = board.and_then(|tree| project.tree_at(tree).ok());
+        let board = tree.as_ref().map(|tree| project.board(tree));
         let open = |kind| {
-            let project = self.base.project;
-            let Some(Ok(tree)) = board.map(|tree| project.tree_at(tree)) else { return Vec::new() };
-            let board = project.board(&tree);
+            let Some(board) = &board else { return Vec::new() };
+
             let ids = |id| board.ids(kind, Some(id), UNFINISHED).unwrap_or_default();
             self.logs.workstreams().into_iter().flat_map(ids).collect()
         };
         let needs = self.needs();
-        let Tally { shipped, verified, .. } = std::mem::take(&mut *locked(&self.tally));
+        let Tally { shipped, mut verified, .. } = std::mem::take(&mut *locked(&self.tally));
+        let status = |id| board.as_ref()?.status(id).ok()?;
+        verified.retain(|task| status(task.id) != Some(Status::Dropped));
         let spent = self.budget.spent();
         let unless_failed = if needs.is_empty() { Exit::Success } else { Exit::Person };
         let report = Report {

@@ -15,7 +15,8 @@ use super::{Halt, locked, pull};
 use crate::board::{Id, Status};
 use crate::config::{Config, ShipMode};
 use crate::error::{Error, Result};
-use crate::git::{CommitId, SHIP_TRAILER};
+use crate::git::{CommitId, HOLD_TRAILER, SHIP_TRAILER};
+use crate::project::Wish;
 use crate::proof::{Plan, Start};
 use crate::runs::{Need, Stage};
 use crate::ship::{Advanced, Base, Unfit};
@@ -28,8 +29,9 @@ pub fn ship(lease: &Lease) -> Result<Option<Ending>, Halt> {
     if lease.plan()?.standing != Standing::Closed {
         return Ok(None);
     }
-    if is_held(tools) && lease.unit()?.milestone.is_some() {
-        return Ok(Some(hold(tools, lease.id)));
+    let is_held = || is_held(tools, lease.id, lease.tip());
+    if lease.unit()?.milestone.is_some() && is_held()? {
+        return Ok(Some(mark_and_hold(lease)?));
     }
     let mut state = locked(&lease.closing);
     let Continue(checked) = (Closeout { lease, state: &mut state }).check()? else {
@@ -37,8 +39,8 @@ pub fn ship(lease: &Lease) -> Result<Option<Ending>, Halt> {
     };
     must_have_no_foreign_commit(tools, lease.id, lease.tip())?;
     tools.reporter.stage(lease.unit()?.closer().id, Stage::Verified);
-    if is_held(tools) {
-        return Ok(Some(hold(tools, lease.id)));
+    if is_held()? {
+        return Ok(Some(mark_and_hold(lease)?));
     }
     if tools.base.mode == ShipMode::Pr {
         let tip = lease.tip();
@@ -61,15 +63,36 @@ pub fn ship(lease: &Lease) -> Result<Option<Ending>, Halt> {
     Ok(None)
 }
 
-pub fn is_held(tools: Tools) -> bool {
-    tools.base.holds && !tools.options.ship_only
+/// What was held once stays so in any clone, until `pmb ship` or a `--ship` says otherwise.
+pub fn is_held(tools: Tools, id: Id, tip: CommitId) -> Result<bool> {
+    if tools.options.ship_only || tools.edits.steering.requests().get(&id) == Some(&Wish::Ship) {
+        return Ok(false);
+    }
+    Ok(tools.base.holds || (tools.options.ship.is_none() && is_marked(tools, tip)?))
+}
+
+fn is_marked(tools: Tools, tip: CommitId) -> Result<bool> {
+    let commits = tools.repo.commits(tip, &[tools.base.tip()?])?;
+    Ok(commits.iter().any(|commit| commit.trailer(HOLD_TRAILER).is_some()))
+}
+
+fn mark_and_hold(lease: &Lease) -> Result<Ending> {
+    let (tools, id) = (lease.tools, lease.id);
+    if !is_marked(tools, lease.tip())? {
+        lease.pen().commit(
+            lease.tip(),
+            None,
+            &format!("chore(pm): hold {id}\n\n{HOLD_TRAILER}: {id}"),
+        )?;
+    }
+    Ok(hold(tools, id))
 }
 
 /// Leaves a closed milestone or note on its branch for a person's word.
 pub fn hold(tools: Tools, id: Id) -> Ending {
     let why = format!("is closed out, and held on {} for your word", tools.base.branch_of(id));
     let need = Need { id, why, command: Some(format!("pmb ship {id}")) };
-    tools.reporter.waits(id, Waits { needs: vec![need], on_board: vec![id] });
+    tools.reporter.waits(id, Waits { needs: vec![need], on_board: vec![id], ..Waits::default() });
     Ending::Waiting
 }
 

@@ -74,10 +74,7 @@ pub fn take_over(project: &Project, id: Id, to: Option<&Path>) -> Result<TakenOv
         attempt: attempt.map(|(reference, _)| reference),
         failure: runs.retries().failure(id),
         verify: item.facts.verify,
-        hand_back: vec![
-            format!("pmb takeover {id} --back"),
-            format!("pmb loop-worker {}", id.workstream()),
-        ],
+        hand_back: vec![format!("pmb takeover {id} --back"), command_for(id)],
     })
 }
 
@@ -119,9 +116,14 @@ pub fn hand_back(project: &Project, id: Id) -> Result<HandedBack> {
     runs.retries().forget_takeover(id)?;
     let workstream = id.workstream().to_string();
     let is_running = runs.in_flight().iter().any(|run| run.workstream == workstream);
-    let only = if id.kind() == Kind::Note { format!(" --only {id}") } else { String::new() };
-    let next = (!is_running).then(|| format!("pmb loop-worker {workstream}{only}"));
+    let next = (!is_running).then(|| command_for(id));
     Ok(HandedBack { id, files, added_to_scope, folder: taken.folder, next })
+}
+
+/// The run that works on it. A note has to be named.
+fn command_for(id: Id) -> String {
+    let only = Vec::from_iter((id.kind() == Kind::Note).then_some(id));
+    super::Options { only, ..super::Options::new(id.workstream()) }.command_line()
 }
 
 fn open_item(project: &Project, id: Id) -> Result<Item> {

@@ -1,5 +1,6 @@
 //! Reading from a board what the loop can do there, and what it needs a person for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Options;
@@ -24,6 +25,8 @@ pub struct Waits {
     pub needs: Vec<Need>,
     /// The items among them whose need the board shows by itself.
     pub on_board: Vec<Id>,
+    /// Those that wait for another milestone or note, and for which.
+    pub awaited: BTreeMap<Id, Id>,
 }
 
 impl Unit {
@@ -168,6 +171,27 @@ impl Unit {
                 found.needs.push(need(task.id, &why, shown.command));
                 found.on_board.push(task.id);
             } else if let Some(wait) = waits.first() {
+                if let Wait::For(awaited @ Dependency::Item(other), Some(status)) = wait
+                    && other.unit() != id
+                    && !status.is_closed()
+                {
+                    if board
+                        .edges_of(other.unit())?
+                        .iter()
+                        .any(|(_, awaited)| id.contains(*awaited))
+                    {
+                        let why = format!(
+                            "waits for {other}, whose milestone waits for this one, so neither can ship first"
+                        );
+                        found.needs.push(need(
+                            task.id,
+                            &why,
+                            self.command_to_forget(task, awaited),
+                        ));
+                        continue;
+                    }
+                    found.awaited.insert(task.id, other.unit());
+                }
                 found.needs.push(self.need_for(task, wait));
             }
         }
@@ -176,6 +200,12 @@ impl Unit {
             found.needs.push(need(id, why, "pmb check".into()));
         }
         Ok(found)
+    }
+
+    fn command_to_forget(&self, task: &Item, awaited: &Dependency) -> String {
+        let holder = if task.facts.depends_on.contains(awaited) { task } else { &self.item };
+        let rest = holder.facts.depends_on.iter().filter(|other| *other != awaited);
+        format!("pmb pm set {} depends_on \"[{}]\"", holder.id, text::commas(rest))
     }
 
     fn need_for(&self, task: &Item, wait: &Wait) -> Need {
@@ -200,11 +230,7 @@ impl Unit {
             Wait::For(Dependency::Issue { .. }, _) => {
                 format!("pmb loop-worker {}", task.id.workstream())
             }
-            Wait::For(gone, _) => {
-                let holder = if task.facts.depends_on.contains(gone) { task } else { &self.item };
-                let rest = holder.facts.depends_on.iter().filter(|other| *other != gone);
-                format!("pmb pm set {} depends_on \"[{}]\"", holder.id, text::commas(rest))
-            }
+            Wait::For(gone, _) => self.command_to_forget(task, gone),
             Wait::Unshipped(other) => format!("pmb ship {}", other.unit()),
             Wait::Status(_) | Wait::Milestone(_) | Wait::Running => "pmb check".into(),
         };

@@ -1,5 +1,6 @@
 //! What agents said, stopping a run, and clearing up behind the loop.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -65,6 +66,8 @@ pub fn transcript(
 pub struct Stopped {
     /// The workstreams whose runs have ended.
     pub stopped: Vec<String>,
+    /// The commands that start them again.
+    pub resume: BTreeSet<String>,
 }
 
 /// Has the loops of this clone, or the one on `workstream`, end their agents and save their work. Returns once they have.
@@ -81,7 +84,11 @@ pub fn stop(project: &Project, workstream: Option<Id>) -> Result<Stopped> {
     live.iter().try_for_each(|run| runs.ask_to_stop(&run.id))?;
     for _ in 0..2400 {
         if !live.iter().any(|run| runs.is_in_flight(&run.id)) {
-            return Ok(Stopped { stopped: live.into_iter().map(|run| run.workstream).collect() });
+            let resume = live.iter().filter_map(|run| run.command.clone()).collect();
+            return Ok(Stopped {
+                stopped: live.into_iter().map(|run| run.workstream).collect(),
+                resume,
+            });
         }
         process::sleep(Duration::from_millis(50))?;
     }

@@ -1,11 +1,13 @@
 //! Noticing that the board may have changed: an operation, a fetch, an edit, or the time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::tools::Tools;
+use crate::board::Id;
 use crate::error::Result;
 use crate::git::CommitId;
+use crate::project::Wish;
 
 /// How stale the view of the remote may get.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -15,6 +17,7 @@ const STILL: Duration = Duration::from_secs(1);
 
 pub struct Watch {
     instructions: BTreeSet<String>,
+    requests: BTreeMap<Id, Wish>,
     base: CommitId,
     last_fetch: Instant,
     last_news: Instant,
@@ -36,6 +39,7 @@ impl Watch {
         let instructions = BTreeSet::new();
         Ok(Self {
             instructions,
+            requests: BTreeMap::new(),
             base: tools.base.tip()?,
             last_fetch: now,
             last_news: now,
@@ -43,17 +47,25 @@ impl Watch {
         })
     }
 
-    /// What is new since the last look. It lists one folder and reads one ref.
+    /// What is new since the last look.
     pub fn look(&mut self, tools: Tools) -> Result<News> {
         let (instructions, base) = (tools.edits.steering.names(), tools.base.tip()?);
         let is_still = self.touched.take_if(|touched| touched.elapsed() > STILL).is_some();
-        let edits = is_still || !instructions.is_subset(&self.instructions);
+        let requests = tools.edits.steering.requests();
+        let is_asked = requests.iter().any(|(id, wish)| self.requests.get(id) != Some(wish));
+        self.requests = requests;
+        let edits = is_still || is_asked || !instructions.is_subset(&self.instructions);
         let news = News { edits, base: base != self.base };
         (self.instructions, self.base) = (instructions, base);
         if news.edits || news.base {
             self.last_news = Instant::now();
         }
         Ok(news)
+    }
+
+    /// So that the same wish is news again.
+    pub fn forget_request(&mut self, id: Id) {
+        self.requests.remove(&id);
     }
 
     pub fn files_changed(&mut self) {

@@ -5,7 +5,7 @@ use super::Halt;
 use super::machine::{Plan, Standing};
 use super::tools::Tools;
 use super::unit::Unit;
-use crate::board::{Id, Item, Place, Shelf, Status, heading};
+use crate::board::{Id, Item, Kind, Place, Shelf, Status, heading};
 use crate::error::Result;
 use crate::git::{CommitId, TreeId};
 use crate::markdown;
@@ -80,9 +80,14 @@ pub fn must_stand(
     }
     let (name, branch) = (tools.base.name(), tools.base.branch_of(id));
     let was_there = |tip| Ok::<_, Halt>(boards.status(tools.base.fork(tip)?, id)?.is_some());
-    let (what, command) = match boards
-        .status(tools.edits.with_instructions(base, instructions)?, id)?
-    {
+    let tree = tools.edits.with_instructions(base, instructions)?;
+    let (what, command) = match boards.status(tree, id)? {
+        // A note is its own task, and tells why.
+        Some(Status::Blocked) if id.kind() == Kind::Note => {
+            let waits =
+                boards.read(tree, |board| Unit::read(board, id)?.waits(board, tools.options))?;
+            return Err(waits.needs.into_iter().next().map_or(Halt::Withdrawn, Halt::Need));
+        }
         Some(Status::Blocked) => ("blocked", format!("pmb pm unblock {id}")),
         Some(Status::Dropped) | None if tools.edits.was_steered(id) => return Err(Halt::Withdrawn),
         Some(Status::Dropped) => ("dropped", format!("pmb pm reopen {id} --reason …")),

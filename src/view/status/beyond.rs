@@ -67,7 +67,8 @@ pub(super) fn add_stops(overview: &mut Overview, board: &Board) -> Result<()> {
         for recorded in &run.needs {
             let Some(need) = still_needed(board, recorded, &run)? else { continue };
             // It knows better than "ship it" why something has not shipped.
-            overview.needs.retain(|other| other.id != need.id || other.kind != NeedKind::Unshipped);
+            let is_within = |other: &Need| other.id.is_some_and(|id| recorded.id.contains(id));
+            overview.needs.retain(|other| !is_within(other) || other.kind != NeedKind::Unshipped);
             if overview.needs.iter().all(|other| other.id != need.id) {
                 overview.needs.push(need);
             }
@@ -86,7 +87,7 @@ fn still_needed(board: &Board, recorded: &runs::Need, run: &Run) -> Result<Optio
     let id = recorded.id;
     let milestone = board.milestone(id)?;
     let item = milestone.as_ref().and_then(|it| it.item(id).cloned()).or(board.file(id)?);
-    let command = recorded.command.clone().unwrap_or(format!("pmb loop-worker {}", run.workstream));
+    let command = recorded.command.clone().unwrap_or(run.command.clone());
     let Some(item) = item else { return Ok(Some(Need::of_gone(id, &recorded.why, command))) };
     let is_settled = match (id.kind(), item.status) {
         (_, Status::Done) => !board.is_unshipped(id) || id.kind() == Kind::Task,

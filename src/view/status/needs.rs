@@ -210,12 +210,7 @@ impl Need {
     /// For a run that an error has stopped for a person.
     pub(super) fn of_run(run: &Run) -> Self {
         let title = format!("The run on {}", run.workstream);
-        Self::general(
-            NeedKind::Stopped,
-            title,
-            run.detail(),
-            format!("pmb loop-worker {}", run.workstream),
-        )
+        Self::general(NeedKind::Stopped, title, run.detail(), run.command.clone())
     }
 
     /// For an item that a run needed and that the board no longer has.

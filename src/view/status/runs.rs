@@ -90,6 +90,9 @@ pub struct Run {
     /// The sum of the known costs, in US dollars.
     pub cost: f64,
     pub cost_unknown: bool,
+    /// The command that starts it again.
+    #[serde(skip)]
+    pub(super) command: String,
     /// The error that ended it.
     #[serde(skip)]
     pub(super) error: Option<String>,
@@ -138,6 +141,7 @@ impl Run {
             milestone: run.milestone.as_deref().and_then(Id::parse),
             shipped: shipped.collect(),
             working: if outcome == Outcome::Running { Work::all(&run) } else { Vec::new() },
+            command: run.command.unwrap_or(format!("pmb loop-worker {}", run.workstream)),
             error: run.reason,
             needs: run.needs.into_iter().filter(|need| !run.on_board.contains(&need.id)).collect(),
             id: run.id,
@@ -191,7 +195,7 @@ impl Run {
     /// The command that takes up what it left.
     pub fn resume(&self) -> Option<String> {
         let is_cut_short = !matches!(self.outcome, Outcome::Running | Outcome::Finished);
-        is_cut_short.then(|| format!("pmb loop-worker {}", self.workstream))
+        is_cut_short.then(|| self.command.clone())
     }
 
     /// `claude · 5 agent runs · $1.20`

@@ -75,3 +75,24 @@ fn agents_that_keep_adding_tasks_hold_the_ship_and_end_at_the_limit() {
     let ran = sandbox.work(&[]).exits(3);
     assert!(ran.stdout.contains("limits.reworks") && sandbox.shipped().is_empty());
 }
+
+#[test]
+fn a_hold_outlasts_its_run_in_any_clone() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.work(&["--ship", "hold"]).exits(3);
+    sandbox.clone_as("other").work(&[]).exits(3);
+    assert!(sandbox.shipped().is_empty());
+    sandbox.ok(&["ship", "w1/m1"]);
+    assert_eq!(sandbox.shipped(), ["w1/m1"]);
+}
+
+#[test]
+fn a_milestone_that_loses_a_task_after_its_closeout_is_closed_out_again() {
+    let sandbox = Sandbox::two_tasks("ship: hold");
+    sandbox.work(&[]).exits(3);
+    sandbox.ok(&["pm", "drop", SECOND, "--reason", "unwanted"]);
+    assert_eq!(sandbox.status_of("w1/m1"), "in_progress");
+    sandbox.ok(&["ship", "w1/m1"]);
+    assert!(!sandbox.base_has("out/w1-m1-t002") && sandbox.calls("review") > 2);
+    assert!(!sandbox.evidence("w1/m1/t003").to_string().contains("t002"));
+}

@@ -64,3 +64,14 @@ fn the_configuration_is_committed_only_at_the_start() {
     assert!(sandbox.remote_holds("before the run") && !sandbox.remote_holds("during the run"));
     assert!(sandbox.read(".pm/config.yaml").contains("during the run"));
 }
+
+#[test]
+fn an_operation_on_another_branch_is_heard_and_leaves_that_branch_clean() {
+    let sandbox = Sandbox::chain("");
+    let run = sandbox.run_lingering(FIRST, &[]);
+    sandbox.git(&["switch", "-qc", "idea"]);
+    sandbox.ok(&["pm", "block", FIRST, "--reason", "not today"]);
+    finish(run).exits(3);
+    assert!(sandbox.remote_holds("not today"));
+    assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+}

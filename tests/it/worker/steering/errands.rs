@@ -32,3 +32,14 @@ fn what_fails_its_check_does_not_ship_and_makes_no_second_note() {
 fn an_empty_request_is_refused() {
     project().refuses(&["do", "  "], 2, "bad-title");
 }
+
+#[test]
+fn asking_again_tries_again_and_other_words_are_another_note() {
+    let sandbox = project();
+    let failed =
+        sandbox.pmb(&["do", "add a flag\nname it alpha", "--verify", "test -s typo"]).exits(3);
+    assert!(failed.stdout.contains("w1/001 is blocked: after 3 attempts"), "{}", failed.stdout);
+    sandbox.ok(&["do", "add a flag\nname it beta", "--verify", "test -s out/w1-002"]);
+    sandbox.ok(&["do", "add a flag\nname it alpha", "--verify", "test -s out/w1-001"]);
+    assert_eq!(sandbox.shipped(), ["w1/002", "w1/001"]);
+}

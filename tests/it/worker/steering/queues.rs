@@ -1,5 +1,7 @@
 //! Several workstreams in one run, and a run that watches.
 
+use std::io::BufRead;
+
 use serde_json::json;
 
 use super::FIRST;
@@ -77,4 +79,50 @@ fn a_watching_run_wakes_for_new_work_an_answer_and_the_remote() {
     assert_eq!(sandbox.json(&["stop"])["stopped"], json!(["w1", "w2"]));
     assert_eq!(finish(run).all("shipped").len(), 3);
     sandbox.assert_clean();
+}
+
+#[test]
+fn ship_and_do_go_through_a_loop_that_has_the_workstream() {
+    let sandbox = Sandbox::two_tasks("ship: hold");
+    let run = sandbox.start_working("w1", &["--watch"]);
+    eventually("the hold", || sandbox.advice() == ["pmb ship w1/m1"]);
+    sandbox.pmb(&["do", "fix a typo", "--verify", "test -s out/w1-001"]).exits(3);
+    assert!(sandbox.shipped().is_empty());
+    for id in ["w1/m1", "w1/001"] {
+        assert!(sandbox.ok(&["ship", id]).contains("Shipped"));
+    }
+    assert_eq!(sandbox.shipped(), ["w1/m1", "w1/001"]);
+    assert_eq!(sandbox.json(&["stop"])["resume"], json!(["pmb loop-worker w1 --watch"]));
+    finish(run);
+}
+
+#[test]
+fn a_watching_run_outlasts_an_outage_of_the_remote() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.behave("review", "touch \"$here/reviewing\"; await go; verdict accept");
+    let mut run = sandbox.start_working("w1", &["--watch"]);
+    eventually("the review", || sandbox.outside("reviewing").exists());
+    std::fs::rename(sandbox.remote(), sandbox.outside("away")).unwrap();
+    sandbox.signal("go");
+    let mut events = std::io::BufReader::new(run.stdout.take().unwrap()).lines();
+    assert!(events.any(|event| event.unwrap().contains("waits for the remote")));
+    std::fs::rename(sandbox.outside("away"), sandbox.remote()).unwrap();
+    eventually("the ship", || sandbox.shipped() == ["w1/m1"]);
+    sandbox.ok(&["stop"]);
+    finish(run);
+}
+
+#[test]
+fn only_the_root_of_a_wait_across_queues_is_a_need_and_a_deadlock_is_named() {
+    let sandbox = two_workstreams("");
+    sandbox.ok(&["pm", "set", "w2/m1/t002", "depends_on", FIRST]);
+    sandbox.ok(&["pm", "block", "w1/m1/t002", "--reason", "later"]);
+    sandbox.work(&["w2"]).exits(3);
+    assert_eq!(sandbox.advice(), ["pmb pm unblock w1/m1/t002"]);
+
+    sandbox.ok(&["pm", "unblock", "w1/m1/t002"]);
+    sandbox.ok(&["pm", "set", "w1/m1/t002", "depends_on", "w2/m1/t001"]);
+    assert!(sandbox.work(&["w2"]).exits(3).stdout.contains("neither can ship first"));
+    sandbox.follow(&sandbox.advice()[0]).exits(0);
+    sandbox.work(&["w2"]).exits(0);
 }

@@ -70,3 +70,15 @@ fn what_was_taken_back_by_hand_is_built_again_only_when_asked() {
         assert!(sandbox.base_has("out/w1-m1-t001"));
     }
 }
+
+#[test]
+fn after_anothers_force_push_status_says_how_to_follow_it() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.work(&[]).exits(0);
+    sandbox.on_remote(&["update-ref", "refs/heads/main", "main~"]);
+    sandbox.work(&[]).fails(3, "withdrawn");
+    let [advice] = &sandbox.advice()[..] else { panic!("{:?}", sandbox.advice()) };
+    sandbox.git(&advice.split(' ').skip(1).collect::<Vec<_>>());
+    sandbox.work(&[]).exits(3);
+    assert!(!sandbox.base_has("out/w1-m1-t001"));
+}
