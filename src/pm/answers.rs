@@ -1,9 +1,10 @@
 //! Questions, answers and approvals.
 
-use super::{Editor, fields, must_be_open};
+use super::{Editor, must_be_open};
 use crate::board::{Approval, Id, Status, TaskType, heading};
 use crate::error::{Error, Result};
 use crate::markdown;
+use crate::scope::Scope;
 
 /// Blocks an item on a question, given as Markdown.
 pub fn ask(editor: &mut Editor, id: Id, question: &str) -> Result<Id> {
@@ -73,5 +74,6 @@ pub fn widen_scope(editor: &mut Editor, id: Id, paths: &[String]) -> Result<()> 
         scope.push("**".into());
     }
     scope.extend_from_slice(paths);
-    fields::set_list(editor, id, "scope", &scope)
+    Scope::new(&scope)?;
+    editor.draft.set_list(id, "scope", &scope)
 }

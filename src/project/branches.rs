@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Project;
 use crate::board::{Board, Id, Kind, Place, Status, UNFINISHED};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{CommitId, Repo};
 
 use crate::tree;
@@ -92,6 +92,9 @@ impl Project {
         let Some((upstream, head)) = self.upstream_tip()?.zip(self.head()?) else {
             return Ok(Vec::new());
         };
+        // What was done where the two parted has been reopened or reverted upstream since.
+        let fork =
+            self.tree_at(self.require_repo()?.merge_base(upstream, head)?.unwrap_or(upstream))?;
         let (upstream, head) = (self.tree_at(upstream)?, self.tree_at(head)?);
         let there = Board::new(&upstream);
         let open_here: BTreeSet<Id> =
@@ -105,7 +108,8 @@ impl Project {
         );
         let mut unshipped = Vec::new();
         for &id in candidates.difference(&open_here) {
-            if board.status(id)? == Some(Status::Done) && there.status(id)? != Some(Status::Done) {
+            let is_done = |board: &Board| Ok::<_, Error>(board.status(id)? == Some(Status::Done));
+            if is_done(board)? && !is_done(&there)? && !is_done(&Board::new(&fork))? {
                 unshipped.push(id);
             }
         }

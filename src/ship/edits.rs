@@ -148,7 +148,7 @@ impl Checkout<'_> {
     }
 
     /// Takes edits that the base now has out of the checkout, so that they are in no pull's way.
-    /// If the user has gone on editing, all stays, and the next snapshot starts from these.
+    /// If the user has gone on editing, or git is busy, all stays, and the next snapshot starts from these.
     pub fn take_back(&self, landed: Snapshot) -> Result<()> {
         let _one_at_a_time = self.lock()?;
         let writer = self.project.store().write("pmb loop-worker")?;
@@ -156,12 +156,12 @@ impl Checkout<'_> {
             return Ok(());
         }
         let paths = self.edits_of(&Board::new(writer.tree()))?.paths;
-        if self.snapshot(&paths)?.after != landed.after {
-            let commit = self.repo.private_commit(landed.after, &[landed.head], "Board edits")?;
-            return self.repo.set_ref(&self.saved()?.landed(), commit);
+        // The user's own git may hold the index for as long as their editor is open.
+        if self.snapshot(&paths)?.after == landed.after && self.restore(&paths).is_ok() {
+            return self.forget_landed();
         }
-        self.forget_landed()?;
-        self.restore(&paths)
+        let commit = self.repo.private_commit(landed.after, &[landed.head], "Board edits")?;
+        self.repo.set_ref(&self.saved()?.landed(), commit)
     }
 
     /// As [`Self::take_back`], for an operation that was made with another branch checked out. Its

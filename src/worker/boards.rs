@@ -4,10 +4,11 @@ use super::unit::Unit;
 use crate::board::{Board, Id, Status};
 use crate::config::Config;
 use crate::error::Result;
-use crate::git::{TreeId, Treeish};
+use crate::git::{CommitId, TreeId, Treeish};
 use crate::pm::Editor;
 use crate::project::Project;
 use crate::ship;
+use crate::tree::path;
 
 #[derive(Clone, Copy)]
 pub struct Boards<'a> {
@@ -30,6 +31,12 @@ impl Boards<'_> {
 
     pub fn status(self, treeish: impl Into<Treeish>, id: Id) -> Result<Option<Status>> {
         self.read(treeish, |board| board.status(id))
+    }
+
+    /// The commit up to `tip` that put a done milestone or note into the archive.
+    pub fn archived_by(self, tip: CommitId, id: Id) -> Result<CommitId> {
+        let archived = path::join(&self.project.board_path(), &self.unit(tip, id)?.item.path());
+        Ok(self.project.require_repo()?.introduced(tip, &archived)?.unwrap_or(tip))
     }
 
     pub fn is_done(self, treeish: impl Into<Treeish>, id: Id) -> Result<bool> {

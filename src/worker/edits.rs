@@ -169,7 +169,8 @@ impl<'a> Edits<'a> {
                 whole.map_or(Ok(()), |snapshot| checkout.take_back(snapshot))?;
                 for instruction in apart.iter().filter(|it| it.checkout == base.project.dir) {
                     if let Some(trees) = self.trees_of(instruction)? {
-                        checkout.take_back_from_other_branch(trees)?;
+                        // They are on the base, so at worst the user has a copy to discard.
+                        let _ = checkout.take_back_from_other_branch(trees);
                     }
                 }
                 follow(base, self.reporter)?;

@@ -10,7 +10,7 @@ use crate::process;
 use crate::project::{Project, Wish};
 use crate::runs::Need;
 use crate::ship::Base;
-use crate::tree::path;
+
 use crate::view::status;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -64,13 +64,7 @@ fn outcome(
     let (base, boards) = (Base::open(project, &config, None)?, Boards { project, config: &config });
     let (tip, mut shipped, mut needs) = (base.tip()?, Vec::new(), Vec::new());
     if boards.is_done(tip, id)? {
-        let unit = boards.unit(tip, id)?;
-        let archived = path::join(&project.board_path(), &unit.item.path());
-        shipped.push(Shipped::of(
-            &unit,
-            base.repo.introduced(tip, &archived)?.unwrap_or(tip),
-            &base,
-        ));
+        shipped.push(Shipped::of(&boards.unit(tip, id)?, boards.archived_by(tip, id)?, &base));
     } else if !is_unanswered {
         for need in status::overview(project, Some(id.workstream()))?.needs {
             let Some(item) = need.id.filter(|item| id.contains(*item)) else { continue };

@@ -11,7 +11,7 @@ use super::rehearsal::require_tracked_board;
 use super::tools::{Lane, Tools};
 use super::{Event, pull, subject};
 use crate::agent::Agent;
-use crate::board::{Dependency, Status};
+use crate::board::{Dependency, Id, Status};
 use crate::config::{Config, ShipMode};
 use crate::error::{Error, Result};
 use crate::mirror::{self, Pulls};
@@ -142,9 +142,20 @@ pub fn retire_shipped_branches(tools: Tools) -> Result<()> {
         if base.mode == ShipMode::Pr {
             pull::merged(tools, id)?;
         } else {
+            record_lost_ship(tools, id)?;
             pull::catch_up_checkout(tools, id)?;
             Branch::retire(base, id, tools.config.limits.lease.0)?;
         }
+    }
+    Ok(())
+}
+
+/// A run that ended between its push and its record would leave the ship out of every report.
+fn record_lost_ship(tools: Tools, id: Id) -> Result<()> {
+    let own = tools.repo.tip(&format!("refs/heads/{}", tools.base.branch_of(id)))?;
+    if own.map_or(Ok(false), |tip| tools.boards.is_done(tip, id))? {
+        let commit = tools.boards.archived_by(tools.base.tip()?, id)?.to_string();
+        tools.reporter.record(id, Entry::Shipped { milestone: id.to_string(), commit });
     }
     Ok(())
 }

@@ -143,14 +143,13 @@ fn await_merge(tools: Tools, id: Id, pull: &Pull, feedback: &Feedback) -> Result
 /// However it was merged, shipped means that the base holds the archived milestone.
 pub fn merged(tools: Tools, id: Id) -> Result<()> {
     let tip = tools.base.tip()?;
-    let archived =
-        path::join(&tools.project.board_path(), &tools.boards.unit(tip, id)?.item.path());
+
     let is_ours = tools.repo.tip(&format!("refs/heads/{}", tools.base.branch_of(id)))?.is_some();
     catch_up_checkout(tools, id)?;
     Branch::retire(tools.base, id, tools.config.limits.lease.0)?;
     follow(tools.base, tools.reporter)?;
     if is_ours {
-        let commit = tools.repo.introduced(tip, &archived)?.unwrap_or(tip);
+        let commit = tools.boards.archived_by(tip, id)?;
         tools.reporter.shipped(&tools.boards.unit(commit, id)?, commit);
     }
     Ok(())

@@ -144,9 +144,8 @@ impl<'a> Reporter<'a> {
 
     /// An edit of the user's keeps the run from starting. Returns the error for that.
     pub fn stopped_by(&self, workstream: Id, unfit: Unfit) -> Error {
-        let id = unfit.id.filter(|id| workstream.contains(*id)).map_or(workstream, Id::unit);
         let why = format!("cannot go on: {}", unfit.error);
-        self.need(Need { id, why, command: Some(unfit.command) });
+        self.need(Need { id: workstream, why, command: Some(unfit.command) });
         self.record_needs();
         unfit.error
     }

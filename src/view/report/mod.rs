@@ -253,7 +253,8 @@ impl Task {
         let own = evidence.checks.iter().filter(|check| !check.gate).take(5);
         let mut lines: Vec<String> = own.map(|check| format!("Check: {}", check.command)).collect();
         let findings = &evidence.findings;
-        lines.extend(findings.proof.iter().chain(&findings.probes).cloned());
+        lines.extend(findings.proof.clone());
+        lines.extend(findings.probes.iter().map(|probes| format!("Probes: {probes}")));
         lines.extend(findings.unnoticed.iter().map(|probe| format!("No test notices: {probe}")));
         lines.extend(evidence.reviewer.iter().map(|reviewer| format!("Reviewed by {reviewer}.")));
         lines

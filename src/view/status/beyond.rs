@@ -48,12 +48,12 @@ pub(super) fn add_shipping(
     }
     for &id in now.behind.iter().filter(|id| wanted(**id)).take(1) {
         let detail = "It is shipped, and this checkout has not caught up.";
-        needs.push(Ok(Need::new(
-            NeedKind::Behind,
-            &now.board.item(id)?,
-            detail,
-            "git pull".into(),
-        )));
+        let has_diverged = match project.upstream_tip()?.zip(project.head()?) {
+            Some((upstream, head)) => !project.require_repo()?.contains(upstream, head)?,
+            None => false,
+        };
+        let command = if has_diverged { "git pull --rebase" } else { "git pull" };
+        needs.push(Ok(Need::new(NeedKind::Behind, &now.board.item(id)?, detail, command.into())));
     }
     for need in needs {
         overview.needs.push(need?);

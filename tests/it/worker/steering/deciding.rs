@@ -26,14 +26,14 @@ fn a_dangerous_task_runs_on_nothing_but_a_yes() {
 #[test]
 fn an_agent_gets_more_scope_by_asking_and_goes_on_from_its_files() {
     let sandbox = Sandbox::two_tasks("");
-    let script = r#"if [ -e out/$name ]; then echo line > CHANGES; report; else work; report done '"more_scope": ["CHANGES"]'; fi"#;
+    let script = r#"if [ -e out/$name ]; then echo line > NEWS,old; report; else work; report done '"more_scope": ["NEWS,old"]'; fi"#;
     sandbox.behave("implement w1/m1/t001", script);
     sandbox.work(&[]).exits(3);
     assert!(sandbox.brief(FIRST, "implement", 1).contains("more_scope"));
     assert_eq!(sandbox.advice(), ["pmb pm approve w1/m1/t001"]);
     sandbox.follow(&sandbox.advice()[0]).exits(0);
     sandbox.work(&[]).exits(0);
-    assert!(sandbox.base_has("CHANGES"));
+    assert!(sandbox.base_has("NEWS,old"));
 }
 
 #[test]

@@ -75,3 +75,29 @@ fn an_operation_on_another_branch_is_heard_and_leaves_that_branch_clean() {
     assert!(sandbox.remote_holds("not today"));
     assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_busy_index_does_not_end_the_run() {
+    let sandbox = Sandbox::chain("");
+    let run = sandbox.run_lingering(FIRST, &[]);
+    sandbox.write(".git/index.lock", "");
+    sandbox.ok(&["pm", "comment", SECOND, "Said once."]);
+    let landed = || sandbox.git(&["for-each-ref", "refs/pmb"]).contains("landed");
+    crate::support::eventually("giving up on the index", landed);
+    std::fs::remove_file(sandbox.dir.join(".git/index.lock")).unwrap();
+    sandbox.signal("go");
+    finish(run).exits(0);
+    assert_eq!(sandbox.read(".pm/w1/done/m1/done/t002.md").matches("Said once.").count(), 1);
+    sandbox.assert_in_step();
+}
+
+#[test]
+fn a_checkout_with_a_commit_of_its_own_is_told_how_to_catch_up() {
+    let sandbox = Sandbox::chain("");
+    let run = sandbox.run_lingering(SECOND, &[]);
+    sandbox.write("mine.txt", "mine\n");
+    sandbox.commit("My own work");
+    sandbox.signal("go");
+    finish(run).exits(0);
+    assert_eq!(sandbox.advice(), ["git pull --rebase"]);
+}

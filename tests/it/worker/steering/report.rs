@@ -55,3 +55,22 @@ fn a_run_that_a_limit_stopped_says_why() {
         assert!(sandbox.ok(&[view]).contains("limits.agent_runs"), "{view}");
     }
 }
+
+#[test]
+fn a_ship_is_in_it_though_its_run_was_killed_right_after_the_push() {
+    let sandbox = Sandbox::two_tasks("");
+    let kills = format!(
+        "git log -1 main | grep -q Pmb-Milestone && kill -9 $(cat {})",
+        sandbox.outside("pid").display()
+    );
+    let hook = sandbox.remote().join("hooks/post-receive");
+    sandbox.script(&hook, &kills);
+    let run = sandbox.start_working("w1", &[]);
+    sandbox.write(sandbox.outside("pid"), run.id().to_string());
+    run.wait_with_output().unwrap();
+    assert_eq!(sandbox.json(&["report"])["shipped"], json!([]));
+
+    std::fs::remove_file(hook).unwrap();
+    sandbox.work(&[]).exits(0);
+    assert_eq!(sandbox.json(&["report"])["shipped"][0]["id"], "w1/m1");
+}

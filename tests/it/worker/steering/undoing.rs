@@ -82,3 +82,14 @@ fn after_anothers_force_push_status_says_how_to_follow_it() {
     sandbox.work(&[]).exits(3);
     assert!(!sandbox.base_has("out/w1-m1-t001"));
 }
+
+#[test]
+fn what_was_reopened_upstream_is_not_offered_for_shipping() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.work(&[]).exits(0);
+    let other = sandbox.clone_as("other");
+    other.ok(&["pm", "reopen", FIRST, "--reason", "it fails"]);
+    other.commit_and_push("Reopen");
+    sandbox.git(&["fetch", "-q"]);
+    assert_eq!((sandbox.status_of(FIRST).as_str(), sandbox.advice()), ("todo", Vec::new()));
+}
