@@ -22,7 +22,7 @@ pub use command::{Git, complaint};
 pub use history::{Commit, trailer};
 pub use id::{CommitId, TreeEntry, TreeId, Treeish};
 pub use path::RepoPath;
-pub use refs::Upstream;
+pub use refs::{Upstream, tracking};
 pub use settings::{Setting, Settings};
 pub use tree::GitTree;
 pub use write::MergedTree;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{CommitId, Repo, TreeId, locks, optional};
 use crate::error::{Error, Result};
 
-/// Where a branch pushes to.
+/// A branch of a remote.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Upstream {
     pub remote: String,
@@ -16,8 +16,13 @@ pub struct Upstream {
 impl Upstream {
     /// The ref that holds a branch of this remote as of the last fetch.
     pub fn tracking(&self, branch: &str) -> String {
-        format!("refs/remotes/{}/{branch}", self.remote)
+        tracking(&self.remote, branch)
     }
+}
+
+/// The ref that holds a remote's branch as of the last fetch.
+pub fn tracking(remote: &str, branch: &str) -> String {
+    format!("refs/remotes/{remote}/{branch}")
 }
 
 impl Repo {
@@ -94,6 +99,19 @@ impl Repo {
         Ok(usual.map(|remote| Upstream { remote: remote.clone(), branch: branch.to_owned() }))
     }
 
+    /// Where a plain `git push` of a branch goes. In a fork that is not where it pulls from.
+    pub fn push_target(&self, branch: &str) -> Result<Option<Upstream>> {
+        let upstream = self.upstream(branch)?;
+        let own = self.own_setting(&format!("branch.{branch}.pushRemote"))?;
+        let chosen = own.or(self.own_setting("remote.pushDefault")?);
+        let Some(remote) = chosen.or(upstream.as_ref().map(|it| it.remote.clone())) else {
+            return Ok(None);
+        };
+        let is_current = self.own_setting("push.default")?.as_deref() == Some("current");
+        let upstream = upstream.filter(|upstream| upstream.remote == remote && !is_current);
+        Ok(upstream.or(Some(Upstream { remote, branch: branch.to_owned() })))
+    }
+
     pub fn remotes(&self) -> Result<Vec<String>> {
         Ok(self.raw().remotes()?.iter().flatten().map(String::from).collect())
     }
@@ -102,8 +120,8 @@ impl Repo {
         self.own_setting(&format!("remote.{remote}.url"))
     }
 
-    /// A setting of a branch or a remote. Git keeps those in the repository's own file, so the board's
-    /// commands need not start it to ask. For any other, use [`Self::settings`].
+    /// A setting of a branch, a remote or a push. It is read in this process, so the board's
+    /// commands need not start git to ask. For any other, use [`Self::settings`].
     fn own_setting(&self, key: &str) -> Result<Option<String>> {
         optional(self.raw().config()?.get_string(key))
     }

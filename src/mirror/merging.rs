@@ -77,13 +77,6 @@ impl Pulls {
         Ok(Merge::Waiting(wait))
     }
 
-    /// Merges it without a look at its checks, and takes having to wait for an error.
-    pub fn merge(&self, pull: &Pull) -> Result<()> {
-        let Merge::Waiting(wait) = self.merge_within_rules(pull)? else { return Ok(()) };
-        Err(Error::person("merge-refused", format!("{} is not merged, because {wait}", pull.url))
-            .hint("merge it yourself, or run the same command when that has changed"))
-    }
-
     /// The rules are read first, since GitHub lets an administrator's token merge past them.
     fn merge_within_rules(&self, pull: &Pull) -> Result<Merge> {
         let now: Value = self.repository.get(&format!("/pulls/{}", pull.number))?.json()?;

@@ -4,7 +4,6 @@ use super::{Editor, must_be_open};
 use crate::board::{Approval, Id, Status, TaskType, heading};
 use crate::error::{Error, Result};
 use crate::markdown;
-use crate::scope::Scope;
 
 /// Blocks an item on a question, given as Markdown.
 pub fn ask(editor: &mut Editor, id: Id, question: &str) -> Result<Id> {
@@ -73,7 +72,9 @@ pub fn widen_scope(editor: &mut Editor, id: Id, paths: &[String]) -> Result<()> 
     if scope.is_empty() {
         scope.push("**".into());
     }
-    scope.extend_from_slice(paths);
-    Scope::new(&scope)?;
-    editor.draft.set_list(id, "scope", &scope)
+    // In a scope, a comma outside braces parts two globs.
+    let one_glob =
+        |path: &String| if path.contains('{') { path.clone() } else { path.replace(',', "?") };
+    scope.extend(paths.iter().map(one_glob));
+    super::fields::set_list(editor, id, "scope", &scope)
 }

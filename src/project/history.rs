@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::Project;
+use crate::config::ShipMode;
 use crate::error::{Error, Result};
 use crate::git::{self, BRANCH_PREFIX, CommitId, GitTree, Repo, Treeish};
 use crate::runs::Runs;
@@ -57,11 +58,13 @@ impl Project {
         self.repo()?.map_or(Ok(None), Repo::head)
     }
 
-    /// The commit that the checked-out branch's upstream had at the last fetch.
+    /// The commit that the checked-out branch's upstream had at the last fetch. In a fork, that is where its work ships to.
     pub fn upstream_tip(&self) -> Result<Option<CommitId>> {
         let Some(repo) = self.repo()? else { return Ok(None) };
         let Some(branch) = repo.branch()? else { return Ok(None) };
-        match repo.upstream(&branch)? {
+        let (pulled, pushed) = (repo.upstream(&branch)?, repo.push_target(&branch)?);
+        let opens_pulls = || self.config().is_ok_and(|config| config.ship == ShipMode::Pr);
+        match if pulled == pushed || opens_pulls() { pulled } else { pushed } {
             Some(upstream) => repo.tip(&upstream.tracking(&upstream.branch)),
             None => Ok(None),
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::target::Target;
 use super::{Checkout, outgoing};
 use crate::board::Id;
 use crate::config::{Config, ShipMode};
@@ -18,6 +19,8 @@ pub struct Base<'a> {
     pub checkout: Checkout<'a>,
     /// `None` when nothing leaves the machine.
     pub upstream: Option<Upstream>,
+    /// The remote that is pushed to: the upstream's, but for a pull request from a fork.
+    pub remote: Option<String>,
     /// How commits reach it. It is never `Hold`, which only says when.
     pub mode: ShipMode,
     /// Whether a finished milestone waits on its branch for `pmb ship`.
@@ -70,22 +73,15 @@ impl<'a> Base<'a> {
             )
             .hint("check out the branch that the work should ship to"));
         }
-        let upstream = repo.upstream(&branch)?.filter(|_| mode != ShipMode::Local);
-        if upstream.is_none()
-            && (mode == ShipMode::Pr || (mode == ShipMode::Push && !repo.remotes()?.is_empty()))
-        {
-            return Err(Error::input(
-                "no-upstream",
-                format!("{branch} has no upstream to ship to"),
-            )
-            .hint("set one with `git push -u REMOTE`, or use --ship local"));
-        }
+        let (upstream, remote) =
+            Target::of(repo, config, &branch, mode)?.map(|it| (it.base, it.remote)).unzip();
         let mode = if upstream.is_some() { mode } else { ShipMode::Local };
         Ok(Self {
             project,
             repo,
             checkout: Checkout::new(project, repo, branch),
             upstream,
+            remote,
             mode,
             holds,
         })
@@ -145,10 +141,21 @@ impl<'a> Base<'a> {
 
     /// Fetches the base and the milestone branches, and gives the base's commit.
     pub fn fetch(&self) -> Result<CommitId> {
-        let Some(upstream) = &self.upstream else { return self.tip() };
+        let Some((upstream, remote)) = self.upstream.as_ref().zip(self.remote.as_ref()) else {
+            return self.tip();
+        };
         let _one_at_a_time = self.checkout.lock()?;
-        let refspecs = [upstream.branch.clone(), self.project.branch_prefix() + "*"]
-            .map(|name| format!("+refs/heads/{name}:{}", upstream.tracking(&name)));
+        let (base, branches) = (upstream.branch.clone(), self.project.branch_prefix() + "*");
+        if *remote == upstream.remote {
+            self.fetch_from(remote, &[base, branches])?;
+        } else {
+            self.fetch_from(&upstream.remote, &[base])?;
+            self.fetch_from(remote, &[branches])?;
+        }
+        self.tip()
+    }
+
+    fn fetch_from(&self, remote: &str, names: &[String]) -> Result<()> {
         let flags = [
             "fetch",
             "--quiet",
@@ -157,16 +164,18 @@ impl<'a> Base<'a> {
             "--no-write-fetch-head",
             "--no-recurse-submodules",
             "--",
-            &upstream.remote,
-            &refspecs[0],
-            &refspecs[1],
+            remote,
         ];
-        let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&flags)?;
+        let mut args = flags.map(String::from).to_vec();
+        args.extend(
+            names.iter().map(|name| format!("+refs/heads/{name}:{}", git::tracking(remote, name))),
+        );
+        let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&args)?;
         if !output.end.success() {
             self.probe()?;
-            return Err(unreachable(upstream, &output));
+            return Err(unreachable(remote, &output));
         }
-        self.tip()
+        Ok(())
     }
 
     /// Asks the remote whether it has the base, and fetches nothing.
@@ -183,7 +192,7 @@ impl<'a> Base<'a> {
         match output.end.code() {
             Some(0) => Ok(()),
             Some(2) => Err(self.missing()),
-            _ => Err(unreachable(upstream, &output)),
+            _ => Err(unreachable(&upstream.remote, &output)),
         }
     }
 
@@ -199,7 +208,9 @@ impl<'a> Base<'a> {
 
     /// Pushes nothing, but learns of missing rights, a local hook's refusal and a remote without atomic pushes.
     pub fn try_push(&self) -> Result<()> {
-        let Some(upstream) = &self.upstream else { return Ok(()) };
+        let Some((upstream, remote)) = self.upstream.as_ref().zip(self.remote.as_ref()) else {
+            return Ok(());
+        };
         let tip = self.tip()?;
         let trial = self.repo.commit_tree(tip, &[tip], "chore(pm): try a push")?;
         let mut args: Vec<String> =
@@ -212,7 +223,7 @@ impl<'a> Base<'a> {
             args.push("--atomic".into());
             refspecs.push(format!("{trial}:refs/heads/{}", upstream.branch));
         }
-        args.extend(["--".to_owned(), upstream.remote.clone()].into_iter().chain(refspecs));
+        args.extend(["--".to_owned(), remote.clone()].into_iter().chain(refspecs));
         let output = self.repo.git().may_prompt().within(NETWORK_DEADLINE).attempt(&args)?;
         let complaint = redact(&git::complaint(&output));
         let has_moved =
@@ -228,10 +239,10 @@ impl<'a> Base<'a> {
         .hint("fix that, or use --ship pr or --ship local"))
     }
 
-    /// A branch of the remote as of the last fetch.
+    /// A milestone branch on the remote as of the last fetch.
     pub fn remote_tip(&self, branch: &str) -> Result<Option<CommitId>> {
-        match &self.upstream {
-            Some(upstream) => self.repo.tip(&upstream.tracking(branch)),
+        match &self.remote {
+            Some(remote) => self.repo.tip(&git::tracking(remote, branch)),
             None => Ok(None),
         }
     }
@@ -242,7 +253,7 @@ impl<'a> Base<'a> {
         base: Option<Fenced>,
         branch: Option<Fenced>,
     ) -> Result<Option<String>> {
-        let Some(upstream) = &self.upstream else { return Ok(None) };
+        let Some(remote) = &self.remote else { return Ok(None) };
         let refs: Vec<Fenced> = base.into_iter().chain(branch).collect();
         let known: Vec<CommitId> =
             refs.iter().filter_map(|fenced| fenced.expected).chain([self.tip()?]).collect();
@@ -250,7 +261,7 @@ impl<'a> Base<'a> {
             .filter_map(|fenced| fenced.new)
             .try_for_each(|commit| outgoing::scan(self.repo, commit, &known))?;
         for commit in refs.iter().filter_map(|fenced| fenced.new) {
-            if let Some(complaint) = self.push_lfs_objects(&upstream.remote, commit)? {
+            if let Some(complaint) = self.push_lfs_objects(remote, commit)? {
                 return Ok(Some(complaint));
             }
         }
@@ -263,7 +274,7 @@ impl<'a> Base<'a> {
         args.extend(refs.iter().map(|fenced| {
             format!("--force-with-lease=refs/heads/{}:{}", fenced.branch, spelt(fenced.expected))
         }));
-        args.extend(["--".to_owned(), upstream.remote.clone()]);
+        args.extend(["--".to_owned(), remote.clone()]);
         args.extend(
             refs.iter().map(|fenced| format!("{}:refs/heads/{}", spelt(fenced.new), fenced.branch)),
         );
@@ -324,9 +335,8 @@ impl<'a> Base<'a> {
     }
 }
 
-fn unreachable(upstream: &Upstream, output: &crate::process::Output) -> Error {
-    let message =
-        format!("cannot fetch from {}: {}", upstream.remote, redact(&git::complaint(output)));
+fn unreachable(remote: &str, output: &crate::process::Output) -> Error {
+    let message = format!("cannot fetch from {remote}: {}", redact(&git::complaint(output)));
     Error::busy("fetch-failed", message)
         .hint("no work is lost; run the same command when the remote answers, or use --ship local")
 }

@@ -7,6 +7,7 @@ mod combine;
 mod edits;
 mod local;
 mod outgoing;
+mod target;
 
 pub use base::{Advanced, Base};
 pub use branch::{Branch, Taken};

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Event;
-use super::budget::Bill;
+use super::budget::{Bill, Share};
 use super::reporter::Reporter;
 use crate::agent::{Agent, Failure, Reply, Request, Role, Session};
 use crate::board::Item;
@@ -66,7 +66,7 @@ impl<'a> Agents<'a> {
 
     /// Runs an agent, and returns its name and its reply. A failure that is not the task's fault is waited out, or is an error.
     pub fn call(&self, turn: &Turn, bill: &mut Bill) -> Result<(String, Reply)> {
-        let mut pauses = 0;
+        let (mut pauses, mut share) = (0, Share::Even);
         loop {
             let is_for_fallback = turn.is_last || self.has_fallen_back.load(Ordering::SeqCst);
             let fallback = self.config.fallback.as_deref().filter(|_| is_for_fallback);
@@ -74,11 +74,19 @@ impl<'a> Agents<'a> {
                 Some(name) => Agent::resolve(self.config, Some(name), None)?,
                 None => agent_for(self.config, turn.item, turn.role)?,
             };
-            let reply = self.run(&agent, turn, bill)?;
+            let reply = self.run(&agent, turn, share, bill)?;
             let Some(failure) = reply.failure.clone().filter(|it| !it.spends_attempt()) else {
                 return Ok((name_of(&agent), reply));
             };
             self.reporter.judged(turn.item.id, turn.role, Verdict::Stopped);
+            // It has used up its share, and goes on from its files with what the others leave.
+            if failure == Failure::Budget
+                && share == Share::Even
+                && self.reporter.budget.is_shared()
+            {
+                share = Share::All;
+                continue;
+            }
             let can_fall_back = fallback.is_none()
                 && self.config.fallback.as_ref().is_some_and(|name| *name != agent.name);
             let trouble = format!("{}: {failure}", agent.name);
@@ -121,11 +129,16 @@ impl<'a> Agents<'a> {
         })
     }
 
-    fn run(&self, agent: &Agent, turn: &Turn, bill: &mut Bill) -> Result<Reply> {
+    fn run(&self, agent: &Agent, turn: &Turn, share: Share, bill: &mut Bill) -> Result<Reply> {
         let (reporter, id, attempt) = (self.reporter, turn.item.id, turn.attempt);
         let log = reporter.logs.of(id).filter(|_| !turn.launcher.cancel.is_cancelled());
         let log = log.ok_or_else(Error::interrupted)?;
-        let budget = reporter.budget.reserve()?;
+        let reservation = loop {
+            match reporter.budget.reserve(share)? {
+                Some(reservation) => break reservation,
+                None => turn.launcher.cancel.sleep(Duration::from_millis(100))?,
+            }
+        };
         let (item, role) = (id.to_string(), turn.role.to_string());
         let transcript = log.transcript(&item, &role, attempt);
         let started = Entry::AttemptStarted {
@@ -148,7 +161,7 @@ impl<'a> Agents<'a> {
             task: &item,
             attempt,
             checks: turn.checks,
-            budget: Some(budget),
+            budget: Some(reservation.dollars),
             limits: &self.config.limits,
             transcript: &transcript,
             resume,
@@ -157,7 +170,7 @@ impl<'a> Agents<'a> {
         let (usage, seconds) = (reply.usage, reply.took.as_secs_f64());
         log.record(Entry::AttemptEnded { item, role, attempt, usage, seconds, failure });
         bill.add(&reply);
-        reporter.budget.settle(usage.cost);
+        reservation.settle(usage.cost);
         Ok(reply)
     }
 }

@@ -13,7 +13,47 @@ const GO_ON: &str = "no work is lost; run the same command to go on, or raise th
 pub struct Budget {
     most_cost: f64,
     most_runs: u32,
-    spent: Mutex<Spent>,
+    jobs: usize,
+    books: Mutex<Books>,
+}
+
+#[derive(Default)]
+struct Books {
+    spent: Spent,
+    /// The dollars that are set aside for each agent at work.
+    reserved: Vec<f64>,
+}
+
+/// How much of what is left an agent run may spend.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    /// As much as each agent that could still start beside it.
+    Even,
+    All,
+}
+
+/// Money that is set aside for one agent run, until this is dropped.
+pub struct Reservation<'b> {
+    budget: &'b Budget,
+    pub dollars: f64,
+}
+
+impl Reservation<'_> {
+    /// The run has ended at this cost, if that is known.
+    pub fn settle(self, cost: Option<f64>) {
+        let spent = &mut locked(&self.budget.books).spent;
+        spent.cost = sum(spent.cost, cost);
+        spent.cost_unknown |= cost.is_none();
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let reserved = &mut locked(&self.budget.books).reserved;
+        if let Some(position) = reserved.iter().position(|dollars| *dollars == self.dollars) {
+            reserved.swap_remove(position);
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -39,37 +79,50 @@ impl Bill {
 }
 
 impl Budget {
-    pub fn new(limits: &Limits) -> Self {
-        Self { most_cost: limits.run_cost, most_runs: limits.agent_runs, spent: Mutex::default() }
+    pub fn new(limits: &Limits, jobs: usize) -> Self {
+        Self {
+            most_cost: limits.run_cost,
+            most_runs: limits.agent_runs,
+            jobs,
+            books: Mutex::default(),
+        }
+    }
+
+    /// Whether an even share can be less than all.
+    pub fn is_shared(&self) -> bool {
+        self.jobs > 1
     }
 
     pub fn spent(&self) -> Spent {
-        *locked(&self.spent)
+        locked(&self.books).spent
     }
 
-    /// Counts one more agent run against the limits, and returns the dollars that are left.
-    pub fn reserve(&self) -> Result<f64> {
-        let mut spent = locked(&self.spent);
-        let left = self.most_cost - spent.cost.unwrap_or(0.0);
+    /// Counts one more agent run against the limits, and sets money aside for it. `None` while
+    /// other agents hold all that is left.
+    pub fn reserve(&self, share: Share) -> Result<Option<Reservation<'_>>> {
+        let mut books = locked(&self.books);
+        let left = self.most_cost - books.spent.cost.unwrap_or(0.0);
         if left <= 0.0 {
             return Err(self.exhausted());
         }
-        if spent.runs >= self.most_runs {
+        if books.spent.runs >= self.most_runs {
             let message = format!(
                 "this run has used its {} agent runs (`limits.agent_runs`)",
                 self.most_runs
             );
             return Err(Error::busy("run-limit", message).hint(GO_ON));
         }
-        spent.runs += 1;
-        Ok(left)
-    }
-
-    /// An agent run has ended at this cost, if that is known.
-    pub fn settle(&self, cost: Option<f64>) {
-        let mut spent = locked(&self.spent);
-        spent.cost = sum(spent.cost, cost);
-        spent.cost_unknown |= cost.is_none();
+        let free = left - books.reserved.iter().sum::<f64>();
+        if !books.reserved.is_empty() && free < self.most_cost * 1e-6 {
+            return Ok(None);
+        }
+        let dollars = match share {
+            Share::Even => free / self.jobs.saturating_sub(books.reserved.len()).max(1) as f64,
+            Share::All => free,
+        };
+        books.spent.runs += 1;
+        books.reserved.push(dollars);
+        Ok(Some(Reservation { budget: self, dollars }))
     }
 
     pub fn exhausted(&self) -> Error {
@@ -86,27 +139,42 @@ fn sum(known: Option<f64>, more: Option<f64>) -> Option<f64> {
 mod tests {
     use super::*;
 
-    fn budget(run_cost: f64, agent_runs: u32) -> Budget {
-        Budget::new(&Limits { run_cost, agent_runs, ..Limits::default() })
+    fn budget(run_cost: f64, agent_runs: u32, jobs: usize) -> Budget {
+        Budget::new(&Limits { run_cost, agent_runs, ..Limits::default() }, jobs)
+    }
+
+    fn take(budget: &Budget, share: Share) -> Reservation<'_> {
+        budget.reserve(share).unwrap().unwrap()
     }
 
     #[test]
     fn it_ends_at_its_cost_and_a_refused_run_is_not_counted() {
-        let budget = budget(1.0, 9);
-        assert_eq!(budget.reserve(), Ok(1.0));
-        budget.settle(Some(0.75));
-        assert_eq!(budget.reserve(), Ok(0.25));
-        budget.settle(Some(0.25));
-        assert_eq!(budget.reserve().unwrap_err().code, "run-limit");
+        let budget = budget(1.0, 9, 1);
+        for (offered, cost) in [(1.0, 0.75), (0.25, 0.25)] {
+            let reservation = take(&budget, Share::Even);
+            assert_eq!(reservation.dollars, offered);
+            reservation.settle(Some(cost));
+        }
+        assert_eq!(budget.reserve(Share::Even).err().unwrap().code, "run-limit");
         assert_eq!(budget.spent(), Spent { runs: 2, cost: Some(1.0), cost_unknown: false });
     }
 
     #[test]
+    fn agents_side_by_side_are_never_offered_more_than_is_left() {
+        let budget = budget(12.0, 9, 3);
+        let first = take(&budget, Share::Even);
+        let second = take(&budget, Share::All);
+        assert_eq!((first.dollars, second.dollars), (4.0, 8.0));
+        assert!(budget.reserve(Share::Even).unwrap().is_none());
+        first.settle(Some(1.0));
+        assert_eq!(take(&budget, Share::Even).dollars, 1.5);
+    }
+
+    #[test]
     fn runs_of_unknown_cost_are_held_by_their_number() {
-        let budget = budget(1.0, 1);
-        budget.reserve().unwrap();
-        budget.settle(None);
-        assert_eq!(budget.reserve().unwrap_err().code, "run-limit");
+        let budget = budget(1.0, 1, 1);
+        take(&budget, Share::Even).settle(None);
+        assert_eq!(budget.reserve(Share::Even).err().unwrap().code, "run-limit");
         assert_eq!(budget.spent(), Spent { runs: 1, cost: None, cost_unknown: true });
     }
 }

@@ -68,6 +68,7 @@ use crate::ship::Base;
 use agents::Agents;
 use boards::Boards;
 use brief::Briefs;
+use budget::Budget;
 use driver::{Driver, Rest};
 use edits::Edits;
 use logs::Logs;
@@ -107,7 +108,8 @@ fn work(
     listener: Listener,
 ) -> Result<Report> {
     let project = base.project;
-    let reporter = Reporter::new(base, config, logs, listener);
+    let budget = Budget::new(&config.limits, options.rules(config).jobs);
+    let reporter = Reporter::new(base, config, logs, listener, budget);
     let agents = Agents::new(config, &reporter, options.waits());
     let briefs = Briefs::new(project, config);
     let (edits, rehearsed) = (Edits::new(base, config, options, &reporter)?, Rehearsed::default());

@@ -14,7 +14,7 @@ use crate::board::{Id, Item, Kind, Place, Shelf, Status};
 use crate::config::ShipMode;
 use crate::error::{Error, Result};
 use crate::git::CommitId;
-use crate::mirror::{Feedback, Pull, PullDraft, PullState, Pulls};
+use crate::mirror::{Feedback, Merge, Pull, PullDraft, PullState, Pulls, Wait};
 use crate::pm::Editor;
 use crate::pm::proposal::NewTask;
 use crate::runs::Need;
@@ -33,7 +33,15 @@ pub struct Rework {
 }
 
 fn pulls(tools: Tools) -> Result<Pulls> {
-    Pulls::open(tools.project, tools.config)
+    let (pulls, base) = (Pulls::open(tools.project, tools.config)?, tools.base);
+    let fork = base
+        .remote
+        .as_ref()
+        .filter(|remote| base.upstream.as_ref().is_some_and(|it| it.remote != **remote));
+    match fork.map_or(Ok(None), |remote| tools.repo.remote_url(remote))? {
+        Some(url) => pulls.pushed_to(&url),
+        None => Ok(pulls),
+    }
 }
 
 fn waits(tools: Tools, id: Id, why: String, command: Option<String>) {
@@ -87,7 +95,16 @@ pub fn look(tools: Tools, id: Id) -> Result<ControlFlow<Ending, Option<Rework>>>
         {
             go_on
         }
-        feedback => await_merge(tools, id, &pull, &feedback).map(ControlFlow::Break),
+        _ if is_earlier => Ok(ControlFlow::Break(awaits_merge(tools, id, &pull, None))),
+        _ => match pulls.merge_if_ready(&pull)? {
+            Merge::Merged => confirm_merge(tools, id, &pull).map(ControlFlow::Break),
+            Merge::Waiting(Wait::OutOfDate) if !tools.repo.contains(tip, tools.base.tip()?)? => {
+                go_on
+            }
+            Merge::Waiting(wait) => {
+                Ok(ControlFlow::Break(awaits_merge(tools, id, &pull, Some(wait))))
+            }
+        },
     }
 }
 
@@ -131,13 +148,16 @@ fn is_outdated(tools: Tools, id: Id, tip: CommitId) -> Result<bool> {
         || !tools.repo.merge_tree(base, tip)?.conflicts.is_empty())
 }
 
-fn await_merge(tools: Tools, id: Id, pull: &Pull, feedback: &Feedback) -> Result<Ending> {
-    if tools.config.github.auto_merge && matches!(feedback, Feedback::Green) {
-        pulls(tools)?.merge(pull)?;
-        return confirm_merge(tools, id, pull);
-    }
-    waits(tools, id, format!("waits for its pull request to be merged: {}", pull.url), None);
-    Ok(Ending::Waiting)
+fn awaits_merge(tools: Tools, id: Id, pull: &Pull, wait: Option<Wait>) -> Ending {
+    let wait = wait.filter(|wait| *wait != Wait::AutoMergeOff);
+    let because = wait.map(|wait| format!(" ({wait})")).unwrap_or_default();
+    waits(
+        tools,
+        id,
+        format!("waits for its pull request to be merged{because}: {}", pull.url),
+        None,
+    );
+    Ending::Waiting
 }
 
 /// However it was merged, shipped means that the base holds the archived milestone.
@@ -217,6 +237,7 @@ pub fn update_draft(lease: &Lease) -> Result<()> {
 }
 
 /// Makes the pull request ready. The lease goes first, since a later commit would restart its checks.
+/// It is never merged here: the checks that count have yet to run.
 pub fn offer(lease: &Lease) -> Result<Ending> {
     let tools = lease.tools;
     let complaint = lease.with_branch(Branch::release)?;
@@ -227,9 +248,7 @@ pub fn offer(lease: &Lease) -> Result<Ending> {
             .hint("its work is kept; run the same command when the remote takes it"));
     }
     let pull = publish(lease, true)?;
-    let may_merge = tools.config.github.auto_merge && !is_earlier(tools, &pull, lease.tip())?;
-    let feedback = if may_merge { pulls(tools)?.feedback(&pull)? } else { Feedback::Pending };
-    await_merge(tools, lease.id, &pull, &feedback)
+    Ok(awaits_merge(tools, lease.id, &pull, None))
 }
 
 fn publish(lease: &Lease, ready: bool) -> Result<Pull> {

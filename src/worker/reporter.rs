@@ -49,8 +49,8 @@ impl<'a> Reporter<'a> {
         config: &'a Config,
         logs: &'a Logs<'a>,
         listener: Listener<'a>,
+        budget: Budget,
     ) -> Self {
-        let budget = Budget::new(&config.limits);
         Self {
             base,
             config,

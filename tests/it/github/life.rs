@@ -418,3 +418,15 @@ fn code_that_the_user_commits_during_a_run_stays_out_of_the_pull_request() {
             && !story.on_remote(&["log", "--all", "--patch"]).contains("not for review")
     );
 }
+
+#[test]
+fn from_a_fork_the_branch_goes_there_and_the_base_comes_from_the_parent() {
+    let fake = Fake::start();
+    let story = Story::on_fake(&fake, "ship: pr\n");
+    let fork = crate::worker::shipping::add_fork(&story.sandbox);
+    story.sandbox.git(&["config", "remote.pushDefault", "fork"]);
+    story.run(3);
+    assert_eq!(story.sandbox.remote_branches(), ["main"]);
+    assert_eq!(fork.git(&["show", &format!("{BRANCH}:t001")]), "made");
+    assert_eq!(story.pull()["base"]["ref"], "main");
+}

@@ -12,7 +12,7 @@ mod parallel;
 mod proof;
 mod readme;
 mod roles;
-mod shipping;
+pub mod shipping;
 mod simulation;
 mod sloppiness;
 mod steering;

@@ -363,3 +363,51 @@ fn a_board_that_git_ignores_is_refused() {
     sandbox.plain_milestone("w1/m1");
     sandbox.published().refuses(&["loop-worker", "w1"], 2, "board-ignored");
 }
+
+/// Adds a remote `fork` that is a copy of `origin`, and returns it.
+pub fn add_fork(sandbox: &Sandbox) -> Sandbox {
+    let (origin, fork) = (sandbox.remote(), sandbox.outside("fork.git"));
+    sandbox.git(&["clone", "-q", "--bare", origin.to_str().unwrap(), fork.to_str().unwrap()]);
+    sandbox.git(&["remote", "add", "fork", fork.to_str().unwrap()]);
+    sandbox.inside(fork)
+}
+
+#[test]
+fn in_a_fork_it_ships_where_git_pushes() {
+    for key in ["remote.pushDefault", "branch.main.pushRemote"] {
+        let sandbox = Sandbox::two_tasks("");
+        let (fork, before) = (add_fork(&sandbox), sandbox.on_remote(&["show-ref"]));
+        sandbox.git(&["config", key, "fork"]);
+        sandbox.work(&[]).exits(0);
+        assert_eq!(fork.git(&["show", "main:out/w1-m1-t001"]), "w1/m1/t001");
+        assert_eq!(sandbox.on_remote(&["show-ref"]), before);
+        assert_eq!(sandbox.json(&["status"])["needs"], json!([]));
+    }
+}
+
+#[test]
+fn a_branch_that_follows_another_name_ships_only_once_the_target_is_named() {
+    let sandbox = Sandbox::two_tasks("");
+    sandbox.git(&["switch", "-qc", "try", "origin/main"]);
+    let before = sandbox.on_remote(&["show-ref"]);
+    for (rule, code) in
+        [("simple", "unclear-target"), ("nothing", "unclear-target"), ("current", "no-upstream")]
+    {
+        sandbox.git(&["config", "push.default", rule]);
+        sandbox.work(&[]).fails(2, code);
+        assert_eq!((sandbox.on_remote(&["show-ref"]), sandbox.calls("")), (before.clone(), 0));
+    }
+    sandbox.git(&["config", "push.default", "upstream"]);
+    sandbox.work(&[]).exits(0);
+    assert_eq!(sandbox.shipped(), ["w1/m1"]);
+}
+
+#[test]
+fn a_checkout_that_is_behind_ships_as_the_base_says() {
+    let sandbox = Sandbox::two_tasks("");
+    let other = sandbox.clone_as("other");
+    other.write(".pm/config.yaml", other.read(".pm/config.yaml") + "ship: hold\n");
+    other.commit_and_push("Hold what is finished");
+    sandbox.work(&[]).exits(3);
+    assert!(sandbox.shipped().is_empty());
+}
