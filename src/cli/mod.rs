@@ -109,7 +109,6 @@ impl Command {
             Self::Stop(command) => command.run(ui),
             Self::Takeover(command) => command.run(ui),
             Self::Revert(command) => command.run(ui),
-
             Self::Next(command) => command.run(ui),
             Self::List(command) => command.run(ui),
             Self::Show(command) => command.run(ui),

@@ -4,7 +4,6 @@ use super::Three;
 use super::entries::{self, Slotted};
 use super::lines::{self, Additions, SLOT, Text};
 use super::state::Winner;
-
 use crate::board::{Id, Item, Kind, heading, readme};
 use crate::markdown::{self, Splice, front};
 use crate::text;

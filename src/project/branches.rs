@@ -1,7 +1,6 @@
 //! What the milestone branches say about work in flight, as of the last fetch. Nothing here runs git or uses the network.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,7 +10,6 @@ use super::Project;
 use crate::board::{Board, Id, Kind, Place, Status, UNFINISHED};
 use crate::error::{Error, Result};
 use crate::git::{CommitId, Repo};
-
 use crate::tree;
 
 /// The trailer that holds the owner's token on every commit of a milestone branch.

@@ -2,10 +2,9 @@
 //! stays on this machine.
 //!
 //! ```text
-//! failures/w1-m1-t001.md   why it last failed, with what its checks printed
-//! reports/w1-m1-t001.md    what its agent last reported
+//! failures/w1-m1-t001.md     why it last failed, with what its checks printed
+//! reports/w1-m1-t001.md      what its agent last reported
 //! takeovers/w1-m1-t001.json  where a person is working on it
-
 //! ```
 
 use std::fs;

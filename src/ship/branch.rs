@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use super::base::Fenced;
 use super::local::Local;
-
 use super::{Advanced, Base};
 use crate::board::Id;
 use crate::config::ShipMode;

@@ -1,7 +1,6 @@
 //! The local ref of a milestone's branch, which the user may check out and commit to at any time.
 
 use super::Base;
-
 use crate::board::Id;
 use crate::error::Result;
 use crate::git::{CommitId, Repo};

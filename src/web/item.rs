@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::runs::Attempt;
 use crate::tree::{BOARD, path};
-
 use crate::view::revision::Revision;
 use crate::view::status::{self, Overview, Row, State};
 use crate::view::{self, Shown};

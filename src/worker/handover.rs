@@ -10,7 +10,6 @@ use crate::process;
 use crate::project::{Project, Wish};
 use crate::runs::Need;
 use crate::ship::Base;
-
 use crate::view::status;
 
 const TICK: Duration = Duration::from_millis(200);

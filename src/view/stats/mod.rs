@@ -20,7 +20,6 @@ use crate::check::{self, Problem, Severity};
 use crate::error::{Exit, Result};
 use crate::project::Project;
 use crate::runs::{RunState, Stage};
-
 use crate::text::count;
 use history::History;
 use tasks::Task;

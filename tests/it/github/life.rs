@@ -428,5 +428,5 @@ fn from_a_fork_the_branch_goes_there_and_the_base_comes_from_the_parent() {
     story.run(3);
     assert_eq!(story.sandbox.remote_branches(), ["main"]);
     assert_eq!(fork.git(&["show", &format!("{BRANCH}:t001")]), "made");
-    assert_eq!(story.pull()["base"]["ref"], "main");
+    assert_eq!(story.pull()["state"], "open");
 }

@@ -42,6 +42,7 @@ fn another_remote_another_branch_a_subfolder_and_an_odd_path() {
         "implement w1/m1/t002",
         "work; [ $PMB_ATTEMPT = 1 ] && echo x > ../../outside.txt; report",
     );
+    sandbox.git(&["config", "push.default", "upstream"]);
     assert_ships(&sandbox.with_env("XDG_STATE_HOME", sandbox.outside("stäte dir").display()));
     assert!(!top.dir.join("outside.txt").exists() && top.remote_branches() == ["release/next"]);
 }
