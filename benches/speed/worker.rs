@@ -160,7 +160,7 @@ impl Task {
         json!({
             "title": format!("Write out/{id}"),
             "objective": if self.seconds > 0 { format!("Sleep for {} seconds.", self.seconds) } else { "Be quick.".into() },
-            "estimate": format!("{}m", 10 * self.seconds.max(1)),
+            "estimate": format!("{}m", if self.seconds > 0 { 10 * self.seconds } else { 45 }),
             "acceptance": ["The file is there."],
             "verify": [format!("test -s out/{id}")],
             "scope": [format!("out/{id}")],
