@@ -80,12 +80,32 @@ impl<'a> Checkout<'a> {
         git.may_prompt().run(&["sparse-checkout", "add", &pattern]).map(|_| true)
     }
 
+    /// A file of the board that the user has moved away and that `commit` changes. Git would write
+    /// it again without a word, and the item would be there twice.
+    fn would_bring_back(&self, head: CommitId, commit: CommitId) -> Result<Option<RepoPath>> {
+        let (repo, board) = (self.repo, self.project.board_path());
+        for file in repo.changed_paths(head, commit)? {
+            if file.is_within(&board)
+                && !repo.root.join(file.as_path()).exists()
+                && repo.entry(head, &file)?.is_some()
+                && repo.entry(commit, &file)?.is_some()
+                && self.is_current()?
+            {
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
+    }
+
     fn fast_forward_locked(&self, commit: CommitId) -> Result<Option<String>> {
         let (head, target) = (self.head()?, commit.to_string());
         let record = self.repo.git_dir.join(FOLLOWING);
         if self.repo.contains(head, commit)? {
             let _ = std::fs::remove_file(&record);
             return Ok(None);
+        }
+        if let Some(file) = self.would_bring_back(head, commit)? {
+            return Ok(Some(format!("{file} has changed there, and you have moved or deleted it")));
         }
         // The user's hooks may call pmb, which must not wait for the lock that this one holds.
         let git = self.repo.git().may_prompt().env(PARENT, std::process::id().to_string());

@@ -19,9 +19,13 @@ pub fn block(lease: &Lease, id: Id, why: &Stuck) -> Result<(), Halt> {
     let tools = lease.tools;
     refresh(lease)?;
     let on_branch = tools.boards.read(lease.tip(), |board| board.file(id))?;
-    let Some(on_branch) = on_branch.filter(|item| item.status != Status::Dropped) else {
+    let set_aside = || {
         tools.reporter.stage(id, Stage::SetAside);
-        return Ok(());
+        Ok(())
+    };
+    // A second block beside the user's would outlive their word on the first.
+    let Some(on_branch) = on_branch.filter(|item| !is_withdrawn(Some(item.status))) else {
+        return set_aside();
     };
     let written = match why {
         Stuck::Blocked { reason, .. } => {
@@ -49,6 +53,8 @@ pub fn block(lease: &Lease, id: Id, why: &Stuck) -> Result<(), Halt> {
     let is_on_base = tools.base.mode != ShipMode::Pr && write_on_base(lease, id, &message, &edit)?;
     if is_on_base {
         follow(tools.base, tools.reporter)?;
+    } else if was_withdrawn_meanwhile(lease, id)? {
+        return set_aside();
     } else {
         lease.write(&message, |tip| tools.boards.edited(tip, edit))?;
     }
@@ -59,6 +65,17 @@ pub fn block(lease: &Lease, id: Id, why: &Stuck) -> Result<(), Halt> {
         bring_in(lease)?;
     }
     Ok(pull::update_draft(lease)?)
+}
+
+/// Whether the base has it, or its milestone, as blocked or dropped in a commit that the branch lacks.
+fn was_withdrawn_meanwhile(lease: &Lease, id: Id) -> Result<bool> {
+    let (tools, base) = (lease.tools, lease.tools.base.tip()?);
+    let is_so = |id| tools.boards.status(base, id).map(is_withdrawn);
+    Ok(!tools.repo.contains(lease.tip(), base)? && (is_so(id)? || is_so(lease.id)?))
+}
+
+fn is_withdrawn(status: Option<Status>) -> bool {
+    matches!(status, Some(Status::Blocked | Status::Dropped))
 }
 
 /// Returns whether the base has the block now.

@@ -101,3 +101,15 @@ fn a_checkout_with_a_commit_of_its_own_is_told_how_to_catch_up() {
     finish(run).exits(0);
     assert_eq!(sandbox.advice(), ["git pull --rebase"]);
 }
+
+#[test]
+fn following_the_base_brings_back_no_file_that_was_moved() {
+    let sandbox = Sandbox::chain("");
+    let other = sandbox.clone_as("other");
+    other.ok(&["pm", "comment", FIRST, "Said elsewhere."]);
+    other.commit_and_push("Comment");
+    sandbox.ok(&["pm", "drop", "w1/m1", "--reason", "unwanted"]);
+    sandbox.work(&[]).exits(0);
+    assert!(sandbox.read(".pm/w1/done/m1/done/t001.md").contains("Said elsewhere."));
+    sandbox.assert_in_step();
+}
