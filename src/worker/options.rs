@@ -127,3 +127,28 @@ pub(super) fn no_workstream() -> Error {
     Error::input("not-found", "there is no workstream to work on")
         .hint("`pmb list` shows the workstreams, and `pmb pm new workstream` makes one")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(text: &str) -> Id {
+        Id::parse(text).unwrap()
+    }
+
+    #[test]
+    fn the_command_line_asks_for_the_same_run() {
+        let night = Options { ship: Some(ShipMode::Hold), watch: true, ..Options::default() };
+        assert_eq!(night.command_line(), "pmb loop-worker --all --ship hold --watch");
+        let note = Options { only: vec![id("w1/002")], ..Options::new(id("w1")) };
+        assert_eq!(note.command_line(), "pmb loop-worker w1 --only w1/002");
+        assert_eq!(Options::shipping(id("w1/m2"), None).unwrap().command_line(), "pmb ship w1/m2");
+    }
+
+    #[test]
+    fn naming_a_task_reaches_its_milestone_and_does_not_include_it() {
+        let options = Options { only: vec![id("w1/m1/t002")], ..Options::new(id("w1")) };
+        assert!(options.includes(id("w1/m1/t002")) && options.reaches(id("w1/m1")));
+        assert!(!options.includes(id("w1/m1")) && !options.reaches(id("w1/m2")));
+    }
+}

@@ -12,6 +12,8 @@
 mod board;
 mod milestone;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
