@@ -109,9 +109,10 @@ fn ships_a_task_and_a_usage_limit_spends_no_attempt(agent: &str) {
 }
 
 /// The model never stops calling tools. A `call` costs what the CLI reports, or else $1 at this `price`.
+/// With one job, the agent is offered the whole budget.
 fn keeps_to_the_budget(agent: &str, call: f64) {
     let config = format!(
-        "agent: {agent}\nagents: {{{agent}: {{price: 6250}}}}\nlimits: {{run_cost: {}}}",
+        "agent: {agent}\nagents: {{{agent}: {{price: 6250}}}}\njobs: 1\nlimits: {{run_cost: {}}}",
         call * 3.5
     );
     let sandbox = with_identity(one_task(&config));
