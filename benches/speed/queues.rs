@@ -55,18 +55,22 @@ fn peaks_while_watching(scratch: &Scratch) -> Result<Vec<f64>> {
     place.write(".pm/config.yaml", config + "limits: {agent_runs: 2000}\n")?;
     let line = format!("pmb loop-worker {WORKSTREAM} --json --watch");
     let mut child = place.command(&line).stdout(Stdio::piped()).spawn()?;
-    let mut peaks = Vec::new();
+    let (mut peaks, mut stop) = (Vec::new(), None);
     for event in BufReader::new(child.stdout.take().ok_or("pmb has no stdout")?).lines() {
         if serde_json::from_str::<serde_json::Value>(&event?)?["event"] != "shipped" {
             continue;
         }
         peaks.extend(timing::peak_mib(child.id()));
         if peaks.len() == WATCHED {
-            place.run("pmb stop")?;
+            // It waits for the run, which waits for its report to be read.
+            stop = Some(place.command("pmb stop").stdout(Stdio::null()).spawn()?);
         } else {
             worker::plan(&place, WORKSTREAM, peaks.len() + 1, &tasks)?;
         }
     }
-    child.wait()?;
+    for mut process in stop.into_iter().chain([child]) {
+        process.wait()?;
+    }
+
     if peaks.len() == WATCHED { Ok(peaks) } else { Err("the watching run ended early".into()) }
 }

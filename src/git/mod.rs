@@ -97,6 +97,13 @@ impl Repo {
         Self::open(&self.root).unwrap_or_else(|_| self.clone())
     }
 
+    /// Lets go of the objects that libgit2 has read, which it would keep up to 256 MiB of.
+    pub fn empty_cache(&self) {
+        if let Ok(fresh) = Self::open(&self.root) {
+            std::mem::swap(&mut *self.raw(), &mut *fresh.raw());
+        }
+    }
+
     /// The lock is not reentrant: call no other method while holding it.
     fn raw(&self) -> MutexGuard<'_, git2::Repository> {
         self.handle.lock().unwrap_or_else(PoisonError::into_inner)

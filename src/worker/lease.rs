@@ -129,6 +129,7 @@ impl<'a> Lease<'a> {
         let released = self.with_branch(Branch::release);
         self.tools.reporter.record(self.id, Entry::MilestoneReleased);
         self.tools.lane.prover.forget();
+        self.tools.repo.empty_cache();
         self.unless_pushed(released?);
         pull::update_draft(self)
     }
